@@ -1,0 +1,1 @@
+"""The spec, the manifest and the Pandera contracts."""

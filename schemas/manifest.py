@@ -1,0 +1,196 @@
+"""The manifest: what a run decided, and all that it takes to replay it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, ValidationError, model_validator
+
+from featsift.encoding import ColumnType
+from featsift.errors import InputError, listed, printable, quoted
+from featsift.ops import Op
+from featsift.replay import Replay, check_columns
+
+FORMAT_VERSION = 1
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+Task = Literal["classification", "regression"]
+
+
+class _Record(BaseModel):
+    # Keys that a later release adds are kept, so that they survive a roll-back by this one.
+    model_config = ConfigDict(frozen=True, extra="allow", ser_json_inf_nan="null")
+
+
+class Artifact(_Record):
+    path: str = Field(description="Relative to the manifest's own folder.")
+    sha256: str
+
+
+class InputColumn(_Record):
+    name: str
+    type: ColumnType
+
+
+class Input(_Record):
+    path: str | None = Field(description="Null for a table given in Python.")
+    rows: int
+    fingerprint: str
+    columns: list[InputColumn] = Field(description="The selected and the carried columns.")
+    reading: dict[str, JsonValue] = Field({}, description="How the file was read: each option, given or guessed.")
+
+
+class Target(_Record):
+    name: str
+    task: Task
+    classes: list[str | int | float | bool] | None = None
+    guessed: bool = Field(False, description="Whether the task was guessed from the values.")
+
+
+class Dropped(_Record):
+    step: str
+    reason: str
+    score: float | None = None
+    related: str | None = None
+
+
+class Notice(_Record):
+    code: str
+    column: str | None = None
+    message: str
+
+
+class Step(_Record):
+    id: str
+    method: str
+    params: dict[str, JsonValue]
+    op: Op
+    seconds: float
+    cached: bool = False
+    artifacts: dict[str, Artifact] = {}
+
+
+class FoldScore(_Record):
+    fold: int
+    rows: int
+    columns: int
+    score: float | None
+    baseline_score: float | None
+
+
+class Evaluation(_Record):
+    metric: str
+    model: str
+    score: float | None
+    spread: float | None = Field(description="The standard deviation of the score over the folds.")
+    baseline_score: float | None = Field(description="The same model on all columns.")
+    baseline_spread: float | None
+    stability: float | None = Field(description="1 where every fold chose the same columns, near 0 for chance.")
+    frequency: dict[str, float] = Field(description="The share of folds that chose each column ever chosen.")
+    folds: list[FoldScore]
+
+
+class Provenance(_Record):
+    spec: dict[str, JsonValue]
+    seed: int
+    versions: dict[str, str]
+    started: str = Field(description="UTC, in ISO 8601.")
+    flow_run_id: str | None = None
+
+
+class Manifest(_Record):
+    format_version: Literal[1]
+    name: str
+    run_id: str
+    input: Input
+    target: Target | None
+    selected: list[str]
+    outputs: list[str]
+    carried: list[str]
+    dropped: dict[str, Dropped]
+    steps: list[Step]
+    artifacts: dict[str, Artifact]
+    warnings: list[Notice]
+    evaluation: Evaluation | None = None
+    provenance: Provenance
+
+    _location: str | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _replays(self) -> Self:
+        for key, names in ("selected", self.selected), ("outputs", self.outputs):
+            if len({*names, *self.carried}) < len(names) + len(self.carried):
+                raise ValueError(f"{key} and carried name a column twice")
+        typed = {column.name for column in self.input.columns}
+        if untyped := [name for name in self.selected if name not in typed]:
+            raise ValueError(f"input.columns gives no type for {listed(untyped)}")
+        if unselected := set(self._replay().inputs) - set(self.selected):
+            raise ValueError(f"the outputs need {listed(sorted(unselected))}, which is not in selected")
+        return self
+
+    def _replay(self) -> Replay:
+        return Replay([step.op for step in self.steps], self.outputs)
+
+    def apply(self, frame: Frame) -> Frame:
+        """The carried columns that `frame` has, then the outputs. A LazyFrame stays lazy."""
+        if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+            raise InputError(
+                f"apply takes a Polars DataFrame or LazyFrame, not {type(frame).__name__}. "
+                "Convert it with polars.DataFrame(table)."
+            )
+        schema, selected = frame.collect_schema(), set(self.selected)
+        check_columns(schema, {column.name: column.type for column in self.input.columns if column.name in selected})
+        carried = [name for name in self.carried if name in schema]
+        if isinstance(frame, pl.DataFrame):
+            return self._replay().bind(frame, carried)
+        return self._replay().lazy(frame, carried)
+
+
+def located(manifest: Manifest, location: str | os.PathLike[str]) -> Manifest:
+    """The manifest, knowing which file it is."""
+    manifest._location = os.fspath(location)
+    return manifest
+
+
+def location_of(manifest: Manifest) -> str:
+    if manifest._location is None:
+        raise InputError("this manifest was never saved, so it has no files.")
+    return manifest._location
+
+
+def read_manifest(path: str | os.PathLike[str]) -> Manifest:
+    """Read a manifest file, or the `manifest.json` in a folder."""
+    file = Path(path).absolute()
+    file = file / "manifest.json" if file.is_dir() else file
+    try:
+        content = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"manifest {quoted(file)} cannot be read: {error.strerror}. Check the path.") from error
+    return located(parse_manifest(content, str(file)), file)
+
+
+def parse_manifest(content: bytes, place: str) -> Manifest:
+    prefix, mend = f"manifest {quoted(place)}", "Use a manifest.json as `featsift run` wrote it."
+    try:
+        document: Any = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{prefix} is not JSON: {error}. {mend}") from error
+    if not isinstance(document, dict) or "format_version" not in document:
+        raise InputError(f"{prefix} has no format_version. {mend}")
+    if document["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{prefix} has format_version {printable(str(document['format_version']))}, "
+            f"but this featsift reads version {FORMAT_VERSION}. Upgrade featsift."
+        )
+    try:
+        return Manifest.model_validate(document)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = printable(".".join(map(str, fault["loc"]))) or "its content"
+        if fault["type"] == "union_tag_invalid":
+            kind = quoted(fault["ctx"]["tag"])
+            raise InputError(
+                f"{prefix}: {where} has kind {kind}, which this featsift cannot replay. Upgrade it."
+            ) from None
+        raise InputError(f"{prefix}: {where}: {fault['msg'].removeprefix('Value error, ')}. {mend}") from None

@@ -1,0 +1,131 @@
+"""Columns as numbers. Fitting and replay share this, so they cannot disagree."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+Level = str | None
+ColumnType = Literal["integer", "float", "boolean", "text", "temporal", "nested"]
+NUMERIC_TYPES = ("integer", "float", "boolean")
+
+
+def column_type(dtype: pl.DataType) -> ColumnType:
+    if dtype.is_integer():
+        return "integer"
+    if dtype.is_numeric() or dtype == pl.Null:
+        return "float"
+    if dtype == pl.Boolean:
+        return "boolean"
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return "text"
+    return "temporal" if dtype.is_temporal() else "nested"
+
+
+def as_floats(column: pl.Series) -> Floats:
+    """The values as float64, with NaN for missing. May be a read-only view."""
+    return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+
+
+def as_levels(column: pl.Series) -> pl.Series:
+    """The values as category labels. 1 and 1.0 are one label, and NaN is missing."""
+    if column_type(column.dtype) != "float":
+        return column.cast(pl.String)
+    numbers = column.cast(pl.Float64).fill_nan(None)
+    return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+
+
+def level_codes(column: pl.Series, levels: Sequence[Level]) -> Ints:
+    """Each value's place among the levels, and -1 for any other."""
+    named = [level for level in levels if level is not None]
+    places = [place for place, level in enumerate(levels) if level is not None]
+    labels = as_levels(column)
+    lookup = np.array([*places, -1], dtype=np.int32)
+    codes: Ints = lookup[
+        labels.cast(pl.Enum(named), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    ]
+    if len(named) < len(levels):
+        codes[labels.is_null().to_numpy()] = list(levels).index(None)
+    return codes
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each column lands in the encoded matrix: one slot for a number, one per level for a category."""
+
+    columns: tuple[str, ...]
+    levels: Mapping[str, Sequence[Level]]
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.array([len(self.levels[name]) if name in self.levels else 1 for name in self.columns], dtype=np.intp)
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def owner(self) -> Ints:
+        """For each slot, the index of its column."""
+        return np.repeat(np.arange(len(self.columns)), self.sizes)
+
+    @cached_property
+    def categorical(self) -> Mask:
+        return np.array([name in self.levels for name in self.columns], dtype=bool)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.columns)}
+
+    @property
+    def width(self) -> int:
+        return len(self.owner)
+
+    def slots(self, columns: Sequence[int] | Ints) -> Ints:
+        """The slots of these columns, in the order given."""
+        places = np.asarray(columns, dtype=np.intp)
+        sizes = self.sizes[places]
+        return np.repeat(self.starts[places] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+
+    def slots_of(self, names: Sequence[str]) -> Ints:
+        return self.slots([self.index[name] for name in names])
+
+    def slot_names(self) -> Iterator[tuple[str, Level]]:
+        for name in self.columns:
+            for level in self.levels.get(name, [None]):
+                yield name, level
+
+    def only(self, names: Sequence[str]) -> "Layout":
+        return Layout(tuple(names), {name: self.levels[name] for name in names if name in self.levels})
+
+    def largest(self, per_slot: Floats) -> Floats:
+        """Per column, the largest of its slots' values; NaN only where all are."""
+        return np.fmax.reduceat(per_slot, self.starts, axis=0)
+
+    def total(self, per_slot: Floats) -> Floats:
+        return np.add.reduceat(per_slot, self.starts, axis=0)
+
+    def encode(self, frame: pl.DataFrame, rows: Ints | None = None, out: Floats | None = None) -> Floats:
+        """The frame's rows (all, or those given) as a column-major matrix, with NaN for a missing number."""
+        if out is None:
+            out = np.empty((frame.height if rows is None else len(rows), self.width), order="F")
+        for name, start in zip(self.columns, self.starts.tolist(), strict=True):
+            column = frame.get_column(name)
+            if name in self.levels:
+                codes = level_codes(column, self.levels[name])
+                codes = codes if rows is None else codes[rows]
+                for place in range(len(self.levels[name])):
+                    out[:, start + place] = codes == place
+            elif rows is None:
+                out[:, start] = as_floats(column)
+            else:
+                np.take(as_floats(column), rows, out=out[:, start], mode="clip")
+        return out

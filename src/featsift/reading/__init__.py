@@ -1,0 +1,1 @@
+"""Files and Python tables in, typed columns out."""

@@ -1,0 +1,1 @@
+"""Batches in, small mergeable statistics out."""

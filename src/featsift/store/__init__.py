@@ -1,0 +1,1 @@
+"""The output folder: run folders, artifacts and the published manifest."""
