@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -139,12 +140,15 @@ class Manifest(_Record):
                 f"apply takes a Polars DataFrame or LazyFrame, not {type(frame).__name__}. "
                 "Convert it with polars.DataFrame(table)."
             )
-        schema, selected = frame.collect_schema(), set(self.selected)
-        check_columns(schema, {column.name: column.type for column in self.input.columns if column.name in selected})
-        carried = [name for name in self.carried if name in schema]
-        if isinstance(frame, pl.DataFrame):
-            return self._replay().bind(frame, carried)
-        return self._replay().lazy(frame, carried)
+        replay, carried = binding(self, frame.collect_schema())
+        return replay.bind(frame, carried) if isinstance(frame, pl.DataFrame) else replay.lazy(frame, carried)
+
+
+def binding(manifest: Manifest, schema: Mapping[str, pl.DataType]) -> tuple[Replay, list[str]]:
+    """Check that a table with this schema can be replayed. Gives the replay, and the carried columns it has."""
+    selected = set(manifest.selected)
+    check_columns(schema, {column.name: column.type for column in manifest.input.columns if column.name in selected})
+    return manifest._replay(), [name for name in manifest.carried if name in schema]
 
 
 def located(manifest: Manifest, location: str | os.PathLike[str]) -> Manifest:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
@@ -32,7 +32,13 @@ def column_type(dtype: pl.DataType) -> ColumnType:
 
 def as_floats(column: pl.Series) -> Floats:
     """The values as float64, with NaN for missing. May be a read-only view."""
-    return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+    dtype = column.dtype
+    if dtype == pl.Float64:
+        return column.to_numpy()
+    # Dates and nested values get this far only through `columns.keep`.
+    if column_type(dtype) == "nested":
+        return np.full(len(column), np.nan)
+    return (column.to_physical() if dtype.is_temporal() else column).cast(pl.Float64).to_numpy()
 
 
 def as_levels(column: pl.Series) -> pl.Series:
@@ -93,7 +99,7 @@ class Layout:
         """The slots of these columns, in the order given."""
         places = np.asarray(columns, dtype=np.intp)
         sizes = self.sizes[places]
-        return np.repeat(self.starts[places] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        return np.asarray(np.repeat(self.starts[places] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
 
     def slots_of(self, names: Sequence[str]) -> Ints:
         return self.slots([self.index[name] for name in names])

@@ -52,7 +52,7 @@ class Replay:
 
 def check_columns(found: Mapping[str, pl.DataType], expected: Mapping[str, ColumnType]) -> None:
     """Report every missing or mistyped column at once."""
-    faults = []
+    faults: list[str] = []
     spare = [name for name in found if name not in expected]
     for name, wanted in expected.items():
         if name not in found:

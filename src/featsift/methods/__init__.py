@@ -1,0 +1,1 @@
+"""The selection methods. `union` lists them all."""

@@ -1,0 +1,142 @@
+"""The spec: what to read, what to do with it, and where to write."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from featsift.errors import quoted
+from featsift.methods.union import AnyMethod
+from featsift.reading.options import InputOptions
+from featsift.schemas.rules import Validation
+from featsift.settings import ColumnName, ColumnNames, Settings
+
+MOST_STEPS = 100
+# The tasks around the steps. Their names stand in folder names and in `dropped`.
+RESERVED_IDS = ("load", "validate", "evaluate", "publish")
+
+
+class Columns(Settings):
+    ids: ColumnNames = Field((), description="Carried to the output untouched; never candidates.")
+    ignore: ColumnNames = Field((), description="Left out.")
+    keep: ColumnNames = Field((), description="No step may drop these.")
+    categorical: ColumnNames = Field((), description="Numbers that are really labels.")
+    group: ColumnName | None = Field(None, description="Folds never split a group.")
+    time: ColumnName | None = Field(None, description="Folds train on the past only.")
+    weight: ColumnName | None = Field(None, description="Each row's weight, 0 or more.")
+
+    @property
+    def carried(self) -> list[str]:
+        names = (*self.ids, self.group, self.time, self.weight)
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+    def mentions(self) -> list[tuple[str, str]]:
+        """Each column named, with the key that names it."""
+        values = {f"columns.{key}": getattr(self, key) for key in type(self).model_fields}
+        return [
+            (key, name) for key, held in values.items() for name in ([held] if isinstance(held, str) else held or ())
+        ]
+
+
+class CrossValidation(Settings):
+    folds: int = Field(5, ge=2, le=100, description="For choosing parameters, and for `evaluate`.")
+
+
+class Evaluate(Settings):
+    metric: str | None = Field(None, description="Any scikit-learn scorer. By default `balanced_accuracy` or `r2`.")
+    model: Literal["linear", "forest", "gbdt", "knn"] = Field("linear", description="The judging model.")
+
+
+class Gates(Settings):
+    min_features: int = Field(1, ge=1, description="The fewest outputs that may be published.")
+    max_change: float | None = Field(
+        None, ge=0, le=1, description="The largest Jaccard distance from the published `selected`."
+    )
+    min_score: float | None = Field(None, description="The lowest score from `evaluate` that may be published.")
+
+
+def _as_options(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
+class Spec(Settings):
+    name: ColumnName = Field("featsift", min_length=1, description="By default the spec file's stem.")
+    input: Annotated[InputOptions, BeforeValidator(_as_options, json_schema_input_type=InputOptions | str)] = Field(
+        description="A path, or a mapping with `path` and reading options. `{date}` is the run's scheduled date."
+    )
+    output: str | None = Field(None, min_length=1, description="The output folder. By default `runs/NAME`.")
+    target: ColumnName | None = Field(None, description="Optional where no step needs one.")
+    task: Literal["auto", "classification", "regression"] = Field("auto", description="Guessed from the target.")
+    columns: Columns = Field(default_factory=Columns, description="Columns with a role.")
+    validation: Validation = Field(default_factory=Validation, description="Rules for the table.")
+    cv: CrossValidation = Field(default_factory=CrossValidation, description="Cross-validation.")
+    seed: int = Field(0, ge=0, lt=2**31, description="For folds, samples and every randomised method.")
+    steps: tuple[AnyMethod, ...] | None = Field(
+        None,
+        max_length=MOST_STEPS,
+        description="By default `variance`, `correlation`, then `lasso` or `logistic` by task.",
+    )
+    evaluate: bool | Evaluate = Field(False, description="Score the whole selection on held-out rows.")
+    report: bool = Field(False, description="Write `report.html` into the run folder.")
+    gates: Gates = Field(default_factory=Gates, description="What a run must meet to be published.")
+    prefer_published: bool = Field(
+        False, description="Keep a published column where the evidence cannot tell it from a rival."
+    )
+    dask: Annotated[int, Field(ge=1, le=1024)] | Annotated[str, Field(pattern=r"^(tcp|tls)://.+")] | None = Field(
+        None, description="A count of local Dask workers, or a scheduler's address."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections(cls, given: Any) -> Any:
+        """A section whose lines are all commented out reads as null."""
+        if not isinstance(given, dict):
+            return given
+        sections = ("columns", "validation", "cv", "gates")
+        return {key: value for key, value in given.items() if value is not None or key not in sections}
+
+    @field_validator("steps")
+    @classmethod
+    def _name_steps(cls, steps: tuple[AnyMethod, ...] | None) -> tuple[AnyMethod, ...] | None:
+        if steps is None:
+            return None
+        ids = step_ids([(step.method, step.id) for step in steps])
+        for name, count in Counter(name.casefold() for name in (*RESERVED_IDS, *ids)).items():
+            if count > 1:
+                raise ValueError(f"the id {quoted(name)} is taken. Give each step an id of its own.")
+        return tuple(step.model_copy(update={"id": name}) for step, name in zip(steps, ids, strict=True))
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        roles: dict[str, str] = {} if self.target is None else {self.target: "target"}
+        carried = {"columns.ids", "columns.group", "columns.time", "columns.weight"}
+        for key, name in self.columns.mentions():
+            other = key if key == "columns.categorical" else roles.setdefault(name, key)
+            if other != key and not {key, other} <= carried:
+                raise ValueError(f"column {quoted(name)} is in both {other} and {key}. Take it out of one.")
+        if self.gates.min_score is not None and not self.evaluate:
+            raise ValueError("gates.min_score needs a score. Set `evaluate: true`.")
+        if self.evaluate and self.target is None:
+            raise ValueError("evaluate needs a target. Name one with `target`.")
+        for step in self.steps or ():
+            if self.target is None and None not in step.serves:
+                raise ValueError(f"step {quoted(step.name)} needs a target. Name one with `target`.")
+            if self.target is not None and self.task != "auto" and self.task not in step.serves:
+                raise ValueError(f"step {quoted(step.name)} does not serve {self.task}. Choose another method.")
+        return self
+
+
+def step_ids(steps: Sequence[tuple[str, str | None]]) -> list[str]:
+    """From each step's method and given id. A method's second step is `METHOD_2`."""
+    seen: Counter[str] = Counter()
+    ids = []
+    for method, given in steps:
+        seen[method] += given is None or given == method
+        ids.append(given or (method if seen[method] == 1 else f"{method}_{seen[method]}"))
+    return ids
+
+
+def default_steps(task: str | None) -> list[dict[str, Any]]:
+    model = [] if task is None else [{"method": "logistic" if task == "classification" else "lasso"}]
+    return [{"method": "variance"}, {"method": "correlation", "threshold": 0.95}, *model]

@@ -1,0 +1,5 @@
+import sys
+
+from featsift.cli import main
+
+sys.exit(main())

@@ -1,0 +1,72 @@
+"""A run in progress: the handle that the tasks pass along."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from featsift.encoding import Ints
+from featsift.engine.ledger import Ledger
+from featsift.methods.base import Method
+from featsift.schemas.spec import Spec
+from featsift.statistics.dataset import Dataset
+from featsift.statistics.gather import batch_rows, batches
+from featsift.statistics.rows import Rows
+from featsift.store.run_folder import RunFolder, new_run_id
+from featsift.table import Table
+
+
+class Run:
+    """Use it in a `with` block, and call load, validate, each step, evaluate and publish on it, in that order."""
+
+    # Set by load.
+    table: Table
+    ledger: Ledger
+    # Set by validate.
+    accepted: Ints  # the rows that were not quarantined
+    candidates: Dataset  # as the first step sees it
+    data: Dataset  # as the next step will see it
+
+    def __init__(
+        self,
+        spec: Spec,
+        frame: pl.DataFrame | None = None,
+        scheduled: date | None = None,
+        flow_run_id: str | None = None,
+    ) -> None:
+        """`frame` stands in for the spec's input."""
+        assert spec.output is not None, "read_spec settles the output"
+        self.started = datetime.now(UTC)
+        path = spec.input.path.replace("{date}", (scheduled or date.today()).isoformat())
+        self.spec = spec.model_copy(update={"input": spec.input.model_copy(update={"path": path})})
+        self.frame, self.flow_run_id = frame, flow_run_id
+        self.run_id = new_run_id(self.started)
+        self.folder = RunFolder(spec.output, self.run_id)
+        # A run that fails leaves nothing behind, unless it wrote something that the user is told to look at.
+        self.worth_keeping = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.folder.close(keep=error is None or self.worth_keeping)
+
+    @property
+    def steps(self) -> tuple[Method, ...]:
+        """Known once the table is loaded, as the default ones depend on the task."""
+        return self.ledger.spec.steps or ()
+
+    def features(self) -> Iterator[pl.DataFrame]:
+        """The carried columns, the outputs so far and the target, in the input's row order."""
+        ledger, replay = self.ledger, self.ledger.replay()
+        target = [] if ledger.target is None else [ledger.target.name]
+        columns = [*ledger.carried, *replay.inputs, *target]
+        if not columns:
+            yield pl.DataFrame()
+            return
+        for batch in batches(self.table, columns, Rows(np.asarray(self.accepted)), batch_rows(len(columns))):
+            made = replay.eager(batch.frame, [*ledger.carried, *target])
+            yield made[[*ledger.carried, *ledger.outputs, *target]]

@@ -1,0 +1,3 @@
+from featsift.methods.variance import Variance
+
+Searches = Variance

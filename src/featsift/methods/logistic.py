@@ -1,0 +1,74 @@
+"""L1-penalised logistic regression."""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from featsift.encoding import Floats, Ints
+from featsift.methods.penalised import Penalised, not_converged, walk_path
+from featsift.methods.ranking import Evidence
+from featsift.methods.solvers.softmax import Coefficients, Softmax
+from featsift.schemas.manifest import Notice
+from featsift.statistics.dataset import Dataset
+from featsift.statistics.design import design
+from featsift.statistics.folds import Split
+
+PENALTIES_PER_DECADE = 8
+
+
+class Logistic(Penalised):
+    """Keeps the columns with a coefficient other than 0. More than two classes are fitted as one multinomial."""
+
+    serves = ("classification",)
+
+    method: Literal["logistic"] = "logistic"
+    C: float | None = Field(
+        None, gt=0, description="The inverse penalty, as in scikit-learn. Left out, it is chosen by cross-validation."
+    )
+
+    def evidence(self, data: Dataset) -> Evidence:
+        (problem,) = self._problems(data, np.arange(len(data.rows)))
+        weight = len(data.rows) if data.rows.weights is None else float(data.rows.weights.sum())
+        top = problem.largest_penalty()
+        notices: list[Notice] = []
+
+        def solve(penalty: float) -> Floats:
+            model = problem.empty()
+            # Newton steps need a near start, so come down to the penalty by stages.
+            for stage in top * 0.4 ** np.arange(1, 30):
+                if stage > penalty:
+                    model, _ = problem.solve(stage, model, exact=False)
+            model, converged = problem.solve(penalty, model, exact=True)
+            notices[:] = [] if converged else [not_converged(self.method)]
+            return model.slopes
+
+        if self.C is not None or top == 0:
+            strength = self.C or 1.0
+            return self._weigh(data, solve(1 / (strength * weight)), {"C": strength}, warnings=notices)
+        decades = 3 if len(data.rows) > data.layout.width else 2
+        penalties = top * np.logspace(0, -decades, decades * PENALTIES_PER_DECADE + 1)
+        curve = walk_path(data, penalties, partial(self._walk, data), PENALTIES_PER_DECADE + 1)
+        place, slopes, weak = self._choose(curve, lambda at: solve(penalties[at]))
+        strengths = 1 / (penalties * weight)
+        path = curve.table(place, C=strengths)
+        return self._weigh(data, slopes, {"C": float(strengths[place])}, path, [*weak, *notices])
+
+    def _problems(self, data: Dataset, *sides: Ints) -> list[Softmax]:
+        matrices = design(data, *sides, standardize=self.standardize)
+        return [
+            Softmax(x, data.y[places], data.rows.classes, data.rows.take(places).weights)
+            for x, places in zip(matrices, sides, strict=True)
+        ]
+
+    def _walk(
+        self, data: Dataset, split: Split, penalties: Floats, model: Coefficients | None
+    ) -> tuple[Floats, Coefficients]:
+        train, test = self._problems(data, *data.folds.places(split))
+        model = model or train.empty()
+        losses = []
+        for penalty in penalties:
+            model, _ = train.solve(penalty, model, exact=False)
+            losses.append(test.loss(model))
+        return np.array(losses), model

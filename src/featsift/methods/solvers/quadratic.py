@@ -1,0 +1,56 @@
+"""Lasso and Elastic Net from cross-products, by scikit-learn's coordinate descent on a growing working set."""
+
+import numpy as np
+
+from featsift.encoding import Floats
+from featsift.statistics.linear import Linear
+
+
+def descend(
+    gram: Floats, xy: Floats, yy: float, l1: float, l2: float, start: Floats, tolerance: float, sweeps: int
+) -> tuple[Floats, bool]:
+    """Minimise b'Gb/2 - xy'b + l1 |b| + l2 |b|^2 / 2. Also says whether it converged."""
+    from sklearn import config_context
+    from sklearn.linear_model import enet_path
+
+    # With a Gram matrix, the solver takes only a row count from X and a squared length from y.
+    with config_context(skip_parameter_validation=True):
+        _, path, _, used = enet_path(
+            np.empty((1, len(xy))),
+            np.array([np.sqrt(yy)]),
+            l1_ratio=l1 / (l1 + l2) if l1 + l2 else 1.0,
+            alphas=np.array([l1 + l2]),
+            precompute=np.ascontiguousarray(gram),
+            Xy=np.ascontiguousarray(xy),
+            coef_init=start.copy(),
+            check_input=False,
+            return_n_iter=True,
+            tol=tolerance,
+            max_iter=sweeps,
+            do_screening=False,
+        )
+    return path[:, 0], used[0] < sweeps
+
+
+def elastic_net(system: Linear, l1: float, l2: float, start: Floats | None, exact: bool) -> tuple[Floats, bool]:
+    """Slots x targets coefficients, each target by itself. `exact` is for a final fit, not a point on a path."""
+    coefficients = np.zeros(system.xy.shape) if start is None else start.copy()
+    tolerance, sweeps = (1e-12, 50_000) if exact else (1e-5, 300)
+    converged = True
+    for target, beta in enumerate(coefficients.T):
+        xy, yy = system.xy[:, target], float(system.yy[target, target])
+        working, solved = beta != 0, not beta.any()
+        while True:
+            pull = np.where(working, 0.0, np.abs(xy - system.times(beta)))
+            entering = np.flatnonzero(pull > l1 * (1 + 1e-9))
+            if solved and not entering.size:
+                break
+            working[entering[np.argsort(-pull[entering], kind="stable")[: max(working.sum(), 32)]]] = True
+            slots = np.flatnonzero(working)
+            most = max(min(sweeps, int(2e10 / len(slots) ** 2)), 100)
+            beta[slots], done = descend(system.gram(slots), xy[slots], yy, l1, l2, beta[slots], tolerance, most)
+            solved = True
+            converged &= done
+        # Of two equal columns the second is left with rounding noise, which is no coefficient.
+        beta[np.abs(beta) * np.sqrt(system.variance) < 1e-10 * np.sqrt(yy)] = 0.0
+    return coefficients, converged

@@ -1,0 +1,36 @@
+"""Drop the columns that hardly vary."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from featsift.methods.base import Fit, Method, selection
+from featsift.methods.ties import above
+from featsift.statistics.dataset import Dataset
+
+
+class Variance(Method):
+    """Drops constant and empty columns. A category's variance is that of its most varied level indicator."""
+
+    family = "filter"
+    serves = ("classification", "regression", None)
+
+    method: Literal["variance"] = "variance"
+    threshold: float = Field(0.0, ge=0, description="Keep the columns whose variance is above this.")
+
+    def _fit(self, data: Dataset) -> Fit:
+        profile, layout = data.profile, data.layout
+        variance = layout.largest(profile.variance)
+        constant = np.logical_and.reduceat(profile.constant, layout.starts)
+        kept = ~constant & (above(variance, self.threshold) | (self.threshold == 0))
+        reasons = []
+        for column, name in enumerate(data.columns):
+            if profile.count[layout.starts[column]] == 0 or layout.levels.get(name) == [None]:
+                reasons.append("every value is missing")
+            elif constant[column]:
+                reasons.append("constant: every value that is present is the same")
+            else:
+                side = "is" if kept[column] else "is not"
+                reasons.append(f"variance {variance[column]:.4g} {side} above {self.threshold:g}")
+        return selection(data, variance, kept, reasons)

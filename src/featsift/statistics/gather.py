@@ -1,0 +1,64 @@
+"""One pass over a table: each batch is summarised on its own, and the summaries merge in order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from featsift.parallel import stream
+from featsift.progress import working
+from featsift.statistics.rows import Rows
+from featsift.table import Table
+
+BATCH_CELLS = 3_000_000
+FEWEST_BATCH_ROWS = 1024
+
+
+class Mergeable(Protocol):
+    def merge(self, other: Self) -> Self: ...
+
+
+Summary = TypeVar("Summary", bound=Mergeable)
+
+
+@dataclass(frozen=True)
+class Batch:
+    frame: pl.DataFrame
+    rows: Rows
+    places: slice  # where these rows stand among all the rows of the pass
+
+
+def batch_rows(width: int) -> int:
+    return max(BATCH_CELLS // max(width, 1), FEWEST_BATCH_ROWS)
+
+
+def batches(table: Table, columns: Sequence[str], rows: Rows, size: int, offset: int = 0) -> Iterator[Batch]:
+    """The given rows of the table, in order. `offset` is the place of the first of them."""
+    first, done = int(rows.index[0]), 0
+    for frame in table.batches(columns, size, first, int(rows.index[-1]) + 1):
+        height = frame.height
+        upto = int(np.searchsorted(rows.index, first + height))
+        if upto > done:
+            part = rows.take(slice(done, upto))
+            chosen = frame if len(part) == height else frame[part.index - first]
+            yield Batch(chosen, part, slice(offset + done, offset + upto))
+        first, done = first + height, upto
+
+
+def gather(
+    table: Table, columns: Sequence[str], rows: Rows, summarise: Callable[[Batch], Summary], label: str, width: int
+) -> Summary:
+    """`summarise` must pickle, and hold no rows. `width` is about how many numbers it makes of one row."""
+    total: Summary | None = None
+    with working(label, len(rows)) as advance:
+        for count, summary in stream(
+            lambda batch: (len(batch.rows), summarise(batch)),
+            batches(table, columns, rows, batch_rows(width)),
+            most=-(-len(rows) // batch_rows(width)),
+        ):
+            total = summary if total is None else total.merge(summary)
+            advance(count)
+    assert total is not None, "a pass needs at least one row"
+    return total

@@ -1,0 +1,77 @@
+"""What one pass learns of each encoded column by itself and against the target, over its present values."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from featsift.encoding import Floats, Ints, Mask
+from featsift.statistics.centred import Centred, pooled_mean, ratio
+
+
+@dataclass(frozen=True)
+class Profile:
+    count: Ints
+    infinite: Ints
+    low: Floats
+    high: Floats
+    weight: Floats
+    mean: Floats
+    squares: Floats  # of deviations from the mean
+    # One row for each target column, over the rows where the encoded column is present.
+    target_mean: Floats
+    target_squares: Floats
+    products: Floats
+
+    @staticmethod
+    def of(block: Centred, width: int) -> "Profile":
+        """The block's first `width` columns are features and the rest are the target's."""
+        values, target = block.values[:, :width], block.values[:, width:]
+        weight = block.weight[:width]
+        target_mean = np.repeat(block.mean[width:, None], width, axis=1)
+        target_squares = np.repeat((target * target).sum(axis=0)[:, None], width, axis=1)
+        if block.gaps.size:
+            present = block.missing == 0
+            sums = (target * block.root[:, None]).T @ present
+            offset = ratio(sums, weight[block.gaps])
+            target_mean[:, block.gaps] += offset
+            target_squares[:, block.gaps] = (target * target).T @ present - sums * offset
+        return Profile(
+            count=block.count[:width],
+            infinite=block.infinite[:width],
+            low=block.low[:width],
+            high=block.high[:width],
+            weight=weight,
+            mean=block.mean[:width],
+            squares=np.einsum("ij,ij->j", values, values),
+            target_mean=target_mean,
+            target_squares=target_squares,
+            products=target.T @ values,
+        )
+
+    def merge(self, other: "Profile") -> "Profile":
+        step, target_step = other.mean - self.mean, other.target_mean - self.target_mean
+        between = self.weight * ratio(other.weight, self.weight + other.weight)
+        return Profile(
+            count=self.count + other.count,
+            infinite=self.infinite + other.infinite,
+            low=np.fmin(self.low, other.low),
+            high=np.fmax(self.high, other.high),
+            weight=self.weight + other.weight,
+            mean=pooled_mean(self.mean, self.weight, other.mean, other.weight),
+            squares=self.squares + other.squares + between * step * step,
+            target_mean=pooled_mean(self.target_mean, self.weight, other.target_mean, other.weight),
+            target_squares=self.target_squares + other.target_squares + between * target_step * target_step,
+            products=self.products + other.products + between * step * target_step,
+        )
+
+    def take(self, slots: Ints) -> "Profile":
+        return Profile(*(getattr(self, field.name)[..., slots] for field in fields(self)))
+
+    @property
+    def constant(self) -> Mask:
+        """True too where no value is present."""
+        return ~(self.high > self.low)
+
+    @property
+    def variance(self) -> Floats:
+        return ratio(self.squares, self.weight)

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+os.environ["DO_NOT_TRACK"] = "1"
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run steps on a frame, through the whole engine. The target is `y` where there is one."""
+    import featsift
+
+    def run(frame, *steps, **spec):
+        target = {"target": "y"} if "y" in getattr(frame, "columns", ["y"]) else {}
+        return featsift.run({"input": frame, "output": tmp_path / "out", "steps": list(steps), **target, **spec})
+
+    return run
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """The command line, in this process and in a fresh folder: gives the status, stdout and stderr."""
+    from featsift.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def cli(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return cli

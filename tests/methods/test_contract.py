@@ -1,0 +1,115 @@
+"""What every method must do. Adding one to the union adds it here."""
+
+import functools
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support import artifact, dataset, messy, method
+
+import featsift
+from featsift.methods.union import METHODS
+from featsift.ops import Project
+from featsift.replay import Replay
+from featsift.schemas.manifest import location_of
+from featsift.statistics import gather
+
+CASES = [
+    (name, task) for name, kind in METHODS.items() for task in ("classification", "regression") if task in kind.serves
+]
+every_case = pytest.mark.parametrize(("name", "task"), CASES)
+every_method = pytest.mark.parametrize(("name", "task"), dict(CASES).items())
+
+
+def fitted(name, frame, **spec):
+    return method(name, **METHODS[name].example).fit(dataset(frame, **spec))
+
+
+@functools.cache
+def plain(name, task):
+    return fitted(name, messy(task))
+
+
+def assert_same(one, other, frame):
+    assert one.op.produces == other.op.produces
+    assert one.scores["rank"].to_list() == other.scores["rank"].to_list()
+    np.testing.assert_allclose(one.scores["score"], other.scores["score"], rtol=1e-5, atol=1e-7)
+    made = [Replay([fit.op], fit.op.produces).bind(frame) for fit in (one, other)]
+    assert_frame_equal(*made, rel_tol=1e-5, abs_tol=1e-6)
+
+
+@every_case
+def test_every_column_has_a_reason_and_replay_equals_the_run(name, task, run):
+    frame = messy(task)
+    manifest = run(frame, {"method": name, **METHODS[name].example})
+    candidates = sorted(set(frame.columns) - {"y"})
+
+    assert sorted([*manifest.selected, *manifest.dropped]) == candidates
+    scores = artifact(manifest, "scores", step=0)
+    assert scores.columns[:6] == ["feature", "kept", "score", "rank", "reason", "related"]
+    assert sorted(scores["feature"]) == candidates
+    assert scores["rank"].to_list() == list(range(1, len(candidates) + 1))
+    assert all(scores["reason"])
+    assert set(scores.filter("kept")["feature"]) == set(manifest.selected)
+    assert_frame_equal(scores.sort("feature"), plain(name, task).scores)
+
+    with open(location_of(manifest)) as file:  # noqa: PTH123
+        json.load(file, parse_constant=pytest.fail)
+    stored = featsift.read_manifest(location_of(manifest))
+    assert stored.model_dump() == manifest.model_dump()
+    written = artifact(manifest, "features").drop("y")
+    assert_frame_equal(stored.apply(frame), written, check_exact=True)
+    assert_frame_equal(stored.apply(frame.lazy()).collect(), written, check_exact=True)
+    assert_frame_equal(stored.apply(frame[7:8]), written[7:8], check_exact=True)
+
+
+@every_case
+def test_column_order_batch_size_and_threads_change_nothing(name, task, monkeypatch):
+    expected, frame = plain(name, task), messy(task)
+    monkeypatch.setattr(gather, "BATCH_CELLS", 1)
+    monkeypatch.setattr(gather, "FEWEST_BATCH_ROWS", 23)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert_same(fitted(name, frame[frame.columns[::-1]]), expected, frame)
+
+
+@every_method
+def test_roles_are_honoured_or_refused_by_name(name, task):
+    rng = np.random.default_rng(1)
+    frame = messy(task).with_columns(
+        w=rng.integers(1, 4, 160) / 2, site=rng.integers(0, 20, 160), day=rng.integers(0, 50, 160)
+    )
+    roles = {"keep": ["count"], "weight": "w", "group": "site", "time": "day"}
+    while True:
+        try:
+            found = fitted(name, frame.drop({"w", "site", "day"} - set(map(str, roles.values()))), columns=roles)
+            break
+        except featsift.InputError as error:
+            del roles[next(role for role in roles if f"columns.{role}" in str(error))]
+    assert "count" in found.op.produces
+    assert not isinstance(found.op, Project) or "count" not in found.op.inputs
+
+
+@every_method
+def test_columns_with_nothing_in_them_are_no_crash(name, task):
+    frame = messy(task, rows=60).select("flat", "void", "y", same=pl.lit("a"))
+    found = fitted(name, frame)
+    assert found.scores["feature"].to_list() == ["flat", "same", "void"]
+    assert all(found.scores["reason"])
+
+
+@every_method
+@pytest.mark.parametrize("column", ["strong", "colour"])
+def test_one_column_is_enough(name, task, column):
+    assert fitted(name, messy(task).select(column, "y")).scores["kept"].to_list() == [True]
+
+
+@every_case
+def test_the_strongest_column_survives(name, task):
+    assert plain(name, task).scores.filter(feature="strong")["kept"].item()
+
+
+@pytest.mark.parametrize("name", [name for name, kind in METHODS.items() if None in kind.serves])
+def test_no_target_is_needed_where_none_is_claimed(name):
+    assert fitted(name, messy("regression").drop("y")).op.produces
