@@ -39,6 +39,7 @@ class Dataset:
     categorical: frozenset[str]
     target: Target | None
     keep: frozenset[str] = frozenset()
+    incumbents: frozenset[str] = frozenset()  # the published columns, where the spec prefers them
     fold_count: int = 5
     seed: int = 0
     journal: Journal = field(default_factory=Journal)
