@@ -1,16 +1,34 @@
 """Open a table, whatever form it comes in."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import polars as pl
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 
 from featsift.encoding import ColumnType
-from featsift.reading.options import InputOptions
+from featsift.errors import InputError, listed, printable, quoted, suggestion
+from featsift.reading.columnar import open_columnar
+from featsift.reading.frames import load_python
+from featsift.reading.locate import find_files, first_bytes, format_of
+from featsift.reading.options import Format, InputOptions
+from featsift.reading.request import Request, check_width
+from featsift.reading.source import Source
 from featsift.schemas.manifest import Notice
-from featsift.table import FrameTable, ParquetTable, Table
+from featsift.table import ParquetTable, Table
+
+__all__ = ["Loaded", "load_file", "load_like", "load_python"]
+
+_CELL_OPTIONS = ("null_values", "decimal", "thousands", "day_first", "types")
+_OPTIONS: dict[Format, tuple[str, ...]] = {
+    "csv": ("separator", "encoding", "header", "skip_rows", *_CELL_OPTIONS),
+    "excel": ("sheet", "header", "skip_rows", *_CELL_OPTIONS),
+    "jsonl": ("encoding", *_CELL_OPTIONS),
+    "arff": ("encoding", *_CELL_OPTIONS),
+    "parquet": ("null_values",),
+    "ipc": ("null_values",),
+}
 
 
 @dataclass(frozen=True)
@@ -28,15 +46,139 @@ def load_file(
     verbatim: Collection[str] = (),
     categorical: Collection[str] = (),
     unused: Collection[str] = (),
+    chronological: Collection[str] = (),
     recorded: Mapping[str, ColumnType] | None = None,
 ) -> Loaded:
-    path = Path(options.path)
-    table = (
-        ParquetTable([path]) if path.suffix == ".parquet" else FrameTable(pl.read_csv(path, infer_schema_length=None))
+    """Read a file, glob or folder. All but plain Parquet is copied, typed, into `scratch`.
+
+    `verbatim` columns stay as written, `categorical` ones may mix numbers and words, and `unused` ones are never at
+    fault. Doubt about the dates in a `chronological` column is an error, not a warning. With `recorded`, only
+    those columns matter, and they keep their types.
+    """
+    request = Request(
+        options, frozenset(verbatim), frozenset(categorical), frozenset(unused), frozenset(chronological), recorded
     )
-    return Loaded(table, [path], {}, [])
+    return _load(request, scratch)
 
 
-def load_python(data: object) -> pl.DataFrame:
-    assert isinstance(data, pl.DataFrame)
-    return data
+def load_like(
+    path: str | Path,
+    scratch: Path,
+    reading: Mapping[str, JsonValue],
+    recorded: Mapping[str, ColumnType],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    verbatim: Collection[str] = (),
+) -> Loaded:
+    """Read new data for a manifest. The training file's `reading` settles only what the new file leaves open."""
+    known = {key: value for key, value in reading.items() if key in InputOptions.model_fields}
+    earlier = _validated({**known, "path": str(path)}, "the manifest's input.reading")
+    inherited = {"encoding": earlier.encoding, "null_values": earlier.null_values}
+    options = _validated({**inherited, **(overrides or {}), "path": str(path)}, "input")
+    return _load(Request(options, verbatim=frozenset(verbatim), recorded=recorded, earlier=earlier), scratch)
+
+
+def _validated(given: Mapping[str, Any], place: str) -> InputOptions:
+    try:
+        return InputOptions.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = printable(".".join([place, *map(str, fault["loc"])]))
+        raise InputError(f"{where}: {fault['msg'].removeprefix('Value error, ')}") from None
+
+
+def _load(request: Request, scratch: Path) -> Loaded:
+    options = request.options
+    root, files = find_files(Path(options.path))
+    kind = options.format or _shared_format(files, request.earlier)
+    for file in files:
+        if not first_bytes(file):
+            raise InputError(f"{quoted(file)} is empty. Check that it was written in full.")
+    target = scratch / "table.parquet"
+    guessed: dict[str, JsonValue] = {}
+    warnings: list[Notice] = []
+    if kind in ("parquet", "ipc"):
+        table, names = open_columnar(root, files, kind, request, target)
+    else:
+        from featsift.reading.convert import write_typed
+
+        sources = [_open(file, kind, request) for file in files]
+        _check_typed_names(sources, request)
+        scratch.mkdir(parents=True, exist_ok=True)
+        verdict = write_typed(sources, request, target)
+        table = ParquetTable([target])
+        names = [[name for name in source.names if name in table.schema] for source in sources]
+        for key, value in sources[0].reading.items():
+            guessed[key] = value if all(source.reading[key] == value for source in sources) else None
+        guessed.update(verdict.reading)
+        warnings += [*(notice for source in sources for notice in source.warnings), *verdict.warnings]
+    check_width(len(table.schema), options.path)
+    if not table.rows:
+        raise InputError(f"{quoted(options.path)} has no rows of data. Check that it was written in full.")
+    warnings += _absent_columns(files, names, request) + _idle_options(kind, request)
+    given = options.model_dump(mode="json", include=set(_OPTIONS[kind]))
+    reading = {
+        "format": kind,
+        **{key: value if guessed.get(key) is None else guessed[key] for key, value in given.items()},
+    }
+    return Loaded(table, files, reading, warnings)
+
+
+def _shared_format(files: Sequence[Path], earlier: InputOptions | None) -> Format:
+    kinds = {format_of(file): file for file in files}
+    if len(kinds) > 1:
+        raise InputError(f"{listed(kinds.values())} are not of one format. Narrow the glob, or set `input.format`.")
+    kind = next(iter(kinds))
+    # The name of a text file need not show its format, and the training file's did not if that had to be given.
+    if earlier is not None and earlier.format is not None and kind in ("csv", "jsonl", "arff", "excel"):
+        starts = {"jsonl": (b"{",), "arff": (b"@", b"%")}.get(earlier.format, ())
+        start = first_bytes(files[0]).removeprefix(b"\xef\xbb\xbf").lstrip()
+        is_binary = start.startswith((b"PK", b"\xd0\xcf"))
+        if start.startswith(starts) or (earlier.format == "csv" and kind == "excel" and not is_binary):
+            return earlier.format
+    return kind
+
+
+def _open(file: Path, kind: Format, request: Request) -> Source:
+    # Imported on demand, so that reading Parquet pays for none of these.
+    if kind == "excel":
+        from featsift.reading.excel import open_workbook
+
+        return open_workbook(file, request)
+    if kind == "jsonl":
+        from featsift.reading.json_lines import open_json_lines
+
+        return open_json_lines(file, request)
+    if kind == "arff":
+        from featsift.reading.arff import open_arff
+
+        return open_arff(file, request)
+    from featsift.reading.delimited import open_delimited
+
+    return open_delimited(file, request)
+
+
+def _check_typed_names(sources: Sequence[Source], request: Request) -> None:
+    names = dict.fromkeys(name for source in sources for name in source.names)
+    for name in request.options.types:
+        if name not in names:
+            raise InputError(
+                f"input.types: {quoted(request.options.path)} has no column {quoted(name)}. {suggestion(name, names)}"
+            )
+
+
+def _absent_columns(files: Sequence[Path], names: Sequence[Sequence[str]], request: Request) -> list[Notice]:
+    every = dict.fromkeys(name for own in names for name in own if not request.ignores(name))
+    for file, own in zip(files, map(set, names), strict=True):
+        if absent := [name for name in every if name not in own]:
+            message = f"{quoted(file)} lacks {listed(absent)}, which other files have. Its rows are missing there."
+            return [Notice(code="files_differ", message=message)]
+    return []
+
+
+def _idle_options(kind: Format, request: Request) -> list[Notice]:
+    given = request.options.model_dump(exclude_defaults=True, exclude={"path", "format", *_OPTIONS[kind]})
+    if not given or request.earlier is not None:
+        return []
+    message = f"{quoted(request.options.path)} is {kind}, so {listed(given)} under `input` had no effect."
+    return [Notice(code="idle_option", message=message)]

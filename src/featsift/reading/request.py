@@ -1,0 +1,39 @@
+"""What the caller knows about a table before it is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from featsift.encoding import ColumnType
+from featsift.errors import InputError, printable, quoted
+from featsift.reading.options import InputOptions
+
+MAX_COLUMNS = 200_000
+
+
+@dataclass(frozen=True)
+class Request:
+    options: InputOptions
+    verbatim: frozenset[str] = frozenset()
+    categorical: frozenset[str] = frozenset()
+    unused: frozenset[str] = frozenset()
+    chronological: frozenset[str] = frozenset()
+    recorded: Mapping[str, ColumnType] | None = None
+    # How the training file was read. It settles what this file leaves open.
+    earlier: InputOptions | None = None
+
+    def ignores(self, name: str) -> bool:
+        return name in self.unused or (self.recorded is not None and name not in self.recorded)
+
+
+def check_width(width: int, file: object) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{quoted(file)} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Check that its rows and columns are not swapped, or split it."
+        )
+
+
+def cause(error: BaseException) -> str:
+    """A library's complaint, short enough to go inside a sentence."""
+    text = (error.strerror if isinstance(error, OSError) else None) or str(error).strip() or type(error).__name__
+    return printable(text.splitlines()[0][:200].rstrip("."))
