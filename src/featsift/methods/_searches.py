@@ -1,3 +1,3 @@
-from featsift.methods.variance import Variance
+from featsift.methods.trees import ExtraTrees, Gbdt, RandomForest
 
-Searches = Variance
+Searches = RandomForest | ExtraTrees | Gbdt
