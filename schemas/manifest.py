@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, Valid
 from featsift.encoding import ColumnType
 from featsift.errors import InputError, listed, printable, quoted
 from featsift.ops import Op
+from featsift.remote import is_remote, joined, read_bytes
 from featsift.replay import Replay, check_columns
 
 FORMAT_VERSION = 1
@@ -40,6 +41,7 @@ class Input(_Record):
     fingerprint: str
     columns: list[InputColumn] = Field(description="The selected and the carried columns.")
     reading: dict[str, JsonValue] = Field({}, description="How the file was read: each option, given or guessed.")
+    date: str | None = Field(None, description="The ISO date that stood for `{date}` in the path, if it had one.")
 
 
 class Target(_Record):
@@ -115,6 +117,11 @@ class Manifest(_Record):
     warnings: list[Notice]
     evaluation: Evaluation | None = None
     provenance: Provenance
+    rolled_back: str | None = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="Only in a published manifest, after a roll-back: when that was. UTC, in ISO 8601.",
+    )
 
     _location: str | None = PrivateAttr(None)
 
@@ -164,14 +171,26 @@ def location_of(manifest: Manifest) -> str:
 
 
 def read_manifest(path: str | os.PathLike[str]) -> Manifest:
-    """Read a manifest file, or the `manifest.json` in a folder."""
-    file = Path(path).absolute()
-    file = file / "manifest.json" if file.is_dir() else file
+    """Read a manifest file, or the `manifest.json` in a folder. Either may be an `s3://` URL."""
+    place = os.fspath(path)
+    remote = is_remote(place)
     try:
-        content = file.read_bytes()
+        if remote:
+            place = place if place.endswith(".json") else joined(place, "manifest.json")
+        else:
+            file = Path(place).absolute()
+            place = str(file / "manifest.json" if file.is_dir() else file)
+        content = read_bytes(place)
     except OSError as error:
-        raise InputError(f"manifest {quoted(file)} cannot be read: {error.strerror}. Check the path.") from error
-    return located(parse_manifest(content, str(file)), file)
+        if remote and not isinstance(error, FileNotFoundError):
+            raise
+        cause = error.strerror or "No such object"
+        raise InputError(f"manifest {quoted(place)} cannot be read: {cause}. Check the path.") from error
+    return located(parse_manifest(content, place), place)
+
+
+def as_bytes(manifest: Manifest) -> bytes:
+    return f"{manifest.model_dump_json(indent=1)}\n".encode()
 
 
 def parse_manifest(content: bytes, place: str) -> Manifest:

@@ -1,13 +1,11 @@
 """Why a column was kept or dropped."""
 
 from dataclasses import dataclass
-from pathlib import Path
-
-import polars as pl
 
 from featsift.errors import InputError, quoted, suggestion
 from featsift.ops import Project
-from featsift.schemas.manifest import Manifest, Step, location_of
+from featsift.schemas.manifest import Manifest, Step
+from featsift.store.artifacts import read_table
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def _reasons(manifest: Manifest, step: Step) -> dict[str, str]:
     if "scores" not in step.artifacts:
         return {}
     try:
-        scores = pl.read_parquet(Path(location_of(manifest)).parent / step.artifacts["scores"].path, glob=False)
-        return dict(zip(scores["feature"], scores["reason"], strict=True))
-    except (OSError, pl.exceptions.PolarsError):
+        scores = read_table(manifest, step.artifacts["scores"])
+    except InputError:
         return {}
+    return dict(scores[["feature", "reason"]].iter_rows()) if {"feature", "reason"} <= set(scores.columns) else {}

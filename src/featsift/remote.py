@@ -1,0 +1,68 @@
+"""`s3://` URLs, through s3fs. The endpoint and the keys are the AWS SDK's usual settings."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from featsift.errors import InputError, printable, quoted
+
+SCHEME = "s3://"
+
+
+def is_remote(place: str) -> bool:
+    """Whether it is an S3 URL rather than a path. Any other URL is refused."""
+    if re.match(r"\w+://", place) and not place.startswith(SCHEME):
+        raise InputError(f"{quoted(place)} is a kind of URL that featsift does not use. Give a path or an s3:// URL.")
+    return place.startswith(SCHEME)
+
+
+def joined(folder: str, *names: str) -> str:
+    """A path or URL, with each `..` resolved."""
+    if is_remote(folder):
+        return SCHEME + posixpath.normpath("/".join([folder.removeprefix(SCHEME), *names]))
+    return os.path.normpath(Path(folder, *names))
+
+
+@contextmanager
+def s3(url: str) -> Iterator[Any]:
+    """The file system. Within the block, a failure that may pass is an OSError, and one that will not an InputError."""
+    try:
+        import s3fs  # type: ignore[import-untyped]
+        from botocore import exceptions  # type: ignore[import-untyped]
+    except ImportError:
+        raise InputError(f"{quoted(url)} needs S3 support. Install the extra featsift[s3].") from None
+    if not re.match(r"s3://[\w.-]+(/|$)", url):
+        raise InputError(f"{quoted(url)} names no bucket. Write it as s3://BUCKET/KEY.")
+    try:
+        # Other processes write here too, so no listing may be remembered.
+        yield s3fs.S3FileSystem(use_listings_cache=False)
+    except (PermissionError, exceptions.NoCredentialsError, exceptions.ProfileNotFound) as error:
+        raise InputError(f"{quoted(url)} is refused: {printable(str(error))}. Check the AWS credentials.") from error
+    except exceptions.BotoCoreError as error:
+        raise OSError(f"{quoted(url)} cannot be reached: {printable(str(error))}") from error
+
+
+@contextmanager
+def opened(place: str) -> Iterator[IO[bytes]]:
+    """A file or an object, to read."""
+    if is_remote(place):
+        with s3(place) as files:
+            if not files.isfile(place):
+                raise FileNotFoundError(2, "No such object", place)
+            with files.open(place, "rb") as stream:
+                yield stream
+    else:
+        with Path(place).open("rb") as stream:
+            yield stream
+
+
+def read_bytes(place: str) -> bytes:
+    """In one request, so that an object which is replaced meanwhile still arrives whole."""
+    if not is_remote(place):
+        return Path(place).read_bytes()
+    with s3(place) as files:
+        return bytes(files.cat_file(place, max_concurrency=1))
