@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -88,6 +89,9 @@ class _Writer:
     def __init__(self, target: Path, null_values: Sequence[str]) -> None:
         self._target, self._nulls = target, numeric_nulls(null_values)
         self._parquet: pq.ParquetWriter | None = None
+        # One block is written while the next is parsed.
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         self.conversions: Mapping[str, Conversion] = {}
         self.point_floats: set[str] = set()
 
@@ -95,8 +99,14 @@ class _Writer:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._thread.shutdown()
         if self._parquet is not None:
             self._parquet.close()
+        self._wait()
+
+    def _wait(self) -> None:
+        if self._writing is not None:
+            self._writing.result()
 
     def start(self, conversions: Mapping[str, Conversion]) -> None:
         self.conversions = conversions
@@ -127,7 +137,8 @@ class _Writer:
             arrays[name] if name in arrays else pa.nulls(height, _ARROW_TYPES[conversion.to])
             for name, conversion in self.conversions.items()
         ]
-        self._parquet.write_table(pa.Table.from_arrays(columns, schema=schema))
+        self._wait()
+        self._writing = self._thread.submit(self._parquet.write_table, pa.Table.from_arrays(columns, schema=schema))
 
 
 def convert(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> pl.Series:

@@ -169,7 +169,7 @@ class _Body:
         columns = dict(zip(self._names, table.slice(0, len(numbers)).columns, strict=True))
         names = [name for name in self._names if name not in floats]
         chunks = [chunk for name in names for chunk in columns[name].chunks]
-        text = pl.Series(pa.chunked_array(chunks, pa.large_string()).combine_chunks())
+        text = pl.Series(pa.concat_arrays(chunks)) if chunks else pl.Series(dtype=pl.String)
         return Block(names, text, numbers, {name: columns[name] for name in floats})
 
     def _escaped(self) -> bytes:
@@ -199,7 +199,8 @@ class _Body:
         count, width = len(lines), len(self._names)
 
         def feed() -> Iterator[str]:
-            yield from lines[:count]
+            # With a line end on the last line too, a quote left open there shows in its cell.
+            yield from (line if line.endswith("\n") else line + "\n" for line in lines[:count])
             for line in stream:
                 lines.append(line)
                 yield line

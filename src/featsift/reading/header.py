@@ -35,22 +35,35 @@ def first_table_row(rows: Sequence[Row], has_header: bool) -> int:
     if not has_header:
         return next((index for index in filled if not (_is_comment(rows[index]) and _count(rows[index]) == 1)), 0)
     later = sorted(_count(rows[index]) for index in body[len(body) // 2 :])
-    usual = later[len(later) // 2]
+    usual = later[(len(later) - 1) // 2]
+    starts_filled = any(rows[index][0] for index in body[1:])
     for index, following in zip(filled, [*filled[1:], None], strict=True):
         row = rows[index]
         # An index column often has no name, so a header may be one cell short of its rows.
-        if _count(row) + (not row[0] and len(row) > 1 and bool(row[1])) < usual:
+        if _count(row) + (starts_filled and not row[0]) < usual:
             continue
         below = rows[following] if following is not None else []
         if _is_comment(row) and below and (len(row) != len(below) or _is_comment(below)):
             continue
         if following is not None and following > index + 1 and _count(row) < _count(below) and _is_words(below):
             continue
-        above = [rows[earlier] for earlier in filled if earlier < index]
-        set_apart = not above or not any(rows[index - 1]) or _is_comment(above[-1])
-        # Otherwise the short row above is the header, and this is data: skipping it would lose both.
-        return index if set_apart or _names_numbers(row, below) or _is_words(row) else filled[len(above) - 1]
+        return index if _ends_preamble(rows, index, below) else _start_of_stretch(rows, index)
     return filled[0]
+
+
+def _ends_preamble(rows: Sequence[Row], index: int, below: Row) -> bool:
+    """Whether this first full row is a header, and not data below a header that is short of names."""
+    row, above = rows[index], rows[index - 1] if index else []
+    if not any(above) or _is_comment(above) or _names_numbers(row, below):
+        return True
+    return _is_words(row) and 2 * _count(above) <= _count(row)
+
+
+def _start_of_stretch(rows: Sequence[Row], index: int) -> int:
+    index -= 1
+    while index and _count(rows[index - 1]) > 1:
+        index -= 1
+    return index
 
 
 def _count(row: Row) -> int:

@@ -89,7 +89,7 @@ class Verdict:
             return Conversion("nested")
         if wanted == "text":
             return TEXT
-        if name in request.verbatim and not given:
+        if name in request.verbatim and not given and wanted not in ("float", "boolean", "temporal"):
             return Conversion("integer") if kinds <= {Kind.WHOLE} and not column.markers else TEXT
         if kinds == {Kind.BOOLEAN} or (not kinds and wanted == "boolean"):
             return Conversion("boolean")
