@@ -1,5 +1,44 @@
-from featsift.cli.terminal import Commands
+"""`report`."""
+
+import argparse
+from pathlib import Path
+
+from featsift.cli.terminal import Commands, say, showing_progress
+from featsift.errors import InputError, quoted
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    parser = commands.add_parser("report", help="write a run's report as one HTML file that works offline")
+    parser.add_argument("manifest", metavar="MANIFEST")
+    parser.add_argument("--output", metavar="FILE.html", default="report.html", help="by default report.html")
+    parser.set_defaults(handle=_report)
+
+
+def _report(options: argparse.Namespace) -> None:
+    from featsift.report.page import render
+    from featsift.schemas.manifest import read_manifest
+    from featsift.store.files import replacing
+
+    manifest = read_manifest(options.manifest)
+    target = _checked_output(options.output)
+    with showing_progress():
+        page = render(manifest)
+    try:
+        with replacing(target) as file:
+            file.write_text(page, encoding="utf-8")
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise InputError(f"output {quoted(target)} cannot be written: {error.strerror}. Name another.") from None
+    say(f"report written to {options.output}")
+
+
+def _checked_output(output: str) -> Path:
+    target = Path(output).expanduser()
+    if "://" in output or target.suffix.lower() not in (".html", ".htm") or target.is_dir():
+        raise InputError(f"output {quoted(output)} should be the name of a local HTML file, such as report.html.")
+    for folder in target.resolve().parents:
+        if folder.parent.name == "runs" and (folder / "00-load" / "manifest.json").is_file():
+            raise InputError(
+                f"output {quoted(output)} is inside the run folder {quoted(folder)}, which never changes. "
+                "Name a file elsewhere with --output."
+            )
+    return target

@@ -1,0 +1,70 @@
+"""Every column's fate, and the groups of columns that repeat each other."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from featsift.engine.explain import verdicts
+from featsift.schemas.manifest import Manifest
+
+FATES = ("kept", "output", "component", "dropped", "carried", "target")
+
+
+def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile: pl.DataFrame | None) -> list[Any]:
+    """For the page's table: the kept columns first, then those that lasted longest, each lot by rank."""
+    said: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    standing: dict[tuple[str, str], tuple[int, float | None]] = {}
+    for step, table in scores.items():
+        for name, reason, rank, score in table[["feature", "reason", "rank", "score"]].iter_rows():
+            said[name].append((step, reason))
+            standing[step, name] = rank, score
+    missing = {} if profile is None else dict(profile[["feature", "missing"]].iter_rows())
+    places = {step.id: place for place, step in enumerate(manifest.steps)}
+    leaks = {warning.column for warning in manifest.warnings if warning.code == "leak"}
+    rows = []
+    for name, verdict in verdicts(manifest).items():
+        dropped = manifest.dropped.get(name)
+        rank, score = standing.get((verdict.step, name), (0, dropped.score if dropped else None))
+        candidate = verdict.fate in ("kept", "dropped")
+        row = {
+            "name": name,
+            "fate": verdict.fate,
+            "step": verdict.step,
+            "reason": verdict.reason,
+            "score": score,
+            "missing": missing.get(name),
+            "folds": manifest.evaluation.frequency.get(name, 0) if manifest.evaluation and candidate else None,
+            "related": dropped.related if dropped else None,
+            "leak": name in leaks,
+            "said": [entry for entry in said[name] if entry[0] != verdict.step],
+        }
+        rows.append(((FATES.index(verdict.fate), -places.get(verdict.step, -1), rank), row))
+    return [row for _, row in sorted(rows, key=lambda entry: entry[0])]
+
+
+@dataclass(frozen=True)
+class Group:
+    leader: str
+    kept: bool  # a later step may have dropped the leader too
+    members: list[tuple[str, float | None]]  # each with its correlation, where the step gave one
+
+
+def related_groups(manifest: Manifest, scores: Mapping[str, pl.DataFrame]) -> list[Group]:
+    """Each column that others were dropped for, the largest group first."""
+    closeness = {
+        step: dict(table[["feature", "correlation"]].fill_nan(None).iter_rows())
+        for step, table in scores.items()
+        if "correlation" in table.columns
+    }
+    members: dict[str, list[tuple[str, float | None]]] = defaultdict(list)
+    for name, dropped in manifest.dropped.items():
+        if dropped.related is not None:
+            members[dropped.related].append((name, closeness.get(dropped.step, {}).get(name)))
+    groups = [
+        Group(leader, leader not in manifest.dropped, sorted(held, key=lambda member: -abs(member[1] or 0)))
+        for leader, held in members.items()
+    ]
+    return sorted(groups, key=lambda group: (-len(group.members), group.leader))
