@@ -11,16 +11,20 @@ from featsift.methods.base import Fit, Method, selection
 from featsift.methods.ties import ROUNDING, above, best_first, tiers
 from featsift.progress import working
 from featsift.statistics.association import with_target
+from featsift.statistics.bins import binned, bins_of, usual_count
 from featsift.statistics.correlations import Correlations
 from featsift.statistics.dataset import Dataset
+from featsift.statistics.ranks import RankCorrelations, rank_association
 
 BLOCK = 1024
+MEASURES = {"pearson": "correlation", "spearman": "rank correlation", "cramers_v": "Cramer's V"}
+Pairs = Correlations | RankCorrelations
 
 
 class Correlation(Method):
     """Goes through the columns, best first, and keeps each that no kept column repeats.
 
-    Two text columns are compared by Cramer's V. A number and a text column are not compared.
+    Two text columns are compared by Cramer's V. A number and a text column are compared only under `cramers_v`.
     """
 
     family = "filter"
@@ -28,15 +32,21 @@ class Correlation(Method):
 
     method: Literal["correlation"] = "correlation"
     threshold: float = Field(0.95, gt=0, le=1, description="No two kept columns correlate above this.")
+    measure: Literal["pearson", "spearman", "cramers_v"] = Field(
+        "pearson", description="Compare numbers by their values, by their ranks, or as categories of equally full bins."
+    )
 
     def _fit(self, data: Dataset) -> Fit:
-        pairs = Correlations(data)
         complete = data.profile.count[data.layout.starts] / len(data.rows)
+        if self.measure == "cramers_v":
+            data = binned(data, bins_of(data, usual_count(data, ways=3), sample=None))
+        by_rank = self.measure == "spearman"
+        pairs = RankCorrelations(data) if by_rank else Correlations(data)
         if data.target is None:
             merits = {"has fewer missing values": complete, "repeats the other columns less": _novelty(data, pairs)}
         else:
             # A column says nothing about the rows where it is missing.
-            says = with_target(data).strength * np.sqrt(complete)
+            says = (rank_association if by_rank else with_target)(data).strength * np.sqrt(complete)
             merits = {"says more about the target": says, "has fewer missing values": complete}
         score = merits.get("says more about the target", merits.get("repeats the other columns less", complete))
         merits = {"is listed in columns.keep": data.protected * 1.0, **merits}
@@ -49,7 +59,7 @@ class Correlation(Method):
                 reasons.append(f"no better column that is kept correlates with it above {self.threshold:g}")
                 continue
             edges = (words for words, tier in standing.items() if tier[other] < tier[column])
-            measure = "Cramer's V" if data.layout.categorical[column] else "correlation"
+            measure = MEASURES["cramers_v" if data.layout.categorical[column] else self.measure]
             reasons.append(
                 f"{measure} {closest[column]:.3f} with {quoted(data.columns[other])}, "
                 f"which {next(edges, 'is as good and comes first by name')}"
@@ -58,7 +68,7 @@ class Correlation(Method):
         extra = {"correlation": np.where(partner < 0, np.nan, closest)}
         return selection(data, score, partner < 0, reasons, related=related, order=order, extra=extra)
 
-    def _partners(self, data: Dataset, pairs: Correlations, order: Ints) -> tuple[Ints, Floats]:
+    def _partners(self, data: Dataset, pairs: Pairs, order: Ints) -> tuple[Ints, Floats]:
         """For each column, the kept one that it repeats (or -1), and how closely."""
         partner, closest = np.full(len(order), -1), np.zeros(len(order))
         # At a threshold of 1, exact copies are still meant.
@@ -90,7 +100,7 @@ def _blocks(columns: Ints) -> list[Ints]:
     return [columns[start : start + BLOCK] for start in range(0, len(columns), BLOCK)]
 
 
-def _novelty(data: Dataset, pairs: Correlations) -> Floats:
+def _novelty(data: Dataset, pairs: Pairs) -> Floats:
     """1 less a column's mean correlation with all columns."""
     blocks = _blocks(np.arange(len(data.columns)))
     totals = [sum(pairs.between(block, others).sum(axis=1) for others in blocks) for block in blocks]
