@@ -64,6 +64,8 @@ def _run(options: argparse.Namespace) -> None:
 def _summarise(manifest: "Manifest") -> None:
     from featsift.engine.summary import funnel
     from featsift.schemas.manifest import location_of
+    from featsift.store.output import MANIFEST
+    from featsift.store.published import home_of, parse_published
 
     for warning in manifest.warnings[:MOST_WARNINGS]:
         note(f"warning: {warning.message}")
@@ -95,7 +97,14 @@ def _summarise(manifest: "Manifest") -> None:
     for name in ("features", "report"):
         if name in manifest.artifacts:
             say(f"{name:<10}{folder}{manifest.artifacts[name].path}")
-    say(f"manifest  {folder.removesuffix(f'runs/{manifest.run_id}/')}manifest.json")
+    output = home_of(manifest)
+    published = parse_published(output, output.read(MANIFEST))
+    if published is None or published.run_id == manifest.run_id:
+        say(f"manifest  {output.at(MANIFEST)}")
+    else:
+        say(f"manifest  {location_of(manifest)}")
+        by = "a roll-back to run" if published.rolled_back else "the newer run"
+        say(f"not published: overtaken by {by} {published.run_id}")
 
 
 def _init(options: argparse.Namespace) -> None:

@@ -2,17 +2,20 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from featsift.engine.opening import DOWNLOADS, open_watched
 from featsift.engine.specs import absolute
 from featsift.errors import InputError, quoted
 from featsift.progress import working
 from featsift.reading.load import load_like
+from featsift.remote import SCHEME, is_remote, s3
 from featsift.schemas.manifest import Manifest, binding
 from featsift.statistics.gather import batch_rows
-from featsift.store.files import replacing, write_batches
+from featsift.store.files import replacing_durably, write_batches
 from featsift.table import Table
 
 
@@ -22,16 +25,36 @@ def apply_to_file(manifest: Manifest, data: str, output: str, options: dict[str,
     `options` are reading options that override the guesses.
     """
     recorded = {column.name: column.type for column in manifest.input.columns}
-    target = Path(absolute(output))
-    if target.is_dir() or target.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
+    source, target = absolute(data), absolute(output)
+    remote = is_remote(target)
+    is_folder = target.endswith("/") if remote else Path(target).is_dir()
+    if is_folder or Path(target).suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
         raise InputError(f"output {quoted(output)} should be the name of a Parquet file, such as features.parquet.")
-    with tempfile.TemporaryDirectory() as scratch:
-        loaded = load_like(absolute(data), Path(scratch), manifest.input.reading, recorded, options or {})
-        if target.exists() and any(target.samefile(file) for file in loaded.files):
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        read = partial(
+            load_like, scratch=scratch, reading=manifest.input.reading, recorded=recorded, overrides=options or {}
+        )
+        opened = open_watched(source, scratch, read)
+        # Where the output would be, had it been among the objects that were downloaded.
+        local = scratch / DOWNLOADS / target.removeprefix(SCHEME) if remote else Path(target)
+        if local.exists() and any(local.samefile(file) for file in opened.loaded.files):
             raise InputError(f"output {quoted(output)} is the input, whose other columns would be lost. Name another.")
-        with replacing(target) as file:
-            write_batches(file, _replayed(manifest, loaded.table))
-    return loaded.table.rows
+        written = scratch / "output.parquet" if remote else local
+        with replacing_durably(written) as file:
+            write_batches(file, _replayed(manifest, opened.loaded.table))
+            opened.watch.check()
+        if remote:
+            _upload(written, target)
+    return opened.loaded.table.rows
+
+
+def _upload(file: Path, url: str) -> None:
+    try:
+        with s3(url) as files:
+            files.put_file(str(file), url)
+    except FileNotFoundError:
+        raise InputError(f"output {quoted(url)}: there is no such bucket. Create it first.") from None
 
 
 def _replayed(manifest: Manifest, table: Table) -> Iterator[pl.DataFrame]:

@@ -1,18 +1,18 @@
 """The load task: open the table, settle the target, and write what was found."""
 
-import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from featsift.encoding import column_type
+from featsift.engine.fingerprint import frame_fingerprint
 from featsift.engine.ledger import Ledger
+from featsift.engine.opening import Opened, open_watched
 from featsift.engine.roles import check_roles, describe_target
 from featsift.engine.run import Run
 from featsift.engine.specs import check_spec
 from featsift.reading.load import Loaded, load_file
-from featsift.schemas.manifest import Input, Manifest, Target
+from featsift.schemas.manifest import Input, Manifest, Notice, Target
 from featsift.schemas.spec import Spec, default_steps
 from featsift.table import FrameTable, Table
 
@@ -20,17 +20,22 @@ from featsift.table import FrameTable, Table
 def load(run: Run) -> Manifest:
     spec = run.spec
     if run.frame is None:
-        loaded = open_input(spec, run.folder.scratch)
-        path, fingerprint = spec.input.path, file_fingerprint(loaded.files)
+        opened = _opened(spec, run.folder.scratch)
+        loaded, path, fingerprint, run.watch = opened.loaded, spec.input.path, opened.fingerprint, opened.watch
     else:
         loaded = Loaded(FrameTable(run.frame), [], {}, [])
         path, fingerprint = None, frame_fingerprint(run.frame)
     run.table = table = loaded.table
     target = find_target(spec, table)
-    source = Input(path=path, rows=table.rows, fingerprint=fingerprint, columns=[], reading=loaded.reading)
+    source = Input(
+        path=path, rows=table.rows, fingerprint=fingerprint, columns=[], reading=loaded.reading, date=run.date
+    )
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
     run.ledger = Ledger(with_steps(spec, target), run.run_id, source, types, target, run.started, run.flow_run_id)
     run.ledger.warnings += loaded.warnings
+    if run.found_damage:
+        message = "the published manifest could not be read. A run that replaces it keeps a copy beside it."
+        run.ledger.warnings.append(Notice(code="published_unreadable", message=message))
     roles = {name: key.removeprefix("columns.") for key, name in [*spec.columns.mentions(), ("target", spec.target)]}
     columns = pl.DataFrame(
         {"column": list(types), "type": list(types.values()), "role": [roles.get(name, "candidate") for name in types]}
@@ -40,15 +45,24 @@ def load(run: Run) -> Manifest:
 
 
 def open_input(spec: Spec, scratch: Path) -> Loaded:
+    return _opened(spec, scratch).loaded
+
+
+def _opened(spec: Spec, scratch: Path) -> Opened:
     roles = spec.columns
     labels = [spec.target] if spec.target is not None and spec.task == "classification" else []
-    return load_file(
-        spec.input,
-        scratch,
-        verbatim=[*roles.ids, *([] if roles.group is None else [roles.group])],
-        categorical=[*roles.categorical, *labels],
-        unused=roles.ignore,
-    )
+
+    def read(path: str) -> Loaded:
+        return load_file(
+            spec.input.model_copy(update={"path": path}),
+            scratch,
+            verbatim=[*roles.ids, *([] if roles.group is None else [roles.group])],
+            categorical=[*roles.categorical, *labels],
+            unused=roles.ignore,
+            chronological=[] if roles.time is None else [roles.time],
+        )
+
+    return open_watched(spec.input.path, scratch, read, shared=spec.dask is not None)
 
 
 def find_target(spec: Spec, table: Table) -> Target | None:
@@ -62,22 +76,3 @@ def with_steps(spec: Spec, target: Target | None) -> Spec:
         return spec
     default = check_spec({"input": "", "target": spec.target, "steps": default_steps(target.task if target else None)})
     return spec.model_copy(update={"steps": default.steps})
-
-
-def file_fingerprint(files: Sequence[Path]) -> str:
-    """One file's SHA-256, or that of several files' digests and their paths below the folder that holds them all."""
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    if len(files) == 1:
-        return digests[0]
-    home = next(parent for parent in files[0].parents if all(path.is_relative_to(parent) for path in files))
-    lines = [f"{digest} {path.relative_to(home).as_posix()}\n" for digest, path in zip(digests, files, strict=True)]
-    return hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
-
-
-def frame_fingerprint(frame: pl.DataFrame) -> str:
-    digest = hashlib.sha256(repr(list(frame.schema.items())).encode())
-    digest.update(frame.hash_rows(0).to_numpy().tobytes())
-    return digest.hexdigest()

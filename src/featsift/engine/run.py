@@ -9,12 +9,16 @@ import numpy as np
 import polars as pl
 
 from featsift.encoding import Ints
+from featsift.engine.fingerprint import Watch
 from featsift.engine.ledger import Ledger
 from featsift.methods.base import Method
+from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Spec
 from featsift.statistics.dataset import Dataset
 from featsift.statistics.gather import batch_rows, batches
 from featsift.statistics.rows import Rows
+from featsift.store.output import MANIFEST, open_output
+from featsift.store.published import parse_published
 from featsift.store.run_folder import RunFolder, new_run_id
 from featsift.table import Table
 
@@ -39,20 +43,34 @@ class Run:
     ) -> None:
         """`frame` stands in for the spec's input."""
         assert spec.output is not None, "read_spec settles the output"
+        self.output = open_output(spec.output)
+        # Read before the clock, so that whatever is found here is older than this run.
+        found = self.output.read(MANIFEST)
+        self.published = parse_published(self.output, found)  # as it stood at the start
+        self.found_damage = found is not None and self.published is None
         self.started = datetime.now(UTC)
-        path = spec.input.path.replace("{date}", (scheduled or date.today()).isoformat())
+        self.date = (scheduled or date.today()).isoformat() if "{date}" in spec.input.path else None
+        path = spec.input.path.replace("{date}", self.date or "")
         self.spec = spec.model_copy(update={"input": spec.input.model_copy(update={"path": path})})
         self.frame, self.flow_run_id = frame, flow_run_id
         self.run_id = new_run_id(self.started)
-        self.folder = RunFolder(spec.output, self.run_id)
-        # A run that fails leaves nothing behind, unless it wrote something that the user is told to look at.
+        self.folder = RunFolder(self.output, self.run_id)
+        self.watch = Watch({})
+        # A run that fails leaves nothing behind, unless it wrote something to look at, or a step to reuse.
         self.worth_keeping = False
+        self.finished: Manifest | None = None  # the run's own manifest, once it is written
+        self.was_published = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        self.folder.close(keep=error is None or self.worth_keeping)
+        try:
+            # A file that changes under a reader fails in any number of ways, none of which names the cause.
+            if isinstance(error, Exception) and self.finished is None:
+                self.watch.check()
+        finally:
+            self.folder.close(keep=error is None or self.worth_keeping)
 
     @property
     def steps(self) -> tuple[Method, ...]:

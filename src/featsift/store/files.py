@@ -1,5 +1,8 @@
 """Files that appear whole or not at all."""
 
+import errno
+import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +11,38 @@ from pathlib import Path
 
 import polars as pl
 
+from featsift.errors import quoted
+
+DRAFT = r"\.[0-9a-f]{12}\.draft"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def needing_room(place: str | Path) -> Iterator[None]:
+    """A full disk comes out as an OSError, however Polars or a reader has wrapped it."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause is not None:
+            worded = isinstance(cause, pl.exceptions.PolarsError | OSError)
+            told = re.search(r"\(os error (\d+)\)", str(cause)) if worded else None
+            code = int(told[1]) if told else getattr(cause, "errno", None)
+            if code in _NO_ROOM:
+                message = f"{quoted(place)} cannot be written: {os.strerror(code)}. Make room, and run again."
+                raise OSError(message) from error
+            cause = cause.__cause__
+        raise
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's content, or a folder's list of names, would survive a power cut."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -15,10 +50,20 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(6)}.draft")
     try:
-        yield draft
-        draft.replace(path)
+        with needing_room(path):
+            yield draft
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_durably(path: Path) -> Iterator[Path]:
+    """The content reaches the disk before the name does."""
+    with replacing(path) as draft:
+        yield draft
+        sync(draft)
+    sync(path.parent)
 
 
 def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> None:

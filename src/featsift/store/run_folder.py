@@ -5,14 +5,17 @@ import posixpath
 import secrets
 import shutil
 from collections.abc import Iterable
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
 
 import polars as pl
 
-from featsift.errors import InputError, quoted
-from featsift.schemas.manifest import Artifact, Manifest, located
-from featsift.store.files import replacing, write_batches
+from featsift.schemas.manifest import Artifact, Manifest, as_bytes, located
+from featsift.store.artifacts import rebased
+from featsift.store.files import replacing, replacing_durably, write_batches
+from featsift.store.output import MANIFEST, RUNS, Output
+
+RUN_ID = r"\d{8}T\d{12}Z-[0-9a-f]{4}"
 
 
 def new_run_id(started: datetime) -> str:
@@ -21,50 +24,47 @@ def new_run_id(started: datetime) -> str:
 
 
 class RunFolder:
-    def __init__(self, output: str, run_id: str) -> None:
-        self.output = Path(output)
-        self.path = self.output / "runs" / run_id
+    """Every `name` starts at the run folder."""
+
+    def __init__(self, output: Output, run_id: str) -> None:
+        self._output, self._name = output, f"{RUNS}/{run_id}"
+        self._held = ExitStack()
+        self.path = self._held.enter_context(output.working_folder(self._name))  # always on a disk
         self.scratch = self.path / ".scratch"
-        try:
-            self.path.mkdir(parents=True)
-        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-            raise InputError(f"output {quoted(output)} cannot be written: {error.strerror}. Name another.") from None
+
+    def at(self, name: str) -> str:
+        """The path or URL at which users find the file."""
+        return self._output.at(f"{self._name}/{name}")
 
     def write_table(self, name: str, table: pl.DataFrame | Iterable[pl.DataFrame]) -> Artifact:
-        """`name` starts at the run folder. The table may come in batches, of which there is at least one."""
+        """The table may come in batches, of which there is at least one."""
         with replacing(self.path / name) as file:
             write_batches(file, [table] if isinstance(table, pl.DataFrame) else table)
-        return self.artifact(name)
+        return self._taken(name)
 
-    def artifact(self, name: str) -> Artifact:
-        with (self.path / name).open("rb") as file:
-            return Artifact(path=name, sha256=hashlib.file_digest(file, "sha256").hexdigest())
+    def write_bytes(self, name: str, content: bytes) -> Artifact:
+        with replacing(self.path / name) as file:
+            file.write_bytes(content)
+        return self._taken(name)
 
     def write_manifest(self, manifest: Manifest, task: str = ".") -> Manifest:
-        """Into the run folder, or a task's folder within it."""
-        return save_manifest(rebased(manifest, posixpath.relpath(".", task)), self.path / task / "manifest.json")
-
-    def publish(self, manifest: Manifest) -> Manifest:
-        return save_manifest(rebased(manifest, f"runs/{manifest.run_id}"), self.output / "manifest.json")
+        """Into a task's folder, or into the run folder, which marks the run as finished."""
+        name = posixpath.normpath(f"{task}/{MANIFEST}")
+        moved = rebased(manifest, posixpath.relpath(".", task))
+        if name == MANIFEST:
+            self._output.settle(self._name)
+        with (replacing_durably if name == MANIFEST else replacing)(self.path / name) as file:
+            file.write_bytes(as_bytes(moved))
+        self._output.take(self.path / name, f"{self._name}/{name}")
+        return located(moved, self.at(name))
 
     def close(self, keep: bool) -> None:
-        shutil.rmtree(self.scratch if keep else self.path, ignore_errors=True)
+        with self._held:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            if not keep:
+                self._output.discard(self._name)
 
-
-def rebased(manifest: Manifest, prefix: str) -> Manifest:
-    """The manifest as it reads from another folder, from which `prefix` leads to its present one."""
-
-    def moved(artifacts: dict[str, Artifact]) -> dict[str, Artifact]:
-        return {
-            name: artifact.model_copy(update={"path": posixpath.normpath(posixpath.join(prefix, artifact.path))})
-            for name, artifact in artifacts.items()
-        }
-
-    steps = [step.model_copy(update={"artifacts": moved(step.artifacts)}) for step in manifest.steps]
-    return manifest.model_copy(update={"steps": steps, "artifacts": moved(manifest.artifacts)})
-
-
-def save_manifest(manifest: Manifest, path: Path) -> Manifest:
-    with replacing(path) as file:
-        file.write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    return located(manifest, path)
+    def _taken(self, name: str) -> Artifact:
+        self._output.take(self.path / name, f"{self._name}/{name}")
+        with (self.path / name).open("rb") as file:
+            return Artifact(path=name, sha256=hashlib.file_digest(file, "sha256").hexdigest())

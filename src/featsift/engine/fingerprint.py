@@ -1,0 +1,63 @@
+"""What the input held, and whether it still does."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from featsift.errors import InputError, quoted
+
+
+def file_fingerprint(root: Path, files: Sequence[Path], unwanted: threading.Event) -> str:
+    """One file's SHA-256, or that of several files' digests and their paths below `root`, which may hold values."""
+    digests = []
+    for path in files:
+        digest = hashlib.sha256()
+        with path.open("rb") as file:
+            while not unwanted.is_set() and (block := file.read(1 << 22)):
+                digest.update(block)
+        digests.append(digest.hexdigest())
+    if [path.parent for path in files] == [root]:
+        return digests[0]
+    lines = [f"{digest} {path.relative_to(root).as_posix()}\n" for digest, path in zip(digests, files, strict=True)]
+    return hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
+
+
+def frame_fingerprint(frame: pl.DataFrame) -> str:
+    digest = hashlib.sha256(repr(list(frame.schema.items())).encode())
+    # A category's hash is that of its code, which stands for other text in another process.
+    columns = [column.cast(pl.String) if column.dtype == pl.Categorical else column for column in frame]
+    if columns:
+        digest.update(pl.DataFrame(columns).hash_rows(0).to_numpy().tobytes())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Files that are read more than once, and so must stay as they are."""
+
+    stamps: dict[Path, tuple[int, ...] | None]
+
+    @classmethod
+    def over(cls, files: Sequence[Path]) -> "Watch":
+        return cls({file: _stamp(file) for file in files})
+
+    def check(self) -> None:
+        for file, stamp in self.stamps.items():
+            if _stamp(file) != stamp:
+                raise InputError(
+                    f"{quoted(file)} changed while it was being read, so the result would mix two tables and was "
+                    "not kept. Run again once it is written."
+                )
+
+
+def _stamp(file: Path) -> tuple[int, ...] | None:
+    """A writer can put back the size and the modification time, but not the change time."""
+    try:
+        status = file.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
