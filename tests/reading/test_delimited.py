@@ -79,6 +79,10 @@ def test_headers(read):
     assert read("x,y\na,b\n1,2\n", skip_rows=1).columns == {"a": [1], "b": [2]}
 
 
+def test_commas_that_line_up_by_chance(read):
+    assert read("Price, EUR;Size, m\n1,5;2,5\n").columns == {"Price, EUR": [1.5], "Size, m": [2.5]}
+
+
 def test_given_encoding(read):
     assert read("é,b\nü,1\n".encode("utf-16"), encoding="utf-16").columns == {"é": ["ü"], "b": [1]}
 

@@ -60,4 +60,6 @@ def parse_dates(text: pl.Series, *, day_first: bool) -> pl.Series:
     zone = _number("zone_hours").fill_null(0) * 60 + _number("zone_minutes").fill_null(0)
     offset = pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone) * 60_000_000
     midnight = date.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us")).cast(pl.Int64)
-    return parts.select((midnight + _microseconds() - offset).cast(pl.Datetime("us"))).to_series()
+    moment = (midnight + _microseconds() - offset).cast(pl.Datetime("us"))
+    # Polars has a year 0, but Python cannot hold it.
+    return parts.select(pl.when(moment.dt.year().is_between(1, 9999)).then(moment)).to_series()

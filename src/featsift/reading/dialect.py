@@ -30,7 +30,9 @@ def guess_separator(head: Sequence[str]) -> str:
     # Every line from the header down holds the separator, but a decimal comma is not in the header.
     starts = {mark: next(index for index, line in enumerate(lines) if mark in line) for mark in candidates}
     even = [mark for mark in candidates if len({line.count(mark) for line in lines[starts[mark] :]}) == 1]
-    candidates = [mark for mark in even if starts[mark] == min(starts.values())] or candidates
+    even = [mark for mark in even if starts[mark] == min(starts.values())]
+    # Commas can line up by chance, as in `Price, EUR` above `1,5`. The other marks do not.
+    candidates = [mark for mark in even if mark != ","] or even or candidates
     return candidates[0] if len(candidates) == 1 else _detect(lines[min(starts.values()) :], candidates)
 
 

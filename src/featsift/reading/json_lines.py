@@ -7,7 +7,7 @@ from typing import Any
 
 from featsift.encoding import ColumnType
 from featsift.errors import InputError, quoted
-from featsift.reading.header import check_distinct
+from featsift.reading.header import check_distinct, name_columns
 from featsift.reading.request import Request, cause, check_width
 from featsift.reading.source import Block, Source, blocks_of_rows
 from featsift.reading.text import open_text
@@ -22,10 +22,10 @@ def open_json_lines(file: Path, request: Request) -> Source:
         declared.update({key: "nested" for key, value in record.items() if isinstance(value, list | dict)})
     if not keys:
         raise InputError(f"{quoted(file)} is empty. Check that it was written in full.")
-    names = list(keys)
+    names = name_columns(list(keys), True, quoted(file), file).names
 
     def blocks(_: object) -> Iterator[Block]:
-        rows = ((line, [_as_text(record.get(name)) for name in names]) for line, record in _records(file, request))
+        rows = ((line, [_as_text(record.get(key)) for key in keys]) for line, record in _records(file, request))
         return blocks_of_rows(names, rows)
 
     return Source(f"{quoted(file)}, line", names, blocks, declared=declared, stores_numbers=True)
