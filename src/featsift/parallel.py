@@ -5,14 +5,36 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol, TypeVar
 
 from featsift.progress import working
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+
+class Cluster(Protocol):
+    def slots(self) -> Sequence[object]:
+        """One for each piece that can run at once."""
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result] | None:
+        """The results in order, or None where this work has to stay in this process."""
+
+
 _worker = threading.local()
+# Neither a pool's thread nor a cluster's worker inherits it, so work within a piece stays where it is.
+cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def spreading_over(workers: Cluster) -> Iterator[None]:
+    token = cluster.set(workers)
+    try:
+        yield
+    finally:
+        cluster.reset(token)
 
 
 def threads() -> int:
@@ -47,10 +69,14 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | No
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
-    """Run `work` on folds, subsamples or candidates side by side, showing progress. Results keep their order."""
-    results = []
+    """Run `work` on folds, subsamples or candidates side by side, showing progress. Results keep their order.
+
+    On a cluster the pieces go to its workers, provided that they pickle, and get their rows from a `Dataset`.
+    """
+    workers, results = cluster.get(), []
     with working(label, len(items)) as advance:
-        for result in stream(work, items, len(items)):
+        remote = workers.map(work, items) if workers and len(items) > 1 else None
+        for result in remote or stream(work, items, len(items)):
             results.append(result)
             advance(1)
     return results

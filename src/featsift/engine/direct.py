@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from featsift.engine.cluster import on_dask
 from featsift.engine.evaluate import evaluate
 from featsift.engine.load import load
 from featsift.engine.publish import publish
@@ -25,7 +26,8 @@ def run(spec: SpecSource, overrides: Overrides | None = None) -> Manifest:
         spec.get("input"), str | os.PathLike | Mapping | list | int | float | None
     ):
         frame, spec = load_python(spec["input"]), {**spec, "input": "(a table in memory)"}
-    with Run(read_spec(spec, overrides), frame) as current:
+    checked = read_spec(spec, overrides)
+    with on_dask(checked.dask), Run(checked, frame) as current:
         load(current)
         validate(current)
         for place in range(len(current.steps)):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -44,6 +44,10 @@ class Dataset:
     seed: int = 0
     journal: Journal = field(default_factory=Journal)
     memo: Memo = field(default_factory=Memo)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Another process gets no lazy value, as some are rows, and does not write in this one's journal.
+        return {one.name: getattr(self, one.name) for one in fields(self)} | {"journal": Journal()}
 
     def only(self, names: Iterable[str]) -> "Dataset":
         """Fewer columns. Their statistics are slices of those already gathered."""

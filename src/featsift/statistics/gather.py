@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from featsift.parallel import stream
-from featsift.progress import working
+from featsift.parallel import cluster, stream
+from featsift.progress import Advance, working
 from featsift.statistics.rows import Rows
 from featsift.table import Table
 
@@ -51,14 +53,41 @@ def gather(
     table: Table, columns: Sequence[str], rows: Rows, summarise: Callable[[Batch], Summary], label: str, width: int
 ) -> Summary:
     """`summarise` must pickle, and hold no rows. `width` is about how many numbers it makes of one row."""
-    total: Summary | None = None
+    work = partial(_summaries, table, columns, summarise, batch_rows(width))
     with working(label, len(rows)) as advance:
-        for count, summary in stream(
-            lambda batch: (len(batch.rows), summarise(batch)),
-            batches(table, columns, rows, batch_rows(width)),
-            most=-(-len(rows) // batch_rows(width)),
-        ):
-            total = summary if total is None else total.merge(summary)
-            advance(count)
+        remote = None
+        if workers := cluster.get():
+            remote = workers.map(partial(_partition_summary, work), _partitions(rows, len(workers.slots())))
+        return _merged(remote or work(rows, 0), advance)
+
+
+def _summaries(
+    table: Table, columns: Sequence[str], summarise: Callable[[Batch], Summary], size: int, rows: Rows, offset: int
+) -> Iterator[tuple[int, Summary]]:
+    """Each batch's row count and summary."""
+    return stream(
+        lambda batch: (len(batch.rows), summarise(batch)),
+        batches(table, columns, rows, size, offset),
+        most=-(-len(rows) // size),
+    )
+
+
+def _partitions(rows: Rows, count: int) -> list[tuple[Rows, int]]:
+    """Runs of rows with their offsets. They are few, as a reader decodes a row group from its start."""
+    edges = np.unique(np.linspace(0, len(rows), count + 1).astype(int)).tolist()
+    return [(rows.take(slice(start, stop)), start) for start, stop in pairwise(edges)]
+
+
+def _partition_summary(
+    work: Callable[[Rows, int], Iterator[tuple[int, Summary]]], partition: tuple[Rows, int]
+) -> tuple[int, Summary]:
+    return len(partition[0]), _merged(work(*partition), lambda _: None)
+
+
+def _merged(summaries: Iterator[tuple[int, Summary]], advance: Advance) -> Summary:
+    total: Summary | None = None
+    for count, summary in summaries:
+        total = summary if total is None else total.merge(summary)
+        advance(count)
     assert total is not None, "a pass needs at least one row"
     return total

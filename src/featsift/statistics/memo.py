@@ -6,15 +6,17 @@ from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
+# These are small, and cost a pass over the table. Anything else may hold rows, and is made again where it is needed.
+TRAVELLING = ("folds", "levels", "layout", "profile", ("cells", False), ("cells", True))
+
 
 class Memo:
     def __init__(self) -> None:
         self._found: dict[Hashable, list[tuple[tuple[str, ...], Any]]] = {}
         self._lock = threading.RLock()
 
-    def __reduce__(self) -> tuple[type["Memo"], tuple[()]]:
-        # It may hold rows, and those do not travel to another process.
-        return Memo, ()
+    def __reduce__(self) -> tuple[type["Memo"], tuple[()], dict[str, Any]]:
+        return Memo, (), {"_found": {key: list(self._found[key]) for key in TRAVELLING if key in self._found}}
 
     def has(self, key: Hashable, columns: Sequence[str]) -> bool:
         return any(set(columns).issubset(held) for held, _ in self._found.get(key, []))
