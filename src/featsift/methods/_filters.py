@@ -1,3 +1,4 @@
-from featsift.methods.variance import Variance
+from featsift.methods.mrmr import Jmi, Mrmr
+from featsift.methods.mutual_info import MutualInfo
 
-Filters = Variance
+Filters = MutualInfo | Mrmr | Jmi
