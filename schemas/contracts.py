@@ -13,7 +13,7 @@ import polars as pl
 from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaErrors
 
-from featsift.encoding import NUMERIC_TYPES, as_levels, column_type
+from featsift.encoding import NUMERIC_TYPES, as_levels, column_type, present, unnamed
 from featsift.errors import suggestion
 from featsift.schemas.own_contract import check_own_schema
 from featsift.schemas.rules import ColumnRules
@@ -147,15 +147,13 @@ def _bound(given: int | float | str, dtype: pl.DataType) -> pl.Expr | None:
 def _repeats(table: Table, names: list[str]) -> pl.DataFrame:
     """Uniqueness spans the batches, so these columns are read whole."""
     frame = table.read(names)
-    keys = pl.DataFrame(
-        [(one.fill_nan(None) if one.dtype.is_float() else one).alias(f"c{at}") for at, one in enumerate(frame)]
-    )
+    keys = pl.DataFrame([present(one).alias(f"c{at}") for at, one in enumerate(frame)])
     repeated = keys.select(~pl.struct(pl.all()).is_first_distinct() & pl.any_horizontal(pl.all().is_not_null()))
     return _located(repeated.to_series().arg_true(), 1, frame[names[0]], "unique")
 
 
 def _located(places: pl.Series, first: int, column: pl.Series, words: str) -> pl.DataFrame:
-    values = column.gather(places)
+    values = unnamed(column).gather(places)
     shown = [None if one is None else str(one) for one in values] if column_type(column.dtype) != "text" else values
     found = pl.DataFrame({"row": places.cast(pl.Int64) + first, "value": pl.Series(shown).cast(pl.String)})
     return found.select("row", column=pl.lit(column.name), rule=pl.lit(words), value="value")

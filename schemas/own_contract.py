@@ -8,6 +8,7 @@ import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaErrors
 
+from featsift.encoding import present
 from featsift.errors import InputError, printable, quoted, suggestion
 from featsift.statistics.gather import batch_rows
 from featsift.table import Table
@@ -22,9 +23,7 @@ def check_own_schema(reference: str, table: Table, unique: list[list[str]]) -> I
     first = 1
     for batch in table.batches(list(table.schema), batch_rows(len(table.schema))):
         try:
-            schema.validate(
-                pl.DataFrame([one.fill_nan(None) if one.dtype.is_float() else one for one in batch]), lazy=True
-            )
+            schema.validate(pl.DataFrame([present(one).alias(one.name) for one in batch]), lazy=True)
         except SchemaErrors as errors:
             cases: pl.DataFrame = errors.failure_cases
             yield cases.filter(~pl.col("check").is_in(["field_uniqueness", "multiple_fields_uniqueness"])).select(

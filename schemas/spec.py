@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from featsift.errors import quoted
+from featsift.errors import quoted, suggestion
 from featsift.methods.union import AnyMethod
 from featsift.reading.options import InputOptions
 from featsift.schemas.rules import Validation
@@ -46,6 +46,17 @@ class CrossValidation(Settings):
 class Evaluate(Settings):
     metric: str | None = Field(None, description="Any scikit-learn scorer. By default `balanced_accuracy` or `r2`.")
     model: Literal["linear", "forest", "gbdt", "knn"] = Field("linear", description="The judging model.")
+
+    @field_validator("metric")
+    @classmethod
+    def _is_a_scorer(cls, metric: str | None) -> str | None:
+        if metric is None:
+            return None
+        from sklearn.metrics import get_scorer_names
+
+        if metric not in get_scorer_names():
+            raise ValueError(f"scikit-learn has no scorer {quoted(metric)}. {suggestion(metric, get_scorer_names())}")
+        return metric
 
 
 class Gates(Settings):

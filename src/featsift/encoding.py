@@ -30,6 +30,21 @@ def column_type(dtype: pl.DataType) -> ColumnType:
     return "temporal" if dtype.is_temporal() else "nested"
 
 
+def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """These columns, by their literal names. Unlike `frame[names]`, no names give no columns."""
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def unnamed(column: pl.Series) -> pl.Series:
+    """Most Series methods look the series up by its own name, and would take `^a.*$` for a pattern."""
+    return column.alias("")
+
+
+def present(column: pl.Series) -> pl.Series:
+    """Unnamed, and with NaN as null."""
+    return unnamed(column).fill_nan(None) if column.dtype.is_float() else unnamed(column)
+
+
 def as_floats(column: pl.Series) -> Floats:
     """The values as float64, with NaN for missing. May be a read-only view."""
     dtype = column.dtype
@@ -38,14 +53,14 @@ def as_floats(column: pl.Series) -> Floats:
     # Dates and nested values get this far only through `columns.keep`.
     if column_type(dtype) == "nested":
         return np.full(len(column), np.nan)
-    return (column.to_physical() if dtype.is_temporal() else column).cast(pl.Float64).to_numpy()
+    return (unnamed(column).to_physical() if dtype.is_temporal() else column).cast(pl.Float64).to_numpy()
 
 
 def as_levels(column: pl.Series) -> pl.Series:
     """The values as category labels. 1 and 1.0 are one label, and NaN is missing."""
     if column_type(column.dtype) != "float":
-        return column.cast(pl.String)
-    numbers = column.cast(pl.Float64).fill_nan(None)
+        return unnamed(column).cast(pl.String)
+    numbers = present(column.cast(pl.Float64))
     return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from featsift.encoding import NUMERIC_TYPES, ColumnType, column_type
+from featsift.encoding import NUMERIC_TYPES, ColumnType, column_type, pick
 from featsift.errors import InputError, listed, quoted, suggestion
 from featsift.ops import Project, Projector, Select
 
@@ -30,11 +30,11 @@ class Replay:
     def eager(self, frame: pl.DataFrame, carried: Sequence[str] = ()) -> pl.DataFrame:
         for projector in self._projectors:
             frame = frame.hstack(projector(frame))
-        return frame[[*carried, *self.outputs]]
+        return pick(frame, [*carried, *self.outputs])
 
     def bind(self, frame: pl.DataFrame, carried: Sequence[str] = ()) -> pl.DataFrame:
         """Replay on a frame that may hold other columns too, even ones named like an output."""
-        return self.eager(frame[[*carried, *self.inputs]], carried)
+        return self.eager(pick(frame, [*carried, *self.inputs]), carried)
 
     def lazy(self, frame: pl.LazyFrame, carried: Sequence[str] = ()) -> pl.LazyFrame:
         schema = frame.collect_schema()

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from featsift.encoding import pick
 from featsift.errors import InputError, quoted
 
 # A table up to this many cells is read once and kept; a larger one streams from its files on every pass.
@@ -39,7 +40,7 @@ class FrameTable(Table):
     def batches(
         self, columns: Sequence[str], size: int, start: int = 0, stop: int | None = None
     ) -> Iterator[pl.DataFrame]:
-        frame = pl.DataFrame([self._frame.get_column(name) for name in columns])
+        frame = pick(self._frame, columns)
         stop = self.rows if stop is None else stop
         if start == 0 and 0 < self.rows == stop <= size:
             yield frame

@@ -92,6 +92,14 @@ def test_roles_are_honoured_or_refused_by_name(name, task):
 
 
 @every_method
+def test_names_like_patterns_are_text(name, task):
+    frame = messy(task)
+    frame.columns = [f"^{column}.+$" for column in frame.columns]
+    found = method(name, **METHODS[name].example).fit(dataset(frame, target="^y.+$"))
+    assert found.scores["rank"].to_list() == plain(name, task).scores["rank"].to_list()
+
+
+@every_method
 def test_columns_with_nothing_in_them_are_no_crash(name, task):
     frame = messy(task, rows=60).select("flat", "void", "y", same=pl.lit("a"))
     found = fitted(name, frame)

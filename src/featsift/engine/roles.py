@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from featsift.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type
+from featsift.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present, unnamed
 from featsift.errors import InputError, counted, listed, quoted, suggestion
 from featsift.schemas.manifest import Notice, Target
 from featsift.schemas.spec import Spec
@@ -44,11 +44,6 @@ def check_roles(spec: Spec, table: Table) -> None:
             raise InputError(f"{key}: column {quoted(name)} is {kind}, but must be {' or '.join(fits[key])}.")
     if not table.rows:
         raise InputError("the table has no rows. Check the input's path, and the job that writes it.")
-
-
-def present(column: pl.Series) -> pl.Series:
-    """With NaN as null."""
-    return column.fill_nan(None) if column.dtype.is_float() else column
 
 
 def describe_target(spec: Spec, column: pl.Series) -> Target:
@@ -108,14 +103,14 @@ def fitting_rows(spec: Spec, table: Table, index: Ints) -> tuple[Rows, Target | 
 def _codes(column: pl.Series) -> Ints:
     """Each value's place among the sorted distinct values."""
     comparable = column.cast(pl.String) if column_type(column.dtype) == "text" else column
-    return comparable.rank("dense").to_numpy().astype(np.intp) - 1
+    return unnamed(comparable).rank("dense").to_numpy().astype(np.intp) - 1
 
 
 def _as_time(column: pl.Series) -> pl.Series:
     if column_type(column.dtype) != "text":
         return column
     # Text sorts in time order only when it starts with the year and is padded to one length.
-    text = column.cast(pl.String)
+    text = as_levels(column)
     if not text.str.contains(r"^\d{4}").all() or text.str.len_chars().drop_nulls().n_unique() > 1:
         raise InputError(
             f"columns.time: {quoted(column.name)} is text such as {listed(text.drop_nulls().head(2))}, "

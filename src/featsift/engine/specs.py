@@ -102,4 +102,6 @@ def absolute(path: str, home: Path | None = None) -> str:
     """A URL stays as it is."""
     if "\0" in path:
         raise InputError(f"the path {quoted(path)} holds a null character.")
-    return path if re.match(r"\w+://", path) else str((home or Path.cwd()) / os.path.expanduser(path))  # noqa: PTH111
+    if re.match(r"\w+://", path):
+        return path
+    return os.path.normpath((home or Path.cwd()).resolve() / os.path.expanduser(path))  # noqa: PTH111

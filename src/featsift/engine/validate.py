@@ -7,6 +7,7 @@ import polars as pl
 
 from featsift.encoding import Ints, column_type
 from featsift.engine.failures import Failures, InvalidTable, find_failures, quarantined_rows
+from featsift.engine.judging import Judge
 from featsift.engine.leaks import find_leaks
 from featsift.engine.ledger import Ledger
 from featsift.engine.roles import fitting_rows
@@ -38,6 +39,8 @@ def validate(run: Run) -> Manifest:
         artifact = folder.write_table(f"{FOLDER}/failures.parquet", error.failures.table)
         run.worth_keeping = True
         raise InputError(f"{error}\nEvery failure is in {quoted(folder.path / artifact.path)}.") from None
+    if run.spec.evaluate:
+        Judge.of(run.spec.evaluate, found.data)
     run.accepted, run.candidates, run.data = found.accepted, found.data, found.data
     tables = {"profile": _profile_table(found.data), "failures": found.failures.table}
     for name, table in tables.items():

@@ -1,3 +1,6 @@
-from featsift.methods.variance import Variance
+from featsift.methods.autoencoder import Autoencoder
+from featsift.methods.linear_svc import LinearSvc
+from featsift.methods.maxent import Maxent
+from featsift.methods.neural import Neural
 
-Learners = Variance
+Learners = LinearSvc | Maxent | Neural | Autoencoder

@@ -12,6 +12,7 @@ from pydantic import Field, JsonValue
 
 from featsift.encoding import Floats, Ints, Mask
 from featsift.errors import InputError, quoted
+from featsift.methods.preference import with_published_back
 from featsift.methods.ties import best_first
 from featsift.ops import Project, Select
 from featsift.schemas.manifest import Notice, Target, Task
@@ -77,8 +78,10 @@ class Method(Settings):
         self.check(data.target)
         with warnings.catch_warnings():
             # Points along a path need not converge; a final fit that does not is reported as a notice.
-            warnings.filterwarnings("ignore", "Objective did not converge")
-            return self._fit(data)
+            warnings.filterwarnings("ignore", "Objective did not converge|Liblinear failed|Stochastic Optimizer")
+            fit = self._fit(data)
+        # A method that needs no target drops columns for faults of their own, which no preference overrules.
+        return with_published_back(data, fit) if data.incumbents and None not in self.serves else fit
 
     def _fit(self, data: Dataset) -> Fit:
         raise NotImplementedError

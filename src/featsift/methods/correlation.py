@@ -8,6 +8,7 @@ from pydantic import Field
 from featsift.encoding import Floats, Ints
 from featsift.errors import quoted
 from featsift.methods.base import Fit, Method, selection
+from featsift.methods.preference import PREFERRED, chance_lead, published
 from featsift.methods.ties import ROUNDING, above, best_first, tiers
 from featsift.progress import working
 from featsift.statistics.association import with_target
@@ -49,8 +50,10 @@ class Correlation(Method):
             says = (rank_association if by_rank else with_target)(data).strength * np.sqrt(complete)
             merits = {"says more about the target": says, "has fewer missing values": complete}
         score = merits.get("says more about the target", merits.get("repeats the other columns less", complete))
+        # Without a target, nothing but missing values speaks against a published column.
+        bonus = published(data) * (chance_lead(score, self.threshold, len(data.rows)) if data.target else 1.0)
+        order = best_first(data.protected * 1.0, *(merit + bonus * (merit is score) for merit in merits.values()))
         merits = {"is listed in columns.keep": data.protected * 1.0, **merits}
-        order = best_first(*merits.values())
         partner, closest = self._partners(data, pairs, order)
         standing = {words: tiers(merit) for words, merit in merits.items()}
         reasons = []
@@ -60,10 +63,9 @@ class Correlation(Method):
                 continue
             edges = (words for words, tier in standing.items() if tier[other] < tier[column])
             measure = MEASURES["cramers_v" if data.layout.categorical[column] else self.measure]
-            reasons.append(
-                f"{measure} {closest[column]:.3f} with {quoted(data.columns[other])}, "
-                f"which {next(edges, 'is as good and comes first by name')}"
-            )
+            preferred = bonus[other] > bonus[column] and score[other] <= score[column] and not data.protected[other]
+            edge = PREFERRED if preferred else next(edges, "is as good and comes first by name")
+            reasons.append(f"{measure} {closest[column]:.3f} with {quoted(data.columns[other])}, which {edge}")
         related = [None if other < 0 else data.columns[other] for other in partner]
         extra = {"correlation": np.where(partner < 0, np.nan, closest)}
         return selection(data, score, partner < 0, reasons, related=related, order=order, extra=extra)

@@ -18,23 +18,20 @@ from featsift.statistics.folds import Split
 PENALTIES_PER_DECADE = 8
 
 
-class Logistic(Penalised):
-    """Keeps the columns with a coefficient other than 0. More than two classes are fitted as one multinomial."""
-
+class SparseSoftmax(Penalised):
     serves = ("classification",)
 
-    method: Literal["logistic"] = "logistic"
     C: float | None = Field(
         None, gt=0, description="The inverse penalty, as in scikit-learn. Left out, it is chosen by cross-validation."
     )
 
-    def evidence(self, data: Dataset) -> Evidence:
+    def _model(self, data: Dataset) -> tuple[Evidence, Coefficients]:
         (problem,) = self._problems(data, np.arange(len(data.rows)))
-        weight = len(data.rows) if data.rows.weights is None else float(data.rows.weights.sum())
-        top = problem.largest_penalty()
+        weight, top, model = data.rows.weight, problem.largest_penalty(), problem.empty()
         notices: list[Notice] = []
 
         def solve(penalty: float) -> Floats:
+            nonlocal model
             model = problem.empty()
             # Newton steps need a near start, so come down to the penalty by stages.
             for stage in top * 0.4 ** np.arange(1, 30):
@@ -46,14 +43,14 @@ class Logistic(Penalised):
 
         if self.C is not None or top == 0:
             strength = self.C or 1.0
-            return self._weigh(data, solve(1 / (strength * weight)), {"C": strength}, warnings=notices)
+            return self._weigh(data, solve(1 / (strength * weight)), {"C": strength}, warnings=notices), model
         decades = 3 if len(data.rows) > data.layout.width else 2
         penalties = top * np.logspace(0, -decades, decades * PENALTIES_PER_DECADE + 1)
         curve = walk_path(data, penalties, partial(self._walk, data), PENALTIES_PER_DECADE + 1)
         place, slopes, weak = self._choose(curve, lambda at: solve(penalties[at]))
         strengths = 1 / (penalties * weight)
         path = curve.table(place, C=strengths)
-        return self._weigh(data, slopes, {"C": float(strengths[place])}, path, [*weak, *notices])
+        return self._weigh(data, slopes, {"C": float(strengths[place])}, path, [*weak, *notices]), model
 
     def _problems(self, data: Dataset, *sides: Ints) -> list[Softmax]:
         matrices = design(data, *sides, standardize=self.standardize)
@@ -72,3 +69,12 @@ class Logistic(Penalised):
             model, _ = train.solve(penalty, model, exact=False)
             losses.append(test.loss(model))
         return np.array(losses), model
+
+
+class Logistic(SparseSoftmax):
+    """Keeps the columns with a coefficient other than 0. More than two classes are fitted as one multinomial."""
+
+    method: Literal["logistic"] = "logistic"
+
+    def evidence(self, data: Dataset) -> Evidence:
+        return self._model(data)[0]

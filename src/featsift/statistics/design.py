@@ -10,11 +10,19 @@ from featsift.statistics.linear import unit_scale
 
 def design(data: Dataset, train: Ints, *others: Ints, standardize: bool, centre: bool = True) -> list[Floats]:
     """A column-major matrix for each set of places, filled, centred and scaled by the training rows alone."""
-    weights = data.rows.take(train).weights
-    block = Centred.of(take_rows(data.matrix, train), weights)
+    sides = [take_rows(data.matrix, places) for places in (train, *others)]
+    return completed(sides, data.rows.take(train).weights, standardize=standardize, centre=centre)
+
+
+def completed(sides: list[Floats], weights: Floats | None, *, standardize: bool, centre: bool = True) -> list[Floats]:
+    """Fill, centre and scale these matrices in place, by the first of them and its rows' weights."""
+    block = Centred.of(sides[0], weights)
     variance = np.einsum("ij,ij->j", block.values, block.values) / (block.root @ block.root)
-    sides = [block.values if weights is None else np.divide(block.values, block.root[:, None], out=block.values)]
-    sides += [np.nan_to_num(take_rows(data.matrix, places) - block.mean, copy=False) for places in others]
+    if weights is not None:
+        sides[0] /= block.root[:, None]
+    for side in sides[1:]:
+        side -= block.mean
+        side[np.isnan(side)] = 0.0
     for side in sides:
         if not centre:
             side += block.mean

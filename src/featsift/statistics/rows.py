@@ -26,6 +26,10 @@ class Rows:
         return replace(self, **{name: array[places] for name, array in arrays.items() if array is not None})
 
     @property
+    def weight(self) -> float:
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    @property
     def target_width(self) -> int:
         return 0 if self.y is None else max(self.classes, 1)
 

@@ -40,6 +40,11 @@ class Softmax:
         """The weakest penalty that leaves no column."""
         return float(np.abs(self._gradient(self._predict(self._logits(self.empty()))[0])[0]).max())
 
+    def chances(self, model: Coefficients) -> Floats:
+        """Rows x classes."""
+        chance = self._predict(self._logits(model))[0]
+        return np.vstack([1 - chance, chance]).T if self._binary else chance.T
+
     def loss(self, model: Coefficients) -> float:
         return self._predict(self._logits(model))[1]
 

@@ -1,0 +1,127 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import dataset, fit, folds, messy, table
+
+from featsift import table as tables
+from featsift.statistics import correlations, gather
+from featsift.statistics.correlations import Correlations
+from featsift.statistics.dataset import Dataset
+
+
+def gappy(seed, rows=90, width=6, offset=0.0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, width)) @ rng.normal(size=(width, width)) + offset
+    y = x[:, 0] - offset + rng.normal(size=rows)
+    x[:, 1:][rng.random((rows, width - 1)) < 0.2] = np.nan
+    x[: rows // 2, -1] = np.nan
+    return x, y, rng.uniform(0.5, 3, rows)
+
+
+@pytest.fixture(params=["full", "dual"])
+def form(request, monkeypatch):
+    monkeypatch.setattr(Dataset, "full_form", request.param == "full")
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.integers(1, 100), st.sampled_from([0.0, 1e9]))
+def test_merged_batches_equal_numpy_on_the_whole(seed, size, offset):
+    x, y, w = gappy(seed, offset=offset)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gather, "batch_rows", lambda width: size)
+        data = dataset(table(x, y).with_columns(w=w), columns={"weight": "w"})
+        profile, system = data.profile, data.linear(standardize=False)
+    x = x - offset
+    mean = np.ma.average(np.ma.masked_invalid(x), axis=0, weights=w).data
+    expected = np.cov(np.column_stack([np.where(np.isnan(x), mean, x), y]).T, aweights=w, ddof=0)
+    np.testing.assert_allclose(profile.mean - offset, mean, atol=1e-5)
+    np.testing.assert_array_equal(profile.count, (~np.isnan(x)).sum(axis=0))
+    np.testing.assert_allclose(profile.squares / w.sum(), np.diag(expected)[:-1], rtol=1e-5)
+    np.testing.assert_allclose(system.gram(), expected[:-1, :-1], atol=1e-5)
+    np.testing.assert_allclose(system.xy[:, 0], expected[:-1, -1], atol=1e-5)
+
+
+def test_held_out_rows_are_filled_and_scaled_by_the_training_rows(form):
+    x, y, _ = gappy(1)
+    data, coefficients = dataset(table(x, y)), np.arange(6.0)
+    for split, (train, test) in zip(data.splits, folds(data), strict=True):
+        centred = np.nan_to_num(x - np.nanmean(x[train], axis=0))
+        made = centred[test] / centred[train].std(axis=0) @ coefficients + y[train].mean()
+        error = data.linear_fold(split, standardize=True)[1].error(coefficients[:, None])
+        assert error == pytest.approx(np.mean((made - y[test]) ** 2))
+
+
+def test_correlations_use_the_rows_where_both_are_present(form):
+    x, y, _ = gappy(2)
+    every = np.arange(6)
+    expected = table(x).to_pandas().corr().abs()
+    np.testing.assert_allclose(Correlations(dataset(table(x, y))).between(every, every), expected, atol=1e-10)
+
+
+def test_blocks_read_one_pair_at_a_time_give_the_same_selection(monkeypatch):
+    x, y, _ = gappy(3, width=12)
+    expected = fit(table(x, y), "correlation", threshold=0.4)
+    monkeypatch.setattr("featsift.methods.correlation.BLOCK", 3)
+    monkeypatch.setattr(Dataset, "full_form", False)
+    monkeypatch.setattr(correlations, "fits_in_memory", lambda numbers: numbers <= 6 * len(x))
+    found = fit(table(x, y), "correlation", threshold=0.4)
+    assert 1 < len(found.op.columns) < 12
+    assert found.scores["kept", "related"].equals(expected.scores["kept", "related"])
+
+
+@pytest.mark.parametrize("name", ["lasso", "elastic_net", "ridge", "pca", "lda"])
+def test_the_dual_form_gives_what_the_full_form_gives(name, monkeypatch):
+    params = {"ridge": {"k": 3}, "lda": {"shrinkage": 0.2}}.get(name, {})
+    expected = fit(messy("classification"), name, **params)
+    monkeypatch.setattr(Dataset, "full_form", False)
+    found = fit(messy("classification"), name, **params)
+    assert found.op.produces == expected.op.produces
+    np.testing.assert_allclose(found.scores["score"], expected.scores["score"], rtol=1e-5, atol=1e-8)
+
+
+def test_a_streamed_file_is_read_once_for_all_the_linear_steps(tmp_path, monkeypatch, run):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 20))
+    frame = table(x, x[:, :3].sum(axis=1) + 3 * rng.normal(size=3000))
+    frame.write_parquet(tmp_path / "data.parquet", row_group_size=700)
+    steps = [{"method": name} for name in ("variance", "correlation", "lasso", "pca")]
+    expected = run(frame, *steps)
+    widths, stream = [], tables._stream
+    monkeypatch.setattr(tables, "RESIDENT_CELLS", 0)
+    monkeypatch.setattr(
+        tables, "_stream", lambda file, names, *rest: widths.append(len(names)) or stream(file, names, *rest)
+    )
+    found = run(str(tmp_path / "data.parquet"), *steps)
+    assert found.selected == expected.selected == ["x00", "x01", "x02"]
+    assert [width for width in widths if width > 4] == [20]
+
+
+@pytest.mark.parametrize(("start", "stop"), [(0, 25), (3, 9), (7, 14), (12, 25), (24, 25)])
+def test_any_range_of_several_files_streams_in_order(tmp_path, monkeypatch, start, stop):
+    monkeypatch.setattr(tables, "RESIDENT_CELLS", 0)
+    frame = pl.DataFrame({"a.b": range(25), "a": range(25, 50), "*": [str(row) for row in range(25)]})
+    files = [tmp_path / "1.parquet", tmp_path / "2.parquet"]
+    frame[:10].write_parquet(files[0], row_group_size=4)
+    frame[10:].write_parquet(files[1], row_group_size=4)
+    found = pl.concat(tables.ParquetTable(files).batches(["*", "a"], 3, start, stop))
+    assert found.equals(frame[["*", "a"]][start:stop])
+
+
+def test_a_file_sorted_by_class_folds_evenly():
+    y = np.repeat([0, 1, 2], [50, 25, 10])
+    data = dataset(table(np.random.default_rng(0).normal(size=(85, 2)), y))
+    assert [np.bincount(y[test]).tolist() for _, test in folds(data)] == [[10, 5, 2]] * 5
+
+
+@pytest.mark.parametrize("roles", [{"group": "g"}, {"time": "t"}, {"group": "g", "time": "t"}])
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_folds_keep_groups_whole_and_train_on_the_past(roles, task):
+    rng = np.random.default_rng(0)
+    group, time = rng.integers(0, 15, 160), rng.integers(0, 30, 160)
+    found = folds(dataset(messy(task).with_columns(g=group, t=time), columns=roles))
+    assert len(found) == 5
+    for train, test in found:
+        assert set(group[train]).isdisjoint(group[test]) == ("group" in roles)
+        assert (time[train].max() < time[test].min()) == ("time" in roles)
