@@ -1,0 +1,87 @@
+"""A method as the parameter of another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler, GetJsonSchemaHandler, JsonValue
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+from featsift.errors import InputError
+from featsift.methods.base import Fit, Method
+from featsift.schemas.manifest import Notice, Target, Task
+from featsift.statistics.dataset import Dataset
+from featsift.statistics.journal import Journal
+
+
+def known_methods() -> dict[str, type[Method]]:
+    # The union holds the methods that nest others, so it can be imported only once they are all defined.
+    from featsift.methods.union import METHODS
+
+    return METHODS
+
+
+def as_mapping(given: Any) -> Any:
+    return {"method": given} if isinstance(given, str) else given
+
+
+def _selecting(method: Method) -> Method:
+    if method.family == "reduce":
+        raise ValueError(
+            f"{method.method} makes new columns, and here a method must select. Make it a step of its own."
+        )
+    if method.materialize:
+        raise ValueError("only a step can materialize. Move the key out to the step.")
+    return method
+
+
+class _AnyMethodOrName:
+    def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        from featsift.methods.union import AnyMethod
+
+        return handler.generate_schema(AnyMethod)
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        names = [name for name, kind in known_methods().items() if kind.family != "reduce"]
+        return {"anyOf": [{"enum": names}, handler(schema)]}
+
+
+Nested = Annotated[Method, _AnyMethodOrName(), BeforeValidator(as_mapping), AfterValidator(_selecting)]
+
+
+class Served:
+    """`serves` for a method that nests others: what all of them serve. Asked of the class, the usual tasks."""
+
+    def __get__(self, nest: "Nest | None", owner: type) -> tuple[Task | None, ...]:
+        if nest is None or not nest.members():
+            return Method.serves
+        return tuple(task for task in (*Method.serves, None) if all(task in one.serves for one in nest.members()))
+
+
+class Nest(Method):
+    family = "embed"
+    serves = Served()  # type: ignore[assignment]
+
+    def members(self) -> Sequence[Method]:
+        raise NotImplementedError
+
+    def check(self, target: Target | None) -> None:
+        for member in self.members():
+            member.check(target)
+        super().check(target)
+
+
+def fit_member(member: Method, data: Dataset) -> Fit:
+    try:
+        return member.fit(replace(data, journal=Journal()))
+    except InputError as error:
+        raise InputError(f"within it, {member.name}: {error}") from None
+
+
+def as_resolved(member: Method, fit: Fit) -> JsonValue:
+    return {**member.model_dump(mode="json", exclude={"materialize"}), **fit.chosen}
+
+
+def passed_on(member: Method, fit: Fit) -> list[Notice]:
+    return [notice.model_copy(update={"message": f"{member.name}: {notice.message}"}) for notice in fit.warnings]
