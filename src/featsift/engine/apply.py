@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +10,7 @@ from featsift.engine.opening import DOWNLOADS, open_watched
 from featsift.engine.specs import absolute
 from featsift.errors import InputError, quoted
 from featsift.progress import working
-from featsift.reading.load import load_like
+from featsift.reading.load import Loaded, load_like
 from featsift.remote import SCHEME, is_remote, s3
 from featsift.schemas.manifest import Manifest, binding
 from featsift.statistics.gather import batch_rows
@@ -32,9 +31,10 @@ def apply_to_file(manifest: Manifest, data: str, output: str, options: dict[str,
         raise InputError(f"output {quoted(output)} should be the name of a Parquet file, such as features.parquet.")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        read = partial(
-            load_like, scratch=scratch, reading=manifest.input.reading, recorded=recorded, overrides=options or {}
-        )
+
+        def read(path: str) -> Loaded:
+            return load_like(path, scratch, manifest.input.reading, recorded, options, verbatim=_labels(manifest))
+
         opened = open_watched(source, scratch, read)
         # Where the output would be, had it been among the objects that were downloaded.
         local = scratch / DOWNLOADS / target.removeprefix(SCHEME) if remote else Path(target)
@@ -47,6 +47,13 @@ def apply_to_file(manifest: Manifest, data: str, output: str, options: dict[str,
         if remote:
             _upload(written, target)
     return opened.loaded.table.rows
+
+
+def _labels(manifest: Manifest) -> list[str]:
+    """The carried columns that are names, not amounts: an id that was 7 in training may be 007 or A7 now."""
+    roles = manifest.provenance.spec.get("columns")
+    amounts = [roles.get("weight"), roles.get("time")] if isinstance(roles, dict) else []
+    return [name for name in manifest.carried if name not in amounts]
 
 
 def _upload(file: Path, url: str) -> None:

@@ -14,7 +14,9 @@ def verify(manifest: Manifest) -> int:
     artifacts = every_artifact(manifest)
     faults = [fault for artifact in artifacts for fault in _file_faults(manifest, artifact)]
     if not faults and "features" in manifest.artifacts:
-        faults += [*_column_faults(manifest), *_copy_faults(manifest)]
+        faults += _column_faults(manifest)
+    if any(artifact.path.startswith(f"{RUNS}/") for artifact in artifacts):
+        faults += _copy_faults(manifest)
     if faults:
         lines = "".join(f"  {fault}\n" for fault in faults)
         raise InputError(
@@ -55,8 +57,6 @@ def _column_faults(manifest: Manifest) -> Iterator[str]:
 def _copy_faults(manifest: Manifest) -> Iterator[str]:
     """No hash covers the published manifest, but it must say what its run's own says."""
     folder = f"{RUNS}/{manifest.run_id}"
-    if not manifest.artifacts["features"].path.startswith(f"{RUNS}/"):
-        return
     try:
         own = rebased(read_manifest(place_of(manifest, Artifact(path=f"{folder}/{MANIFEST}", sha256=""))), folder)
     except InputError as error:
