@@ -30,7 +30,7 @@ def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
         "enable_bundle": False,
         # Left on, a table in which no column can be split is an error.
         "feature_pre_filter": False,
-        "random_state": seed % 2**31,
+        "random_state": seed,
         "deterministic": True,
         "force_col_wise": True,
         "n_jobs": threads(),

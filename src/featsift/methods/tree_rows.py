@@ -11,7 +11,6 @@ from featsift.statistics.association import with_target
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.dataset import Dataset
 
-CONSTANT = "has the same value in every row, or none"
 # The chance that any text column that is only noise gets its levels ordered by the target.
 ORDERING_RISK = 0.01
 

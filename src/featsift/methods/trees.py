@@ -10,7 +10,8 @@ from featsift.encoding import Floats, Ints
 from featsift.errors import InputError, quoted
 from featsift.methods.models import TREES, boosting_settings, forest_settings, shares
 from featsift.methods.ranking import Evidence, Ranker, Uncut
-from featsift.methods.tree_rows import CONSTANT, TreeRows, tree_rows
+from featsift.methods.ties import best_first
+from featsift.methods.tree_rows import tree_rows
 from featsift.parallel import each
 from featsift.progress import working
 from featsift.schemas.manifest import Target
@@ -29,16 +30,16 @@ class _Trees(Ranker):
     trees: int = Field(TREES, ge=1, description="How many trees to grow; for `gbdt` with many classes, per class.")
     max_depth: int | None = Field(None, ge=1, description="The most splits from a tree's root to a leaf.")
 
-    def _gains(self, rows: TreeRows, seed: int) -> Floats:
+    def _gains(self, data: Dataset) -> Floats:
         raise NotImplementedError
 
     def evidence(self, data: Dataset) -> Evidence:
         rows = tree_rows(data)
         score = np.zeros(len(data.columns))
         if rows.columns.size:
-            score[rows.columns] = shares(np.maximum(self._gains(rows, data.seed), 0.0))
-        constant = np.setdiff1d(np.arange(len(score)), rows.columns).tolist()
-        return Evidence(score, self.label, ruled_out=dict.fromkeys(constant, CONSTANT))
+            score[rows.columns] = shares(np.maximum(self._gains(data), 0.0))
+        varies = np.isin(np.arange(len(score)), rows.columns)
+        return Evidence(score, self.label, order=best_first(score, varies * 1.0))
 
 
 class _Forest(_Trees):
@@ -56,16 +57,17 @@ class _Forest(_Trees):
                 "Leave `criterion` out, or set `task`."
             )
 
-    def _gains(self, rows: TreeRows, seed: int) -> Floats:
+    def _gains(self, data: Dataset) -> Floats:
         groves = np.split(np.arange(self.trees), range(GROVE, self.trees, GROVE))
-        return np.asarray(np.sum(each(partial(self._grove, rows, seed), groves, "growing trees"), axis=0))
+        return np.asarray(np.sum(each(partial(self._grove, data), groves, "growing trees"), axis=0))
 
-    def _grove(self, rows: TreeRows, seed: int, trees: Ints) -> Floats:
+    def _grove(self, data: Dataset, trees: Ints) -> Floats:
+        rows = tree_rows(data)
         forest = self._kinds()[bool(rows.classes)](
             len(trees),
             criterion=self.criterion if rows.classes else "squared_error",
             max_depth=self.max_depth,
-            random_state=int(np.random.default_rng([seed, int(trees[0])]).integers(2**31)),
+            random_state=int(np.random.default_rng([data.seed, int(trees[0])]).integers(2**31)),
             **forest_settings(bool(rows.classes), len(rows.y)),
         )
         return np.asarray(len(trees) * forest.fit(rows.x, rows.y, sample_weight=rows.weights).feature_importances_)
@@ -110,10 +112,11 @@ class Gbdt(_Trees):
 
     method: Literal["gbdt"] = "gbdt"
 
-    def _gains(self, rows: TreeRows, seed: int) -> Floats:
+    def _gains(self, data: Dataset) -> Floats:
         import lightgbm
 
-        settings = {**boosting_settings(seed, len(rows.y)), **rows.objective, "max_depth": self.max_depth or -1}
+        rows = tree_rows(data)
+        settings = {**boosting_settings(data.seed, len(rows.y)), **rows.objective, "max_depth": self.max_depth or -1}
         booster = lightgbm.Booster(settings, lightgbm.Dataset(rows.x, rows.y, weight=rows.weights, params=settings))
         with working("boosting", self.trees) as advance:
             for _ in range(self.trees):

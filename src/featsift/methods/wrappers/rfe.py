@@ -1,0 +1,111 @@
+"""Recursive elimination. Each fold eliminates by itself, so the scores that choose the size have seen no held-out row."""
+
+from typing import Literal, TypedDict, cast
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from featsift.encoding import Floats, Mask
+from featsift.errors import counted
+from featsift.methods.base import Fit
+from featsift.methods.ties import best_first
+from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, crowding, to_drop
+from featsift.methods.wrappers.judges import Judge, ask, flipped, judge
+from featsift.methods.wrappers.path import Path
+from featsift.progress import working
+from featsift.statistics.dataset import Dataset
+
+REFIT_ONE_BY_ONE = 20
+STRENGTHS = {"linear": "coefficient size", "forest": "importance", "gbdt": "importance", "knn": "loss when shuffled"}
+
+
+class Round(TypedDict):
+    scores: list[float]  # of each fold's set as the round began
+    dropped: list[list[int]]  # from the set for all rows, then from each fold's
+    strengths: list[float]  # of the columns dropped from the set for all rows
+
+
+class Rfe(Wrapper):
+    """Fits a model, drops the column that it leans on least, and repeats. Far fewer fits than `backward`.
+
+    Goes by standardised coefficients, by the trees' importances, or for `knn` by the loss when a column is shuffled.
+    """
+
+    method: Literal["rfe"] = "rfe"
+    step: int | None = Field(
+        None,
+        ge=1,
+        description="Columns to drop each round. By default one, but a tenth while over 500 are left "
+        "(over 20, for a model other than `linear`).",
+    )
+
+    def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
+        rounds = self._eliminate(data, pool, goal)
+        path, score = Path(pool), np.zeros(len(pool))
+        moved: list[int] = []
+        for found in rounds:
+            path.add(moved, found["scores"])
+            moved = found["dropped"][0]
+            score[moved] = found["strengths"]
+        chosen, notices = self._choose(path, goal)
+        kept, left = path.sets[chosen], path.last_moves(len(rounds))
+        score[kept] = judge(data, self.model, None, kept).weigh(kept)[1][kept]
+        seniority = np.array([0.0 if kept[column] else left.get(column, 0) for column in range(len(pool))])
+
+        def explain(column: int) -> str:
+            strength = f"{STRENGTHS[self.model]} {score[column]:.4g}"
+            if kept[column]:
+                return f"{strength} in the {self.model} model of the last {counted(int(kept.sum()), 'column')}"
+            among = counted(int(path.sets[left[column] - 1].sum()), "column")
+            least = "the least" if len(path.moved[left[column]]) == 1 else "among the least"
+            return f"dropped in round {left[column]}: {strength} was {least} of {among}"
+
+        notices += crowding(data, self.model, pool)
+        return self._report(data, pool, path, chosen, score, seniority, explain, notices)
+
+    def _eliminate(self, data: Dataset, pool: Mask, goal: int | None) -> list[Round]:
+        """The last round drops nothing, and only scores what is left."""
+        linear = self.model == "linear"
+        # With the size given, folds only add scores to the path. That is worth it where they cost next to nothing.
+        cheap = linear and data.full_form and len(data.folds.splits) > 1
+        splits = [None, *(data.splits if goal is None or cheap else ())]
+        floor = int(data.protected.sum()) if goal is None else goal
+        rounds = [cast("Round", entry) for entry in data.journal.recall()]
+        sets = [
+            flipped(pool, [column for found in rounds for column in found["dropped"][side]])
+            for side in range(len(splits))
+        ]
+        judges: list[Judge] = []
+        judged = 0
+        with working("eliminating", int(sets[0].sum()) - floor) as advance:
+            while not rounds or rounds[-1]["dropped"][0]:
+                size = int(sets[0].sum())
+                # Narrower statistics make the later rounds cheaper.
+                if not judges or judged > max(2 * size, 100):
+                    judges = [judge(data, self.model, *side) for side in zip(splits, sets, strict=True)]
+                    judged = size
+                count = to_drop(size, floor, self.step, ONE_BY_ONE if linear else REFIT_ONE_BY_ONE)
+                scores, strengths = zip(*ask(self.model, _weigh, list(zip(judges, sets, strict=True))), strict=True)
+                dropped = [
+                    _weakest(strength, inside & ~data.protected, count)
+                    for strength, inside in zip(strengths, sets, strict=True)
+                ]
+                rounds.append(
+                    Round(scores=list(scores[1:]), dropped=dropped, strengths=strengths[0][dropped[0]].tolist())
+                )
+                data.journal.record(cast("JsonValue", rounds[-1]))
+                sets = [flipped(inside, columns) for inside, columns in zip(sets, dropped, strict=True)]
+                advance(count)
+        return rounds
+
+
+def _weigh(job: tuple[Judge, Mask]) -> tuple[float, Floats]:
+    return job[0].weigh(job[1])
+
+
+def _weakest(strengths: Floats, candidates: Mask, count: int) -> list[int]:
+    """Weakest first. Of equals, the last by name goes."""
+    columns = np.flatnonzero(candidates)
+    # How copies share a coefficient is known less exactly than rounding. Ties are relative, so an offset widens them.
+    order = best_first(strengths[columns] + 30 * np.abs(strengths).max())
+    return [int(column) for column in columns[order[::-1][:count]]]

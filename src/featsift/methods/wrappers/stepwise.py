@@ -1,0 +1,188 @@
+"""Forward and backward search: each round makes the one change that scores best across the folds."""
+
+from typing import ClassVar, Literal, Self, TypedDict, cast
+
+import numpy as np
+from pydantic import Field, JsonValue, model_validator
+
+from featsift.encoding import Floats, Ints, Mask
+from featsift.errors import counted
+from featsift.lazy import lazy
+from featsift.methods.base import Fit
+from featsift.methods.models import ModelName
+from featsift.methods.ties import at_least, best_first
+from featsift.methods.wrappers.base import Wrapper, crowding, to_drop
+from featsift.methods.wrappers.judges import Panel, flipped
+from featsift.methods.wrappers.path import Path
+from featsift.progress import working
+from featsift.statistics.dataset import Dataset
+
+# Forward search gives up after this many more columns bring nothing. Linear rounds cost little.
+LINEAR_PATIENCE, REFIT_PATIENCE = 20, 4
+# For the one-standard-error rule, gains that add up to less than this share of a standard error are nothing.
+NEGLIGIBLE = 0.1
+
+
+class Round(TypedDict):
+    columns: list[int]
+    worth: list[float]  # of each of them: the inner score with it, less the score without
+    scores: list[float]
+
+
+class _Walk:
+    """A search under way. All that it knows follows from its rounds, so the journal can restore it."""
+
+    def __init__(self, data: Dataset, model: ModelName, pool: Mask, start: Mask) -> None:
+        self.data, self.model, self.pool, self.path = data, model, pool, Path(start)
+        self.worth: list[dict[int, float]] = []
+        for entry in data.journal.recall():
+            self._apply(cast("Round", entry))
+        if not self.path.sets:
+            self.take(Round(columns=[], worth=[], scores=self.panel.scores(start).tolist()))
+
+    @lazy
+    def panel(self) -> Panel:
+        return Panel(self.data, self.model, self.pool)
+
+    def take(self, found: Round) -> None:
+        self._apply(found)
+        self.data.journal.record(cast("JsonValue", found))
+
+    def _apply(self, found: Round) -> None:
+        self.path.add(found["columns"], found["scores"])
+        self.worth.append(dict(zip(found["columns"], found["worth"], strict=True)))
+        if len(found["columns"]) > 1:
+            self._narrow(self.path.inside)
+
+    def _narrow(self, pool: Mask) -> None:
+        """Columns that left in bulk do not float back, so their statistics can go."""
+        self.pool = pool
+        self.__dict__.pop("panel", None)
+
+    def candidates(self, adding: bool) -> Ints:
+        inside = self.path.inside
+        return np.flatnonzero(self.pool & ~inside if adding else inside & ~self.data.protected)
+
+    def best(self, adding: bool, count: int = 1) -> Round:
+        inside, columns = self.path.inside, self.candidates(adding)
+        # Of equals, the first by name enters and the last leaves.
+        columns = columns if adding else columns[::-1]
+        trials = self.panel.trials(inside, columns)
+        best = best_first(trials.mean(axis=0))[:count]
+        moved: list[int] = columns[best].tolist()
+        worth = (trials.mean(axis=0)[best] - self.path.scores[-1].mean()) * (1 if adding else -1)
+        scores = trials[:, best[0]] if count == 1 else self.panel.scores(flipped(inside, moved))
+        return Round(columns=moved, worth=worth.tolist(), scores=scores.tolist())
+
+    def floats(self, adding: bool) -> bool:
+        """Take a step against the search's direction, if that gives the best set yet of its size."""
+        size = self.path.size + (1 if adding else -1)
+        # Next to the start, the first round has already tried every set.
+        if abs(size - int(self.path.sets[0].sum())) < 2 or not self.candidates(adding).size:
+            return False
+        found = self.best(adding)
+        better = self.path.beats(float(np.mean(found["scores"])), size)
+        if better:
+            self.take(found)
+        return better
+
+    def worths(self, chosen: int, columns: Ints) -> Floats:
+        """What each column is worth to the set of that round."""
+        inside = self.path.sets[chosen]
+        if not (self.pool[inside].all() and self.pool[columns].all()):
+            self._narrow(inside | np.isin(np.arange(len(inside)), columns))
+        change = self.panel.trials(inside, columns).mean(axis=0) - self.path.scores[chosen].mean()
+        return np.where(inside[columns], -change, change)
+
+
+class _Stepwise(Wrapper):
+    adding: ClassVar[bool]
+
+    floating: bool = Field(False, description="After each round, undo earlier ones while that gives a better set.")
+
+    def _moves(self, path: Path, end: int, goal: int | None) -> int:
+        """How many columns the next round moves; 0 to stop."""
+        raise NotImplementedError
+
+    def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
+        start, far = (data.protected, pool) if self.adding else (pool, data.protected)
+        end = int(far.sum()) if goal is None else goal
+        walk = _Walk(data, self.model, pool, start)
+        path = walk.path
+        with working("searching", abs(end - path.size)) as advance:
+            while True:
+                size = path.size
+                if not (self.floating and walk.floats(not self.adding)):
+                    if not (count := self._moves(path, end, goal)):
+                        break
+                    walk.take(walk.best(self.adding, count))
+                advance(abs(end - size) - abs(end - path.size))
+        chosen, notices = self._choose(path, goal)
+        kept, score, seniority = path.sets[chosen], np.zeros(len(pool)), np.zeros(len(pool))
+        # A column that the search moved is scored by that move, and any other against the chosen set.
+        rounds = {column: at for column, at in path.last_moves(chosen).items() if kept[column] == self.adding}
+        for column, number in rounds.items():
+            score[column], seniority[column] = walk.worth[number][column], -number if self.adding else number
+        others = np.setdiff1d(np.flatnonzero(pool), list(rounds)).astype(np.intp)
+        score[others] = walk.worths(chosen, others)
+        # A copy is worth 0, whatever the rounding.
+        score = score.round(12) + 0.0
+        final = f"the search settled on {counted(int(kept.sum()), 'column')}"
+
+        def explain(column: int) -> str:
+            change = f"the inner score by {(score[column] if self.adding else 0.0 - score[column]):+.4g}"
+            if column in rounds:
+                return f"{'added' if self.adding else 'dropped'} in round {rounds[column]}, which changed {change}"
+            return f"{final}; {'adding' if self.adding else 'dropping'} this one would change {change}"
+
+        notices += [] if self.adding else crowding(data, self.model, pool)
+        return self._report(data, pool, path, chosen, score, seniority, explain, notices)
+
+
+class Forward(_Stepwise):
+    """Starts from no column, and keeps adding the one that most improves a model's cross-validated score.
+
+    Misses columns that help only in pairs.
+    """
+
+    adding = True
+
+    method: Literal["forward"] = "forward"
+
+    def _moves(self, path: Path, end: int, goal: int | None) -> int:
+        return int(path.size < end and (goal is not None or self._promising(path)))
+
+    def _promising(self, path: Path) -> bool:
+        curve = path.curve()[1]
+        if self.target_score is not None and at_least(1 - curve.mean, self.target_score).any():
+            return False
+        patience = LINEAR_PATIENCE if self.model == "linear" else REFIT_PATIENCE
+        if curve.best < len(curve.mean) - patience:
+            return False
+        if self.target_score is not None or self.rule == "best" or len(curve.mean) <= patience:
+            return True
+        gain = curve.mean[:-patience].min() - curve.mean[curve.best]
+        return bool(gain > NEGLIGIBLE * curve.standard_error[curve.best])
+
+
+class Backward(_Stepwise):
+    """Starts from all columns, and keeps dropping the one that a model's cross-validated score misses least.
+
+    Keeps columns that help only together. Wants more rows than columns.
+    """
+
+    adding = False
+
+    method: Literal["backward"] = "backward"
+    step: int | None = Field(
+        None, ge=1, description="Columns to drop each round. By default one, but a tenth while over 500 are left."
+    )
+
+    @model_validator(mode="after")
+    def _floats_by_ones(self) -> Self:
+        if self.floating and (self.step or 1) > 1:
+            raise ValueError("floating takes columns back one at a time, so it needs a step of 1. Leave one out.")
+        return self
+
+    def _moves(self, path: Path, end: int, goal: int | None) -> int:
+        return to_drop(path.size, end, self.step)
