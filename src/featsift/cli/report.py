@@ -5,6 +5,7 @@ from pathlib import Path
 
 from featsift.cli.terminal import Commands, say, showing_progress
 from featsift.errors import InputError, quoted
+from featsift.store.untouchable import in_run_folder
 
 
 def add_commands(commands: Commands) -> None:
@@ -35,10 +36,8 @@ def _checked_output(output: str) -> Path:
     target = Path(output).expanduser()
     if "://" in output or target.suffix.lower() not in (".html", ".htm") or target.is_dir():
         raise InputError(f"output {quoted(output)} should be the name of a local HTML file, such as report.html.")
-    for folder in target.resolve().parents:
-        if folder.parent.name == "runs" and (folder / "00-load" / "manifest.json").is_file():
-            raise InputError(
-                f"output {quoted(output)} is inside the run folder {quoted(folder)}, which never changes. "
-                "Name a file elsewhere with --output."
-            )
+    if in_run_folder(target):
+        raise InputError(
+            f"output {quoted(output)} is inside a run's folder, which never changes. Name another with --output."
+        )
     return target

@@ -85,7 +85,7 @@ def plane(sample: pl.DataFrame, components: list[str], target: Target | None, ro
     caption = f"All {rows:,} rows" if len(x) == rows else f"An even sample of {len(x):,} of the {rows:,} rows"
     caption += "." if target is None else ", coloured by the target. They are the rows that the steps were fitted on."
     title = "Rows along the one component" if alone else "Rows in two dimensions"
-    return Figure(title, caption, traces, {"xaxis": axis(components[0]), "yaxis": y_axis})
+    return Figure(title, caption, traces, {"xaxis": axis(components[0]), "yaxis": y_axis}, height=360)
 
 
 def _by_class(points: Trace, column: pl.Series, target: Target) -> list[Trace]:

@@ -83,8 +83,8 @@ def ranks(scores: pl.DataFrame) -> Figure | None:
 
 
 def coefficients(table: pl.DataFrame) -> Figure | None:
-    """Only where a column has several, by level or by class: otherwise the importances show them."""
-    if table["feature"].n_unique() == table.height:
+    """Only where they differ by level or by class: otherwise the importances show them."""
+    if table["class"].n_unique() == 1 and table["level"].is_null().all():
         return None
     rows = table.group_by("feature", "level", maintain_order=True).agg("class", "coefficient")
     classes = table["class"].unique().sort().to_list()

@@ -24,7 +24,9 @@ DRAWINGS: dict[str, Callable[[pl.DataFrame], Figure | None]] = {
 def step_figures(sources: Sources, step: Step, scores: pl.DataFrame | None) -> list[Figure]:
     owner = f"step {quoted(step.id)}"
     figures: list[Figure | None] = []
-    if isinstance(step.op, Project):
+    if not step.artifacts:
+        sources.gaps.append(f"{owner}: the manifest names none of its tables, so it has no plots.")
+    elif isinstance(step.op, Project):
         with sources.sparing(f"{owner}, plot of the rows"):
             figures.append(_plane(sources, step, step.op))
     elif scores is not None:

@@ -1,0 +1,163 @@
+"""A spec's steps as a scikit-learn transformer."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils._set_output import _get_output_config
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+
+from featsift.errors import InputError, quoted, suggestion
+from featsift.methods.union import METHODS
+from featsift.schemas.manifest import Manifest, as_bytes
+from featsift.schemas.spec import step_ids
+from featsift.selector_fit import fit_frame
+from featsift.selector_tables import as_column, as_frame, as_output, as_table, plain
+from featsift.store.files import replacing
+from featsift.store.untouchable import in_run_folder
+
+
+class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Select or project columns by featsift's steps, with no server and no output folder.
+
+    Parameters
+    ----------
+    steps : list of dict, optional
+        As in a spec: `[{"method": "variance"}, {"method": "lasso"}]`. By default the default pipeline.
+        A step's parameter is `ID__NAME` to `set_params` and `GridSearchCV`, such as `lasso__alpha`.
+    task : "auto", "classification" or "regression"
+    columns : dict, optional
+        As in a spec: `{"keep": ["age"], "time": "day"}`. An array's columns are named `x0`, `x1`, ...
+    cv : int, splitter or list of (train, test) rows
+        The folds by which steps choose their parameters.
+    seed : int
+
+    Attributes
+    ----------
+    manifest_ : Manifest
+        What was selected, why each other column was dropped, and the warnings.
+    scores_ : dict of polars.DataFrame
+        Each step's score table, by its id.
+    """
+
+    def __init__(
+        self,
+        steps: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        task: str = "auto",
+        columns: Mapping[str, Any] | None = None,
+        cv: Any = 5,
+        seed: int = 0,
+    ) -> None:
+        self.steps = steps
+        self.task = task
+        self.columns = columns
+        self.cv = cv
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`sample_weight` and `groups` act as `columns.weight` and `columns.group` do."""
+        # A fit that fails must not leave the last one's manifest beside its own column names.
+        vars(self).pop("manifest_", None)
+        table = as_table(X, fewest_rows=2)
+        validate_data(self, table, y, skip_check_array=True)
+        names = _check_feature_names_in(self).tolist()
+        frame = as_frame(table, dict(enumerate(names)))
+        given = {"y": y, "sample_weight": sample_weight, "groups": groups}
+        extras = {role: as_column(values, role, frame.height) for role, values in given.items() if values is not None}
+        spec = plain({"steps": self.steps, "task": self.task, "columns": self.columns, "seed": self.seed})
+        splits = None
+        if isinstance(self.cv, int | np.integer):
+            spec["cv"] = {"folds": plain(self.cv)}
+        elif self.cv is not None:
+            splits = list(check_cv(self.cv).split(table, y, groups))
+        self.manifest_: Manifest
+        self.manifest_, self.scores_ = fit_frame(frame, spec, splits, **extras)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The outputs alone: an array, or the kind of frame that `set_output` asked for."""
+        check_is_fitted(self)
+        table = as_table(X, fewest_rows=1)
+        validate_data(self, table, skip_check_array=True, reset=False)
+        if not self.manifest_.outputs:
+            warnings.warn("No features were selected. `manifest_.dropped` says why.", UserWarning, stacklevel=3)
+            return np.empty((len(table), 0))
+        selected = dict(zip(self.get_support(indices=True).tolist(), self.manifest_.selected, strict=True))
+        frame = as_frame(table, selected)
+        # In pandas and NumPy a text column whose values are all missing looks like numbers.
+        text = [column.name for column in self.manifest_.input.columns if column.type == "text"]
+        empty = [frame[name] for name in text if name in frame and frame[name].null_count() == frame.height]
+        made = self.manifest_.apply(frame.with_columns(column.cast(pl.String) for column in empty))
+        return as_output(made, table, selected, _get_output_config("transform", self)["dense"])
+
+    def get_support(self, indices: bool = False) -> NDArray[Any]:
+        """Which input columns the outputs are made from: a mask, or else their places."""
+        check_is_fitted(self)
+        selected = set(self.manifest_.selected)
+        mask = np.array([name in selected for name in _check_feature_names_in(self)], dtype=bool)
+        return np.flatnonzero(mask) if indices else mask
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        renamed = dict(zip(_check_feature_names_in(self), _check_feature_names_in(self, input_features), strict=True))
+        unchanged = set(self.manifest_.selected)
+        return np.array([renamed[name] if name in unchanged else name for name in self.manifest_.outputs], dtype=object)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the manifest to this file, or as `manifest.json` into this folder. Returns the file."""
+        check_is_fitted(self)
+        if "://" in os.fspath(path):
+            raise InputError(f"save writes a local file, and {quoted(path)} is a URL. Save it here, then copy it.")
+        file = Path(path).expanduser()
+        file = file / "manifest.json" if file.is_dir() else file
+        if in_run_folder(file) or (file.name == "manifest.json" and any(file.parent.glob("runs/*/00-load"))):
+            raise InputError(f"{quoted(file)} is among the files that `featsift run` keeps. Save it elsewhere.")
+        with replacing(file) as draft:
+            draft.write_bytes(as_bytes(self.manifest_))
+        return file
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        steps = self._steps_by_id() if deep else {}
+        inner = {f"{name}__{key}": value for name, step in steps.items() for key, value in step.items()}
+        return {**super().get_params(deep), **inner}
+
+    def set_params(self, **params: Any) -> Self:
+        inner = {key: params.pop(key) for key in list(params) if "__" in key}
+        super().set_params(**params)
+        if inner:
+            # Copies, since the caller's own list and mappings must not change.
+            steps = {name: dict(step) for name, step in self._steps_by_id().items()}
+            for key, value in inner.items():
+                name, _, parameter = key.rpartition("__")
+                if name not in steps:
+                    mend = suggestion(name, steps) if steps else "List the steps in `steps`, each with its own id."
+                    raise InputError(f"parameter {quoted(key)}: no step has the id {quoted(name)}. {mend}")
+                steps[name][parameter] = value
+            self.steps = list(steps.values())
+        return self
+
+    def _steps_by_id(self) -> dict[str, Mapping[str, Any]]:
+        """None where `steps` is malformed, which scikit-learn lets only `fit` say."""
+        steps = self.steps
+        if not isinstance(steps, list | tuple) or not all(isinstance(step, Mapping) for step in steps):
+            return {}
+        ids = step_ids([(str(step.get("method")), step.get("id") and str(step["id"])) for step in steps])
+        return dict(zip(ids, steps, strict=True)) if len(set(ids)) == len(ids) else {}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "manifest_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        methods = [METHODS.get(str(step.get("method"))) for step in self._steps_by_id().values()]
+        tags.target_tags.required = any(method and None not in method.serves for method in methods)
+        return tags

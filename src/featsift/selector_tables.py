@@ -1,0 +1,108 @@
+"""Between what scikit-learn passes round and Polars frames."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.utils.validation import check_array, column_or_1d
+
+from featsift.encoding import NUMERIC_TYPES, column_type
+from featsift.errors import InputError, counted, quoted
+from featsift.reading.load import load_python
+
+
+class MixedColumn(InputError, TypeError):
+    """scikit-learn's callers expect a TypeError here."""
+
+
+def _is_pandas(table: Any) -> bool:
+    return hasattr(table, "iloc")
+
+
+def as_table(given: Any, fewest_rows: int) -> Any:
+    """A Polars DataFrame, a pandas one or a 2-D array."""
+    if _is_pandas(given) and given.ndim == 2:
+        return given
+    if isinstance(given, pl.DataFrame | pl.LazyFrame) or hasattr(given, "schema"):
+        return load_python(given)
+    # NumPy would turn the numbers in a list of mixed rows into text.
+    dtype = object if isinstance(given, list | tuple) else None
+    return check_array(given, dtype=dtype, ensure_all_finite=False, ensure_min_samples=fewest_rows, input_name="X")
+
+
+def as_frame(table: Any, names: Mapping[int, str]) -> pl.DataFrame:
+    """The columns at these places, under these names."""
+    if isinstance(table, np.ndarray):
+        return pl.DataFrame([_series(name, table[:, place]) for place, name in names.items()])
+    if _is_pandas(table):
+        return load_python(table.iloc[:, list(names)].set_axis(list(names.values()), axis=1))
+    return pl.DataFrame([table.to_series(place).alias(name) for place, name in names.items()])
+
+
+def as_column(values: Any, role: str, rows: int) -> pl.Series:
+    """Under its own name if it has one, and else its role's."""
+    if _is_pandas(values):
+        values = load_python(values.to_frame(values.name or role) if values.ndim == 1 else values)
+    if isinstance(values, pl.DataFrame) and values.width == 1:
+        values = values.to_series()
+    if not isinstance(values, pl.Series):
+        array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if array.ndim == 0 or array.size != len(array):
+            raise InputError(f"{role} has shape {array.shape}, but should be a 1d array with one value for each row.")
+        values = _series(role, column_or_1d(array))
+    if len(values) != rows:
+        raise InputError(f"{role} has {counted(len(values), 'value')}, but X has {counted(rows, 'row')}.")
+    column: pl.Series = values.alias(values.name or role)
+    return column
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if values.dtype != object:
+        return pl.Series(name, values, nan_to_null=True)
+    import pyarrow as pa
+
+    try:
+        return pl.Series(name, pa.array(values, from_pandas=True))
+    except (pa.ArrowException, OverflowError) as error:
+        kinds = ", ".join(sorted({type(value).__name__ for value in values}))
+        raise MixedColumn(
+            f"{quoted(name)} holds {kinds}, but each column of an argument must be all strings or all numbers."
+        ) from error
+
+
+def as_output(made: pl.DataFrame, table: Any, selected: Mapping[int, str], container: str) -> Any:
+    """`made` in the container asked for: "polars", "pandas", or "default" for an array."""
+    if container == "polars":
+        return made
+    types = set(made.dtypes)
+    numbers = all(column_type(dtype) in NUMERIC_TYPES for dtype in types)
+    if container == "default" and numbers:
+        # Polars would give objects for decimals, and for booleans with gaps.
+        native = all(dtype.is_float() or dtype.is_integer() for dtype in types)
+        flags = types == {pl.Boolean()} and not any(column.has_nulls() for column in made)
+        return (made if native or flags else made.cast(pl.Float64)).to_numpy(writable=True)
+    if _is_pandas(table):
+        import pandas as pd
+
+        # From the table itself, so that its index and each kept column's type stay as they were.
+        own = {name: table.iloc[:, place].array for place, name in selected.items()}
+        columns = {name: own[name] if name in own else made[name].to_numpy() for name in made.columns}
+        frame = pd.DataFrame(columns, index=table.index)
+        return frame if container == "pandas" else frame.to_numpy()
+    if container == "pandas":
+        return made.to_pandas()
+    array = np.empty(made.shape, dtype=object)
+    for place, column in enumerate(made):
+        # scikit-learn's imputers and encoders look for NaN, in text too.
+        array[:, place] = [np.nan if value is None else value for value in column]
+    return array
+
+
+def plain(value: Any) -> Any:
+    """With NumPy's scalars and arrays, which parameter grids are full of, as Python's own."""
+    if isinstance(value, Mapping):
+        return {key: plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner) for inner in value]
+    return plain(value.tolist()) if hasattr(value, "tolist") else value

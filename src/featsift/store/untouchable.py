@@ -1,0 +1,8 @@
+"""Where a file that the user names may not be written."""
+
+from pathlib import Path
+
+
+def in_run_folder(file: Path) -> bool:
+    """Every run's folder, even one that was copied elsewhere, begins with the load task's."""
+    return any((folder / "00-load" / "manifest.json").is_file() for folder in file.resolve().parents)

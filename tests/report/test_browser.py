@@ -1,0 +1,126 @@
+"""The page as headless Chromium shows it."""
+
+import os
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+from support import messy, table
+
+from featsift.report.page import render
+
+FLAGS = "background-networking", "component-update", "sync", "quic", "gpu"
+MARKUP = [
+    "<script>",
+    "<b>x</b>",
+    '<a href="#here">y</a>',
+    "</script><i id=made>",
+    "<!--<script>",
+    "&lt; %{x} {{ 1 }}",
+    "*",
+    "2024-01-01",
+]
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium") and "CI" not in os.environ, reason="needs chromium")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    arguments = ["--no-first-run", *(f"--disable-{flag}" for flag in FLAGS)]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open a manifest's report, offline. It must draw every figure, log no error and ask for no other file."""
+    page, file = browser.new_page(offline=True), tmp_path / "report.html"
+    requests, errors = [], []
+    page.set_default_timeout(120_000)
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", errors.append)
+    page.on("console", lambda message: errors.append(message.text))
+
+    def show(manifest):
+        file.write_text(render(manifest), encoding="utf-8")
+        page.goto(file.as_uri())
+        page.wait_for_selector("body[data-drawn]")
+        assert page.locator("#gaps").all_inner_texts() == []
+        marks = ":is(.point, .hm image)"
+        assert page.locator(f".plot:has({marks})").count() == page.locator(".plot").count() > 0
+        return page
+
+    yield show
+    page.close()
+    assert (requests, errors) == ([file.as_uri()], [])
+
+
+def names(page):
+    return page.locator("#rows td.name").all_text_contents()
+
+
+def test_every_kind_of_figure_is_drawn_and_the_table_answers(run, show):
+    steps = [{"method": name} for name in ("variance", "correlation", "logistic", "lda")]
+    frame = messy("classification")
+    manifest = run(frame, *steps, evaluate=True)
+    page = show(manifest)
+    assert set(page.locator("h4").all_inner_texts()) == {
+        *("Score in each fold", "Stability", "Importances", "Regularisation path", "Coefficients"),
+        *("Rows in two dimensions", "Scree plot", "Loadings"),
+    }
+    assert sorted(names(page)) == sorted([*frame.columns, *manifest.outputs])
+    page.fill("#search", "CONSTANT")
+    assert names(page) == ["flat"]
+    page.click("#funnel a[data-step=variance]")
+    assert sorted(names(page)) == ["flat", "void"]
+    page.select_option("#step", "")
+    assert sorted(names(page)) == sorted(manifest.dropped)
+    page.click("th[data-key=missing]")
+    assert names(page)[0] == "void"
+    page.click("th[data-key=name]")
+    assert names(page) == sorted(manifest.dropped)
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 400")
+
+
+def test_markup_in_names_is_shown_as_text(run, show):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(90, len(MARKUP)))
+    target, classes = "<u>target</u>", ["<b>1</b>", "<i>2</i>", "<s>3</s>"]
+    y = np.array(classes)[np.digitize(x.sum(axis=1), [-1, 1])]
+    copies = {f"<em>{place}</em>": x[:, 2] + 0.01 * rng.normal(size=90) for place in range(7)}
+    frame = pl.DataFrame({**dict(zip(MARKUP, x.T, strict=True)), **copies, target: y})
+    steps = [{"method": "correlation"}, {"method": "pca", "components": 2}]
+    spec = {"name": "<s>run</s>", "target": target, "columns": {"keep": [MARKUP[2]]}, "evaluate": True}
+    page = show(run(frame, *steps, **spec))
+    assert page.inner_text("h1") == "<s>run</s>"
+    assert target in page.inner_text(".facts")
+    assert set(frame.columns) <= set(names(page))
+    for title in ("Importances", "Stability"):
+        assert set(MARKUP) <= set(page.locator(f"figure:has(h4:text-is('{title}')) .ytick").all_text_contents())
+    assert set(classes) <= set(page.locator(".legendtext").all_text_contents())
+    plot = page.locator("figure:has(h4:text-is('Importances')) .plot")
+    hovers = plot.evaluate(
+        """(plot) => plot.data.flatMap((trace, curveNumber) => trace.x.map((_, pointNumber) => {
+            Plotly.Fx.unhover(plot);
+            Plotly.Fx.hover(plot, [{curveNumber, pointNumber}]);
+            return plot.querySelector(".hovertext .line").textContent;
+        }))"""
+    )
+    assert sorted(hovers) == sorted([*MARKUP, *copies])
+    page.click("#groups a")
+    assert sorted(names(page)) == sorted(copies)
+    assert page.locator("#made, em, u, s, svg a, a[href='#here']").count() == 0
+
+
+def test_ten_thousand_columns_make_a_small_document(run, show):
+    x = np.random.default_rng(0).normal(size=(20, 10_000))
+    page = show(run(table(x, x[:, 7] + x[:, 9]), {"method": "pearson", "k": 20}))
+    assert page.inner_text("#count") == "10,001 of 10,001 columns"
+    assert page.locator("*").count() < 5000
+    page.click("#more")
+    assert len(names(page)) == 200
+    page.fill("#search", "x9999")
+    assert names(page) == ["x9999"]

@@ -1,0 +1,178 @@
+"""What the page holds, read without a browser."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from support import artifact, messy, table
+
+from featsift import GateError, read_manifest
+from featsift.report import searches, selection
+from featsift.report.page import render
+from featsift.report.sources import MOST_POINTS, spread_rows
+from featsift.schemas.manifest import location_of
+
+VARIANCE, CORRELATION = {"method": "variance"}, {"method": "correlation"}
+PCA = {"method": "pca", "components": 3, "standardize": True}
+
+
+class Page:
+    def __init__(self, text):
+        self.text = text[: text.index("<script>")]
+        figures = re.findall(r'<h4>(.*?)</h4>.*?<script type="application/json">(.*?)</script>', self.text, re.DOTALL)
+        # Of two with one title, the later step's.
+        self.figures = {title: json.loads(figure) for title, figure in figures}
+        rows = json.loads(re.search(r'id="column-data">(.*?)</script>', self.text)[1])
+        self.columns = {row["name"]: row for row in rows}
+        gaps = re.search(r'id="gaps">(.*?)</ul>', self.text, re.DOTALL)
+        self.gaps = re.findall(r"<li>(.*?)</li>", gaps[1], re.DOTALL) if gaps else []
+
+    def trace(self, title, name):
+        return next(trace for trace in self.figures[title]["data"] if trace.get("name") == name)
+
+
+def whole(manifest):
+    page = Page(render(manifest))
+    assert page.gaps == []
+    return page
+
+
+def test_the_figures_show_the_runs_own_numbers(run):
+    frame = messy("regression")
+    manifest = run(frame, VARIANCE, CORRELATION, {"method": "lasso"}, PCA, evaluate=True)
+    page = whole(manifest)
+    assert set(page.columns) == {*frame.columns, *manifest.outputs}
+    for name, dropped in manifest.dropped.items():
+        row = page.columns[name]
+        assert (row["fate"], row["step"], row["reason"]) == ("dropped", dropped.step, dropped.reason)
+    assert page.columns["weak"]["missing"] == frame["weak"].null_count()
+    assert page.columns["strong"]["folds"] == 1
+    assert page.trace("Regularisation path", "chosen")["x"] == [manifest.steps[2].params["alpha"]]
+    assert page.trace("Scree plot", "kept")["y"] == artifact(manifest, "components", 3)["share"][:3].to_list()
+    assert page.trace("Score in each fold", "this selection")["y"] == [fold.score for fold in manifest.evaluation.folds]
+    (points,) = page.figures["Rows in two dimensions"]["data"]
+    features = artifact(manifest, "features")
+    assert [points["x"], points["y"], points["marker"]["color"]] == [
+        features[name].to_list() for name in ("pca_1", "pca_2", "y")
+    ]
+    assert "colour = red" in page.figures["Coefficients"]["layout"]["yaxis"]["ticktext"]
+    assert f"{manifest.evaluation.score:.3f} <small>" in page.text
+    groups = page.text[page.text.index('id="groups"') : page.text.index('id="columns"')]
+    assert f"{np.corrcoef(frame['echo'], frame['noise'])[0, 1]:.3f}" in groups
+
+
+def test_each_class_has_its_own_rows(run):
+    manifest = run(messy("classification"), VARIANCE, {"method": "lda"})
+    page, features = whole(manifest), artifact(manifest, "features")
+    for name in manifest.target.classes:
+        assert page.trace("Rows in two dimensions", name)["x"] == features.filter(y=name)["lda_1"].to_list()
+
+
+def test_only_the_components_that_are_left_are_plotted(run):
+    manifest = run(messy("regression"), PCA, {"method": "pearson", "k": 1})
+    axes = whole(manifest).figures["Rows along the one component"]["layout"]
+    assert [axes["xaxis"]["title"]["text"], axes["yaxis"]["title"]["text"]] == [*manifest.outputs, "y"]
+
+
+def test_a_long_table_is_sampled_evenly(run):
+    rows = 2 * MOST_POINTS
+    x = np.random.default_rng(0).normal(size=(rows, 3))
+    page = whole(run(table(x, np.arange(rows) % 2), PCA))
+    sizes = [len(trace["x"]) for trace in page.figures["Rows in two dimensions"]["data"]]
+    assert sum(sizes) == MOST_POINTS
+    assert min(sizes) > 0.45 * MOST_POINTS
+    assert np.bincount(spread_rows(10**9) // 10**8).tolist() == [MOST_POINTS // 10] * 10
+
+
+@pytest.mark.parametrize("steps", [[], [VARIANCE], [PCA], [{**PCA, "components": 1}]])
+def test_a_run_with_no_target(run, steps):
+    page = whole(run(messy("regression").drop("y"), *steps))
+    assert "no target" in page.text
+    assert page.columns["strong"]["fate"] == "kept"
+
+
+def test_a_run_that_selected_nothing(run, tmp_path):
+    with pytest.raises(GateError):
+        run(messy("regression"), {"method": "lasso", "alpha": 1e6}, PCA, evaluate=True, report=True)
+    (file,) = tmp_path.glob("out/runs/*/report.html")
+    page = Page(file.read_text(encoding="utf-8"))
+    assert page.gaps == []
+    assert "no column is left" in page.text
+
+
+def test_leaks_and_failed_rules_are_shown(run):
+    frame = messy("regression").with_columns(answer=2 * pl.col("y"))
+    rules = {"columns": {"count": {"max": 4}}, "on_failure": "quarantine"}
+    page = whole(run(frame, VARIANCE, validation=rules))
+    assert "1 column may leak the target" in page.text
+    assert page.columns["answer"]["leak"]
+    failures = page.text[page.text.index('id="failures"') :]
+    assert re.search(r'"number">(\d+)</td>', failures)[1] == str((frame["count"] > 4).sum())
+
+
+def test_scores_that_are_not_finite_stay_in_the_plot():
+    scores = pl.DataFrame({"feature": list("abc"), "score": [np.inf, 2, np.nan]}, strict=False)
+    (bars,) = selection.importances(scores.with_columns(kept=True, rank=pl.Series([1, 2, 3]), reason=pl.lit(""))).traces
+    assert bars["text"] == ["inf", "2", "n/a"]
+    assert np.inf > bars["x"][0] > bars["x"][1] > bars["x"][2] == 0
+
+
+def test_inner_scores_are_never_called_performance():
+    rounds = pl.DataFrame({"size": [2, 1], "inner_score": [0.6, 0.4], "standard_error": [0.1, None]})
+    rounds = rounds.with_columns(chosen=pl.col("size") == 2)
+    board = rounds.with_columns(candidate=pl.Series(["a", "b"]), rounds=pl.Series([1, 3]))
+    figures = [searches.path(rounds), searches.curve(rounds), searches.leaderboard(board)]
+    assert all("no estimate of performance" in figure.caption for figure in figures)
+    assert [(figure.traces[-1]["x"], figure.traces[-1]["y"]) for figure in figures] == [
+        ([2], [0.6]),
+        ([2], [0.6]),
+        ([0.6], [1]),
+    ]
+
+
+def test_the_command_takes_any_manifest_and_leaves_the_run_alone(run, cli, tmp_path):
+    folder = Path(location_of(run(messy("classification"), VARIANCE, PCA, report=True))).parent
+    before = {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    for manifest in (tmp_path / "out", folder):
+        assert cli("report", manifest) == (0, "report written to report.html\n", "")
+        assert Path("report.html").read_bytes() == before[folder / "report.html"]
+    assert str(tmp_path).encode() not in before[folder / "report.html"]
+    for task in sorted(folder.glob("0*")):
+        assert cli("report", task, "--output", "new/task.html")[0] == 0
+        gaps = Page(Path("new/task.html").read_text(encoding="utf-8")).gaps
+        assert ["no features yet" in gap for gap in gaps] == [True] * task.name.endswith("pca")
+    Path("folder.html").mkdir()
+    for output in (folder / "report.html", tmp_path / "out/manifest.json", "folder.html", "report.html/a.html", ""):
+        status, _, error = cli("report", folder, "--output", output)
+        assert (status, error[:13]) == (2, "error: output")
+    assert {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()} == before
+
+
+def test_lost_and_damaged_artifacts_are_named(run, tmp_path):
+    manifest = run(messy("regression"), CORRELATION, {"method": "lasso"}, PCA)
+    folder = Path(location_of(manifest)).parent
+    (folder / "features.parquet").write_bytes(b"no Parquet")
+    (folder / "03-lasso/path.parquet").unlink()
+    pl.DataFrame({"other": [1]}).write_parquet(folder / "02-correlation/scores.parquet")
+    page = Page(render(manifest))
+    for words in ("path.parquet&#34; is missing", "features.parquet&#34; cannot be read", "correlation&#34;, scores"):
+        assert any(words in gap for gap in page.gaps)
+    assert {"Importances", "Scree plot"} <= set(page.figures)
+    alone = Page(render(read_manifest(shutil.copy(folder / "manifest.json", tmp_path))))
+    assert not alone.figures
+    assert all("is missing" in gap for gap in alone.gaps)
+    assert alone.columns["void"]["reason"] == manifest.dropped["void"].reason
+
+
+def test_it_imports_neither_plotly_nor_scikit_learn(run):
+    script = (
+        "import sys, featsift; from featsift.report.page import render; render(featsift.read_manifest(sys.argv[1]));"
+        "assert not {'plotly', 'sklearn', 'prefect', 'pandas'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, location_of(run(messy("regression"), PCA))], check=True)
