@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from featsift.encoding import Ints, Mask
+from featsift.encoding import Floats, Ints
 from featsift.errors import InputError
 from featsift.methods.base import Fit, Method
 from featsift.methods.halves import halves
@@ -19,7 +19,7 @@ from featsift.methods.nesting import Nest, Nested, fit_member, passed_on
 from featsift.methods.penalised import Penalised
 from featsift.methods.ranking import Evidence, Ranker
 from featsift.methods.reasons import with_remarks
-from featsift.methods.ties import ROUNDING, best_first
+from featsift.methods.ties import ROUNDING, at_least, best_first
 from featsift.parallel import each
 from featsift.schemas.manifest import Notice
 from featsift.statistics.dataset import Dataset
@@ -31,7 +31,8 @@ class Stability(Nest, Ranker):
     """Runs a sparse method on random halves of the rows, and scores each column by how often it is picked.
 
     It reports Meinshausen and Buhlmann's bound on the expected number of false columns, which assumes that all
-    irrelevant columns are equally likely to be picked. A penalty left out is chosen once, on all rows.
+    irrelevant columns are equally likely to be picked. A penalty left out is chosen once, on all rows, and each
+    subsample then gives only its best picks.
     """
 
     uncut = "all"
@@ -67,19 +68,28 @@ class Stability(Nest, Ranker):
         rng = np.random.default_rng(data.seed)
         # Seeds travel to the workers, not lists of rows.
         draws = [(seed, side) for seed in rng.integers(2**32, size=self.subsamples // 2).tolist() for side in (0, 1)]
-        base, notices = _settled(self.base or (Logistic() if data.rows.classes else Lasso()), data)
-        found = each(partial(_picks, base, data, self._most_picks(data)), draws, "fitting subsamples")
-        frequency = np.mean([picked for picked, _ in found], axis=0)
+        given = self.base or (Logistic() if data.rows.classes else Lasso())
+        most = self._most_picks(data)
+        base, notices = _settled(given, data)
+        found = each(partial(_picks, base, data), draws, "fitting subsamples")
+        turns = np.array([turn for turn, _ in found])
+        if base != given:
+            most = _without_strays(turns[:, ~data.protected], most, self._share() or USUAL_THRESHOLD)
+        frequency = (turns <= most).mean(axis=0)
         mean_rank = np.mean([rank for _, rank in found], axis=0)
         return Evidence(
             frequency,
             "frequency",
             order=best_first(frequency, -mean_rank),
             ruled_out=dict.fromkeys(
-                np.flatnonzero(frequency == 0).tolist(), f"{base.method} picks it in none of {len(draws)} subsamples"
+                np.flatnonzero(frequency == 0).tolist(), f"{base.method} has it among its picks in no subsample"
             ),
             extra={"frequency": frequency},
-            chosen={"base": base.model_dump(mode="json", exclude={"materialize"}), "threshold": self._share()},
+            chosen={
+                "base": base.model_dump(mode="json", exclude={"materialize"}),
+                "threshold": self._share(),
+                "most_picks": most,
+            },
             warnings=notices,
         )
 
@@ -121,12 +131,32 @@ def _settled(base: Method, data: Dataset) -> tuple[Method, list[Notice]]:
     return base.model_copy(update=found), passed_on(base, fit)
 
 
-def _picks(base: Method, data: Dataset, most: int, draw: tuple[int, int]) -> tuple[Mask, Ints]:
+def _without_strays(turns: Floats, most: int, share: float) -> int:
+    """The most picks a subsample may make, so that few of them fall on columns that are not stable.
+
+    A penalty chosen for prediction lets in so much noise that some of it is picked every time. Few is a tenth of the
+    unstable columns, or less where that many picks would have a bound of more than one false column.
+    Room is left for every column that was stable without a limit, or equally good ones would crowd each other out.
+    """
+    most = min(most, int(turns[np.isfinite(turns)].max(initial=0)))
+    fewest = min(most, max(int(at_least((turns <= most).mean(axis=0), share).sum()), 1))
+    for size in range(most, fewest, -1):
+        frequency = (turns <= size).mean(axis=0)
+        strays = frequency[~at_least(frequency, share)]
+        if strays.sum() <= min(len(strays) / 10, math.sqrt(len(strays) / 2)):
+            return size
+    return fewest
+
+
+def _picks(base: Method, data: Dataset, draw: tuple[int, int]) -> tuple[Floats, Ints]:
+    """Each column's turn among the picks (from 1; infinite if not picked, and 0 in `columns.keep`), and its rank."""
     seed, side = draw
     half = data.subset(halves(data.rows, np.random.default_rng(seed))[side])
     # A randomised method must not repeat the same luck in every subsample.
     scores = fit_member(base, replace(half, seed=(seed + side) % 2**31)).scores
-    picked, rank = scores["kept"].to_numpy().copy(), scores["rank"].to_numpy()
+    rank = scores["rank"].to_numpy()
     order = np.argsort(rank)
-    picked[order[(picked & ~data.protected)[order]][most:]] = False
-    return picked, rank
+    picks = order[(scores["kept"].to_numpy() & ~data.protected)[order]]
+    turn = np.where(data.protected, 0.0, np.inf)
+    turn[picks] = np.arange(1, len(picks) + 1)
+    return turn, rank
