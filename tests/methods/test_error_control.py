@@ -74,9 +74,9 @@ def test_an_exact_copy_does_not_blind_knockoffs():
     assert "linear combination" in found["reason"][30]
 
 
-@pytest.mark.parametrize("classes", [False, True])
-def test_stability_finds_the_planted_columns_and_few_others(classes):
-    false, found = rates("stability", 3, 600, 60, 6, 0.7, classes, subsamples=20)
+@pytest.mark.parametrize("shape", [(600, 60, 6, 0.7), (300, 30, 5, 2.0, True), (500, 20, 15, 0.4)])
+def test_stability_finds_the_planted_columns_and_few_others(shape):
+    false, found = rates("stability", 3, *shape, subsamples=20)
     assert false <= 0.1
     assert found == 1
 
@@ -130,6 +130,7 @@ def test_a_vote_of_methods_that_need_no_target_needs_none(run):
     [
         ({"method": "vote", "methods": ["lasso", "lassso"]}, r'methods\[2\].*Did you mean "lasso"'),
         ({"method": "vote", "methods": ["lasso", "anova"]}, "say where to cut"),
+        ({"method": "vote", "methods": ["lasso"]}, "at least two"),
         ({"method": "vote", "methods": ["lasso", {"method": "pca", "components": 2}]}, "must select"),
         ({"method": "vote", "methods": ["lasso", "variance"], "threshold": 3}, "only 2 methods"),
         ({"method": "stability", "base": {"method": "lasso", "alpa": 1}}, 'Did you mean "alpha"'),

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats.contingency import association
 from sklearn.feature_selection import f_classif
 from sklearn.metrics import mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix, expected_mutual_information
@@ -160,3 +161,14 @@ def test_a_pass_for_each_pick_gives_what_memory_gives(name, params, monkeypatch)
 def test_picking_starts_from_the_kept_columns_and_stops_at_the_threshold():
     frame = messy("regression").with_columns(twin=pl.col("strong") * 2)
     assert picks(fit(dataset(frame, columns={"keep": "twin"}), "mrmr", threshold=10)) == ["twin", "weak", "colour"]
+
+
+def test_mrmr_measures_text_by_cramers_v_and_the_correlation_ratio():
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 5, 500)
+    other, number = np.where(rng.random(500) < 0.6, code % 3, 0), code % 2 + rng.normal(size=500)
+    columns = {"code": code.astype(str), "number": number, "other": other.astype(str)}
+    found = fit(pl.DataFrame({**columns, "y": code + rng.normal(size=500)}), "mrmr", k=1).scores
+    between = np.var((np.bincount(code, number) / np.bincount(code))[code]) / np.var(number)
+    cramer = association(contingency_matrix(code, other))
+    np.testing.assert_allclose(found["overlap"], [np.nan, between, cramer**2])

@@ -70,7 +70,7 @@ class Drift(Binning, Method):
             return []
         labels = target_bins(data, self.bins)
         table = np.column_stack([np.bincount(labels, late == side) for side in (0, 1)])
-        if not self._judge(Counts(table, np.array([len(table)])))[2].item():
+        if not self._judge(Counts(table * 1.0, np.array([len(table)])))[2].item():
             return []
         message = (
             "the target itself shifts along the file. If the file is sorted by it, drift drops the best columns; "

@@ -6,6 +6,7 @@ import numpy as np
 
 from featsift.errors import counted, quoted
 from featsift.methods.base import Fit, Method, selection
+from featsift.methods.preference import published
 from featsift.methods.ties import best_first
 from featsift.statistics.dataset import Dataset
 from featsift.statistics.digests import Digests
@@ -24,9 +25,8 @@ class Duplicates(Method):
 
     def _fit(self, data: Dataset) -> Fit:
         digests = data.gather(Digests.of, "hashing columns").values
-        published = np.array([name in data.incumbents for name in data.columns])
         twins: dict[bytes, list[str]] = {}
-        for column in best_first(data.protected * 1.0, published * 1.0):
+        for column in best_first(data.protected * 1.0, published(data) * 1.0):
             twins.setdefault(digests[column], []).append(data.columns[column])
         related: list[str | None] = []
         reasons = []

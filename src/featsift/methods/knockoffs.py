@@ -40,7 +40,7 @@ class Knockoffs(Method):
         1,
         ge=0,
         le=1,
-        description="1 holds the rate, but keeps at least 1/fdr columns or none. 0 can keep fewer, with no such promise.",
+        description="1 holds the rate, but keeps at least 1/fdr columns or none. 0 may keep fewer, and promises less.",
     )
 
     def _fit(self, data: Dataset) -> Fit:
@@ -77,8 +77,8 @@ class Knockoffs(Method):
         if not passed.size:
             raise InputError(f"knockoffs can test no column on {counted(len(data.rows), 'row')}. Use `stability`.")
         message = (
-            f"knockoffs needs two rows for each encoded column, so half the rows chose {counted(len(passed), 'column')} "
-            "and the other half tested them. A kept column may stand in for a true one that was screened out."
+            f"knockoffs needs two rows for each encoded column, so half the rows chose {len(passed):,} of the "
+            "columns and the other half tested them. A kept column may stand in for a true one that was screened out."
         )
         tested = data.only(data.columns[column] for column in passed).subset(testing)
         return tested, [Notice(code="screened", message=message)]

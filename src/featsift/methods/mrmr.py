@@ -28,7 +28,8 @@ class _Greedy(Binning, Ranker):
         """A pick scores its merit when it was made; any other column, its merit beside all the picks."""
         width = len(data.columns)
         size = min(max(self.size(data) or width, int(data.protected.sum())), width)
-        score, waiting, picks = np.zeros(width), np.ones(width, dtype=bool), []
+        score, waiting = np.zeros(width), np.ones(width, dtype=bool)
+        picks: list[int] = []
         with working("picking columns", size) as advance:
             while True:
                 rest = np.flatnonzero(waiting)

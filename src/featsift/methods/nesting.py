@@ -61,7 +61,7 @@ class Served:
 
 class Nest(Method):
     family = "embed"
-    serves = Served()  # type: ignore[assignment]
+    serves = Served()
 
     def members(self) -> Sequence[Method]:
         raise NotImplementedError

@@ -47,7 +47,7 @@ class _Inflation:
             own = slice(starts[place], starts[place] + sizes[place])
             logarithm = np.linalg.slogdet(self._inverse[own, own])[1] + self._own[columns[place]]
             factors[place] = np.exp(logarithm / sizes[place])
-        return np.maximum(factors, 1.0)
+        return np.asarray(np.maximum(factors, 1.0))
 
     def remove(self, column: int) -> None:
         leaves = np.isin(self._every_slot(), self.slots.pop(column))

@@ -1,7 +1,7 @@
 """Several methods, one consensus."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -29,9 +29,7 @@ class Vote(Nest, Ranker):
     example = {"methods": ["anova", "mutual_info", "lasso"], "k": 3}
 
     method: Literal["vote"] = "vote"
-    methods: tuple[Nested, ...] = Field(
-        min_length=2, max_length=50, description="Selecting methods, each a name or a mapping like a step."
-    )
+    methods: tuple[Nested, ...] = Field(description="Two or more selecting methods, each a name or a mapping.")
     threshold: float | None = Field(
         None, gt=0, description="The fewest votes that keep a column. With no cut-off, more than half."
     )
@@ -46,7 +44,9 @@ class Vote(Nest, Ranker):
         return {**given, "methods": members}
 
     @model_validator(mode="after")
-    def _can_be_met(self) -> "Vote":
+    def _can_be_met(self) -> Self:
+        if len(self.methods) < 2:
+            raise ValueError("a vote needs at least two methods. List more.")
         if (self.threshold or 0) > len(self.methods):
             raise ValueError(f"threshold is {self.threshold:g} votes, but only {len(self.methods)} methods vote.")
         return self
@@ -62,7 +62,7 @@ class Vote(Nest, Ranker):
                 fits.append(fit_member(member, data))
                 advance(1)
         pairs = list(zip(self.methods, fits, strict=True))
-        votes = np.sum([fit.scores["kept"].to_numpy() for fit in fits], axis=0, dtype=np.float64)
+        votes = np.sum([fit.scores["kept"].to_numpy() * 1.0 for fit in fits], axis=0)
         mean_rank = np.mean([fit.scores["rank"].to_numpy() for fit in fits], axis=0)
         uncut = all(value is None for value in self._cut_offs().values())
         fewest = len(fits) // 2 + 1 if uncut else 1

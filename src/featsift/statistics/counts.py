@@ -32,7 +32,7 @@ class Counts:
 
     @property
     def freedom(self) -> Floats:
-        filled = self.total(self.table.any(axis=1) * 1.0)
+        filled = self.total(np.sign(self.table.sum(axis=1)))
         return np.asarray(np.maximum(filled - 1, 0) * max(np.count_nonzero(self.label_totals) - 1, 0))
 
 

@@ -76,7 +76,7 @@ def _by_chance(bins: Floats, labels: Floats) -> Floats:
 
 def _whole(totals: Floats) -> Floats:
     """Weighted totals as rows. The nudge keeps a half from being rounded by its last bit."""
-    return np.maximum(np.floor(totals + 0.500001), 1.0)
+    return np.asarray(np.maximum(np.floor(totals + 0.500001), 1.0))
 
 
 def _hypergeometric_mean(one: Floats, other: Floats, rows: float) -> Floats:

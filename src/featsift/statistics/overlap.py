@@ -29,10 +29,13 @@ class Overlap:
         self._system = data.linear(standardize=True) if at_hand else None
 
     def with_column(self, column: int) -> Floats:
-        """Each column's squared correlation with it. A category averages its levels', each with the closest level."""
-        layout, squares = self._data.layout, self._data.profile.squares
-        closest = np.minimum((self._correlations(layout.slots([column])) ** 2).max(axis=0), 1.0)
-        return ratio(layout.total(closest * squares), layout.total(squares))
+        """Each column's r squared with it; the correlation ratio or Cramer's V, squared, where there are categories."""
+        layout, profile = self._data.layout, self._data.profile
+        slots = layout.slots([column])
+        # Weighted so, the levels of a category add up to its degrees of freedom.
+        part = np.where(layout.categorical[layout.owner], 1 - profile.mean, 1.0) * ~profile.constant
+        trace, freedom = layout.total(part[slots] @ self._correlations(slots) ** 2 * part), layout.total(part)
+        return np.minimum(ratio(trace, np.minimum(freedom, freedom[column])), 1.0)
 
     def _correlations(self, slots: Ints) -> Floats:
         if self._system is not None:
