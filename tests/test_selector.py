@@ -243,6 +243,11 @@ def test_splits_that_part_the_rows_too_finely_are_refused():
         Selector([VARIANCE], cv=ShuffleSplit(20, test_size=0.5, random_state=0)).fit(x)
 
 
+def test_a_frame_with_no_columns_is_refused():
+    with pytest.raises(InputError, match="no columns"):
+        Selector().fit(pd.DataFrame(index=range(5)))
+
+
 def test_an_unknown_step_id_is_named():
     with pytest.raises(InputError, match='Did you mean "anova"'):
         clone(SELECTING).set_params(anvoa__k=1)

@@ -65,8 +65,10 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """`sample_weight` and `groups` act as `columns.weight` and `columns.group` do."""
         # A fit that fails must not leave the last one's manifest beside its own column names.
-        vars(self).pop("manifest_", None)
+        self.__dict__.pop("manifest_", None)
         table = as_table(X, fewest_rows=2)
+        if not table.shape[1]:
+            raise InputError("X has no columns, so there is nothing to select from.")
         validate_data(self, table, y, skip_check_array=True)
         names = _check_feature_names_in(self).tolist()
         frame = as_frame(table, dict(enumerate(names)))

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from featsift.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
+from featsift.engine.fingerprint import frame_fingerprint
 from featsift.engine.ledger import Ledger
-from featsift.engine.load import find_target, frame_fingerprint, with_steps
+from featsift.engine.load import find_target, with_steps
 from featsift.engine.specs import check_spec
 from featsift.engine.step import naming
 from featsift.engine.validate import validate_table

@@ -123,6 +123,20 @@ def test_scores_that_are_not_finite_stay_in_the_plot():
     assert np.inf > bars["x"][0] > bars["x"][1] > bars["x"][2] == 0
 
 
+@pytest.mark.parametrize(
+    ("step", "titles"),
+    [
+        ({"method": "forward"}, {"Search path"}),
+        ({"method": "auto", "effort": "fast"}, {"Leaderboard", "Score against size"}),
+    ],
+)
+def test_a_search_shows_how_it_chose(run, step, titles):
+    manifest = run(messy("regression", rows=60), step, cv={"folds": 2})
+    page = whole(manifest)
+    assert set(page.figures) == {"Importances", *titles}
+    assert page.trace(max(titles), "chosen")["x"] == [len(manifest.selected)]
+
+
 def test_inner_scores_are_never_called_performance():
     rounds = pl.DataFrame({"size": [2, 1], "inner_score": [0.6, 0.4], "standard_error": [0.1, None]})
     rounds = rounds.with_columns(chosen=pl.col("size") == 2)

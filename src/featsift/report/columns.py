@@ -53,7 +53,7 @@ class Group:
 
 
 def related_groups(manifest: Manifest, scores: Mapping[str, pl.DataFrame]) -> list[Group]:
-    """Each column that others were dropped for, the largest group first."""
+    """Each column that dropped ones are related to, the largest group first."""
     closeness = {
         step: dict(table[["feature", "correlation"]].fill_nan(None).iter_rows())
         for step, table in scores.items()

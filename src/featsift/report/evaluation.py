@@ -52,8 +52,8 @@ def fold_scores(evaluation: Evaluation) -> Figure:
         "yaxis": axis(evaluation.metric.replace("_", " ")),
         "shapes": means,
     }
-    caption = f"Each fold ran every step again; the {evaluation.model} model was scored on its held-out rows."
-    return Figure("Score in each fold", f"{caption} Dashes mark the means.", traces, layout)
+    caption = f"Every step was fitted again, and a {evaluation.model} model scored on held-out rows."
+    return Figure("Score in each fold", caption, traces, layout)
 
 
 def frequencies(evaluation: Evaluation, selected: list[str]) -> Figure | None:
@@ -75,6 +75,6 @@ def frequencies(evaluation: Evaluation, selected: list[str]) -> Figure | None:
         "yaxis": row_axis(shown),
     }
     always = sum(share == 1 for share in shares.values())
-    caption = f"{counted(len(evaluation.frequency), 'column')} chosen in some fold, {always:,} in all."
+    caption = f"{counted(len(evaluation.frequency), 'column')} chosen in some fold, {always:,} in every fold."
     caption += " The table of columns has the rest." if len(shown) < len(ranked) else ""
     return Figure("Stability", caption, traces, layout, row_height(len(shown)))

@@ -54,7 +54,9 @@ def scree(table: pl.DataFrame) -> Figure:
         }
     )
     layout = {
-        "xaxis": axis("component", **({"dtick": 1} if shown.height <= 12 else {})),
+        "xaxis": axis(
+            "component", range=[0.4, max(shown.height, 4) + 0.6], **({"dtick": 1} if shown.height <= 12 else {})
+        ),
         "yaxis": axis("share", tickformat=".0%", range=[0, 1.04]),
     }
     caption = f"The step kept {kept.height:,} of {table.height:,}, with {kept['share'].sum():.1%} of the whole."
@@ -85,7 +87,9 @@ def plane(sample: pl.DataFrame, components: list[str], target: Target | None, ro
     caption = f"All {rows:,} rows" if len(x) == rows else f"An even sample of {len(x):,} of the {rows:,} rows"
     caption += "." if target is None else ", coloured by the target. They are the rows that the steps were fitted on."
     title = "Rows along the one component" if alone else "Rows in two dimensions"
-    return Figure(title, caption, traces, {"xaxis": axis(components[0]), "yaxis": y_axis}, height=360)
+    layout = {"xaxis": axis(components[0]), "yaxis": y_axis}
+    legend = {} if target is None else {"legend": {"title": {"text": label(target.name)}, "itemsizing": "constant"}}
+    return Figure(title, caption, traces, layout | legend, height=360)
 
 
 def _by_class(points: Trace, column: pl.Series, target: Target) -> list[Trace]:

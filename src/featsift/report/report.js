@@ -65,7 +65,7 @@ function columnTable() {
     if (order) matches.sort(compare);
     else if (words) matches.sort((one, other) => nearness(other) - nearness(one));
     const [found, all] = [matches, columns].map((list) => list.length.toLocaleString("en"));
-    byId("count").textContent = `${found} of ${all} columns${related === null ? "" : `, dropped for ${related}`}`;
+    byId("count").textContent = `${found} of ${all} columns${related === null ? "" : `, related to ${related}`}`;
     byId("rows").replaceChildren();
     byId("rows").closest(".scroll").scrollTop = 0;
     showMore();

@@ -11,6 +11,7 @@ from featsift.report.figures import (
     DROPPED,
     KEPT,
     Figure,
+    Trace,
     axis,
     fate_bars,
     hover,
@@ -36,7 +37,7 @@ def importances(scores: pl.DataFrame) -> Figure:
     longest = max((abs(value) for value in values if value is not None and math.isfinite(value)), default=0) or 1
     lengths = [max(-1.1 * longest, min(value or 0, 1.1 * longest)) for value in values]
     low, high = min(0, *lengths), max(0, *lengths)
-    room = 0.16 * (high - low or 1)
+    room = 0.2 * (high - low or 1)
     traces = fate_bars(
         lengths, shown["kept"].to_list(), list(map(number, values)), list(map(_evidence, shown.iter_rows(named=True)))
     )
@@ -63,7 +64,7 @@ def ranks(scores: pl.DataFrame) -> Figure | None:
     if finite.height < FEWEST_FOR_RANKS:
         return None
     traces = []
-    for fate, name, colour in (True, "kept", KEPT), (False, "dropped", DROPPED):
+    for fate, name, colour in (False, "dropped", DROPPED), (True, "kept", KEPT):
         part = finite.filter(pl.col("kept") == fate)
         part = part.gather_every(math.ceil(part.height / MOST_RANKS) or 1)
         traces.append(
@@ -72,7 +73,7 @@ def ranks(scores: pl.DataFrame) -> Figure | None:
                 "y": part["score"].to_list(),
                 "mode": "markers",
                 "name": name,
-                "marker": {"color": colour, "size": 5},
+                "marker": {"color": colour, "size": 4 if fate else 8},
                 "hovertext": [hover(name, number(score, 4)) for name, score in part[["feature", "score"]].iter_rows()],
                 "hoverinfo": "text",
             }
@@ -90,37 +91,38 @@ def coefficients(table: pl.DataFrame) -> Figure | None:
     classes = table["class"].unique().sort().to_list()
     by_class = [dict(zip(names, values, strict=True)) for names, values in rows[["class", "coefficient"]].iter_rows()]
     values = [[row.get(name, 0.0) for name in classes] for row in by_class]
-    headings = ["coefficient" if name is None else name for name in classes]
-    return _heat_map("Coefficients", "On the scale that the model was fitted on.", rows, headings, values)
+    headings = ["coefficient" if name is None else f"class {name}" for name in classes]
+    return _weights("Coefficients", "On the scale that the model was fitted on.", rows, headings, values)
 
 
 def loadings(table: pl.DataFrame) -> Figure:
     headings = table.columns[2:][:MOST_HEAT_COLUMNS]
-    caption = "How much of each column goes into each component."
-    return _heat_map("Loadings", caption, table, headings, table[headings].to_numpy().tolist())
+    caption = "The weight that each column is given."
+    return _weights("Loadings", caption, table, headings, table[headings].to_numpy().tolist())
 
 
-def _heat_map(title: str, caption: str, slots: pl.DataFrame, headings: list[str], values: list[list[float]]) -> Figure:
-    """`slots` gives the feature and level of each row of `values`."""
+def _weights(title: str, caption: str, slots: pl.DataFrame, headings: list[str], values: list[list[float]]) -> Figure:
+    """A heat map, or bars where it would have one column. `slots` has the feature and level of each row."""
     order = sorted(range(len(values)), key=lambda row: -math.hypot(*values[row]))[:MOST_HEAT_ROWS]
     pairs = slots[["feature", "level"]][order].rows()
     names = [feature if level is None else f"{feature} = {level}" for feature, level in pairs]
     shown, columns = [values[row][:MOST_HEAT_COLUMNS] for row in order], headings[:MOST_HEAT_COLUMNS]
-    trace = {
-        "type": "heatmap",
-        "z": shown,
-        "zmid": 0,
-        "colorscale": [[0, CHOSEN], [0.5, "#f4f5f7"], [1, KEPT]],
-        "colorbar": {"thickness": 9, "outlinewidth": 0},
-        "xgap": 2,
-        "ygap": 2,
-        "hovertext": [
-            [hover(name, f"{column}: {number(value)}") for column, value in zip(columns, row, strict=True)]
-            for name, row in zip(names, shown, strict=True)
-        ],
-        "hoverinfo": "text",
-    }
+    hovers = [
+        [hover(name, f"{column}: {number(value)}") for column, value in zip(columns, row, strict=True)]
+        for name, row in zip(names, shown, strict=True)
+    ]
+    trace: Trace
+    if len(columns) == 1:
+        lengths, x_axis = [row[0] for row in shown], axis(columns[0], fixedrange=True)
+        marker = {"color": [KEPT if length > 0 else CHOSEN for length in lengths], "cornerradius": 3}
+        trace = {"type": "bar", "orientation": "h", "x": lengths, "marker": marker}
+        trace["hovertext"] = [row[0] for row in hovers]
+    else:
+        scale = [[0, CHOSEN], [0.5, "rgba(174,183,194,0.15)"], [1, KEPT]]
+        trace = {"type": "heatmap", "z": shown, "zmid": 0, "colorscale": scale, "xgap": 2, "ygap": 2}
+        trace |= {"colorbar": {"thickness": 9, "outlinewidth": 0}, "hovertext": hovers}
+        x_axis = named_axis(columns)
     caption += f" The largest {len(order)} of {len(values):,} rows." if len(order) < len(values) else ""
     caption += f" The first {len(columns)} of {len(headings):,} classes." if len(columns) < len(headings) else ""
-    layout = {"xaxis": named_axis(columns), "yaxis": row_axis(names)}
-    return Figure(title, caption, [trace], layout, row_height(len(order)))
+    layout = {"xaxis": x_axis, "yaxis": row_axis(names)}
+    return Figure(title, caption, [trace | {"hoverinfo": "text"}], layout, row_height(len(order)))
