@@ -1,5 +1,6 @@
 """Replay a manifest on a file."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,9 @@ from featsift.remote import SCHEME, is_remote, s3
 from featsift.schemas.manifest import Manifest, binding
 from featsift.statistics.gather import batch_rows
 from featsift.store.files import replacing_durably, write_batches
+from featsift.store.output import RUNS
+from featsift.store.run_folder import RUN_ID
+from featsift.store.untouchable import in_run_folder
 from featsift.table import Table
 
 
@@ -29,6 +33,8 @@ def apply_to_file(manifest: Manifest, data: str, output: str, options: dict[str,
     is_folder = target.endswith("/") if remote else Path(target).is_dir()
     if is_folder or Path(target).suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
         raise InputError(f"output {quoted(output)} should be the name of a Parquet file, such as features.parquet.")
+    if re.search(f"/{RUNS}/{RUN_ID}/", target) if remote else in_run_folder(Path(target)):
+        raise InputError(f"output {quoted(output)} is inside a run's folder, which never changes. Name another.")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
 
@@ -41,9 +47,13 @@ def apply_to_file(manifest: Manifest, data: str, output: str, options: dict[str,
         if local.exists() and any(local.samefile(file) for file in opened.loaded.files):
             raise InputError(f"output {quoted(output)} is the input, whose other columns would be lost. Name another.")
         written = scratch / "output.parquet" if remote else local
-        with replacing_durably(written) as file:
-            write_batches(file, _replayed(manifest, opened.loaded.table))
-            opened.watch.check()
+        try:
+            with replacing_durably(written) as file:
+                file.touch()  # Polars would report a refusal in a type of its own.
+                write_batches(file, _replayed(manifest, opened.loaded.table))
+                opened.watch.check()
+        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+            raise InputError(f"output {quoted(output)} cannot be written: {error.strerror}. Name another.") from None
         if remote:
             _upload(written, target)
     return opened.loaded.table.rows

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
-from featsift.engine.explain import Verdict, verdicts
+from featsift.engine.explain import Verdict, reasons_of, verdicts
 from featsift.engine.gates import change
 from featsift.errors import InputError
 from featsift.schemas.manifest import Manifest
@@ -39,28 +39,30 @@ class Diff(BaseModel):
 
 
 def diff(before: Manifest, after: Manifest) -> Diff:
-    said = verdicts(before), verdicts(after)
-
-    def moves(names: list[str], others: set[str]) -> dict[str, Move]:
-        return {
-            name: Move(before=said[0].get(name, ABSENT), after=said[1].get(name, ABSENT))
-            for name in names
-            if name not in others
-        }
-
     spec = _changes(_spec(before), _spec(after))
     results = _changes(_results(before), _results(after), shared_only=True)
     return Diff(
         run_ids=Change(before=before.run_id, after=after.run_id),
         change=change(before, after),
-        added=moves(after.selected, set(before.selected)),
-        removed=moves(before.selected, set(after.selected)),
+        added={name: Move(before=out, after=kept) for name, kept, out in _only_in(after, before)},
+        removed={name: Move(before=kept, after=out) for name, kept, out in _only_in(before, after)},
         data=_changes(_data(before), _data(after)),
         columns=_column_changes(before, after),
         spec=spec,
         results={key: found for key, found in results.items() if spec.get(key) != found},
         versions=_changes(before.provenance.versions, after.provenance.versions),
     )
+
+
+def _only_in(one: Manifest, other: Manifest) -> Iterator[tuple[str, Verdict, Verdict]]:
+    """Each column that `one` alone selects, with both verdicts: where it can, of the step that they disagree on."""
+    ours, theirs, shared = verdicts(one), verdicts(other), set(other.selected)
+    reasons = {step.id: reasons_of(one, step) for step in one.steps}
+    for name in one.selected:
+        if name not in shared:
+            out = theirs.get(name, ABSENT)
+            reason = reasons.get(out.step, {}).get(name)
+            yield name, ours[name] if reason is None else Verdict("kept", out.step, reason), out
 
 
 def _changes(before: Mapping[str, Any], after: Mapping[str, Any], shared_only: bool = False) -> dict[str, Change]:

@@ -19,7 +19,7 @@ def verdicts(manifest: Manifest) -> dict[str, Verdict]:
     """For every column: the last word on it."""
     found = dict.fromkeys(manifest.selected, Verdict("kept", "", "no step dropped it"))
     for step in manifest.steps:
-        reasons = _reasons(manifest, step)
+        reasons = reasons_of(manifest, step)
         found |= {name: Verdict("kept", step.id, reasons[name]) for name in found if name in reasons}
     for step in manifest.steps:
         for name in step.op.outputs if isinstance(step.op, Project) else ():
@@ -37,11 +37,11 @@ def history(manifest: Manifest, column: str) -> tuple[Verdict, list[tuple[str, s
     every = verdicts(manifest)
     if column not in every:
         raise InputError(f"the manifest knows no column {quoted(column)}. {suggestion(column, every)}")
-    said = [(step.id, _reasons(manifest, step).get(column)) for step in manifest.steps]
+    said = [(step.id, reasons_of(manifest, step).get(column)) for step in manifest.steps]
     return every[column], [(step, reason) for step, reason in said if reason]
 
 
-def _reasons(manifest: Manifest, step: Step) -> dict[str, str]:
+def reasons_of(manifest: Manifest, step: Step) -> dict[str, str]:
     """None where the manifest was copied away from its score tables."""
     if "scores" not in step.artifacts:
         return {}

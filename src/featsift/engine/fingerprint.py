@@ -28,10 +28,8 @@ def file_fingerprint(root: Path, files: Sequence[Path], unwanted: threading.Even
 
 def frame_fingerprint(frame: pl.DataFrame) -> str:
     digest = hashlib.sha256(repr(list(frame.schema.items())).encode())
-    # A category's hash is that of its code, which stands for other text in another process.
-    columns = [column.cast(pl.String) if column.dtype == pl.Categorical else column for column in frame]
-    if columns:
-        digest.update(pl.DataFrame(columns).hash_rows(0).to_numpy().tobytes())
+    if frame.width:
+        digest.update(frame.hash_rows(0).to_numpy().tobytes())
     return digest.hexdigest()
 
 

@@ -26,7 +26,7 @@ def step_key(run: Run, place: int) -> str:
         "input": [source.fingerprint, source.reading, run.spec.input.model_dump(mode="json", exclude={"path"})],
         "spec": run.spec.model_dump(mode="json", exclude={*IDLE_KEYS, "input", "steps"}),
         # The user's own Pandera schema is code that the spec only names, but what it did shows here.
-        "rows": hashlib.sha256(np.ascontiguousarray(run.accepted)).hexdigest(),
+        "rows": hashlib.sha256(np.ascontiguousarray(run.accepted).data).hexdigest(),
         "columns": start.columns,
         "published": sorted(start.incumbents),
         "steps": [step.model_dump(mode="json", exclude={"materialize"}) for step in run.steps[: place + 1]],
