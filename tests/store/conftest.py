@@ -1,0 +1,79 @@
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from support import table
+
+import featsift
+from featsift.engine.load import load
+from featsift.engine.run import Run
+from featsift.engine.specs import read_spec
+from featsift.engine.step import run_step
+from featsift.engine.validate import validate
+
+
+class Job:
+    """A spec file whose last step keeps x00, x01, ... in that order, `k` of them."""
+
+    def __init__(self, home, stack):
+        self.home, self._stack = home, stack
+        self.out, self.spec, self.data = home / "out", home / "job.yaml", home / "data.parquet"
+        rng = np.random.default_rng(0)
+        x = rng.normal(size=(400, 6))
+        self.frame = table(x, x @ [16, 8, 4, 2, 0, 0] + rng.normal(size=400) / 10).with_row_index("id")
+        self.frame.write_parquet(self.data)
+        steps = [{"method": "variance"}, {"method": "pearson", "k": 2}]
+        spec = {"input": "data.parquet", "output": "out", "target": "y", "columns": {"ids": ["id"]}, "steps": steps}
+        self.spec.write_text(yaml.safe_dump(spec))
+
+    def overrides(self, k=None, **others):
+        return others if k is None else {**others, "steps.pearson.k": k}
+
+    def run(self, k=None, **others):
+        return featsift.run(self.spec, self.overrides(k, **others))
+
+    def begun(self, k=None, scheduled=None, **others):
+        """A run that has loaded and validated, and stays in progress until the test ends."""
+        run = self._stack.enter_context(Run(read_spec(self.spec, self.overrides(k, **others)), scheduled=scheduled))
+        load(run)
+        validate(run)
+        return run
+
+    def fitted(self, k=None, **others):
+        """One that has only to publish."""
+        run = self.begun(k, **others)
+        for place in range(len(run.steps)):
+            run_step(run, place)
+        return run
+
+    def folder(self, manifest):
+        return self.out / "runs" / manifest.run_id
+
+    @property
+    def published(self):
+        return featsift.read_manifest(self.out)
+
+    @property
+    def run_ids(self):
+        return sorted(folder.name for folder in (self.out / "runs").iterdir())
+
+    def start(self, script, *arguments):
+        """One of the scripts beside this file, in a process of its own."""
+        command = [sys.executable, Path(__file__).with_name(script), *map(str, arguments)]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = self._stack.enter_context(subprocess.Popen(command, text=True, cwd=self.home, **pipes))
+        self._stack.callback(process.kill)
+        return process
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    for name in "PREFECT_API_URL", "PREFECT_PROFILES_PATH", "PREFECT_PROFILE":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    with ExitStack() as stack:
+        yield Job(tmp_path, stack)
