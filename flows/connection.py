@@ -4,9 +4,10 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import urlsplit
+from uuid import UUID
 
 import httpx
 from prefect import Flow, get_client
@@ -35,11 +36,11 @@ def connected(scheduling: bool = False, meanwhile: Callable[[], object] = lambda
     if FlowRunContext.get():
         yield
     elif url := get_current_settings().api.url:
-        with SyncClientContext.get_or_create() as context:
+        with ExitStack() as stack:
             try:
-                context.client.hello()
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                raise _unreachable(url, error) from None
+                stack.enter_context(SyncClientContext.get_or_create()).client.hello()
+            except (RuntimeError, httpx.HTTPError, httpx.InvalidURL) as error:
+                raise _unreachable(url, error.__cause__ or error) from None
             yield
     else:
         # A proxy could not reach this machine's loopback.
@@ -55,7 +56,7 @@ def connected(scheduling: bool = False, meanwhile: Callable[[], object] = lambda
                     _let_server_catch_up()
 
 
-def _unreachable(url: str, error: Exception) -> ConnectionError:
+def _unreachable(url: str, error: BaseException) -> ConnectionError:
     parts = urlsplit(url)
     shown = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     why = f"status {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else str(error)
@@ -73,7 +74,7 @@ def _let_server_catch_up() -> None:
     with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
         while newest and time.monotonic() < deadline:
             with suppress(ObjectNotFound):
-                state = client.read_task_run(newest[0]).state
+                state = client.read_task_run(UUID(newest[0])).state
                 if state and state.is_final():
                     return
             time.sleep(0.05)

@@ -40,7 +40,7 @@ def select(spec: str | Path | dict[str, Any], overrides: dict[str, Any] | list[s
 @contextmanager
 def _dask_client(address: str) -> Iterator[Any]:
     """Tasks stay in this process, where the run's state is. Their partitions and folds go to the runner's client."""
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     with DaskTaskRunner(address=address) as runner:
         yield runner.client

@@ -8,9 +8,10 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from prefect import serve
-from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings
+from prefect.types.entrypoint import EntrypointType
 
 from featsift.engine.specs import read_spec
 from featsift.errors import InputError, quoted, suggestion

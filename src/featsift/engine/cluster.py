@@ -46,7 +46,7 @@ def on_dask(setting: int | str | None, connect: Connect = _plain_client) -> Iter
             client = stack.enter_context(connect(address))
         except (OSError, ValueError, TypeError) as error:
             raise ConnectionError(
-                f"dask: the scheduler at {quoted(address)} cannot be reached ({error}). Start it, or correct the address."
+                f"dask: the scheduler at {quoted(address)} cannot be reached ({error}). Start it, or correct `dask`."
             ) from None
         stack.enter_context(spreading_over(DaskCluster(client)))
         yield

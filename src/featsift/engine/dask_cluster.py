@@ -24,7 +24,7 @@ class DaskCluster:
 
     def __init__(self, client: Client) -> None:
         self._client: Any = client
-        self._sent: WeakKeyDictionary[Source, Future] = WeakKeyDictionary()
+        self._sent: WeakKeyDictionary[Source, Future[Source]] = WeakKeyDictionary()
 
     def slots(self) -> list[str]:
         """A worker's address for each of its threads. Waits where there is none."""
@@ -53,7 +53,7 @@ class DaskCluster:
         )
         return (self._result(futures.popleft()) for _ in items)
 
-    def _send(self, source: Source) -> Future:
+    def _send(self, source: Source) -> "Future[Source]":
         if source not in self._sent:
             if isinstance(source, ParquetTable):
                 self._check_visible(source)

@@ -1,0 +1,158 @@
+"""On a real cluster of two worker processes."""
+
+import os
+import pickle
+import signal
+import socket
+import sys
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from distributed import Client, WorkerPlugin
+from support import artifact, dataset, messy
+
+import featsift
+from featsift.engine.cluster import _local_cluster, on_dask
+from featsift.engine.parcels import CannotTravel, pack
+from featsift.parallel import each, threads
+from featsift.table import ParquetTable
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+STEPS = {
+    "regression": [{"method": "variance"}, {"method": "correlation"}, {"method": "lasso"}],
+    "classification": [
+        {"method": "variance"},
+        {"method": "pca", "components": 4, "standardize": True},
+        {"method": "logistic"},
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def client():
+    budget = threads()
+    with _local_cluster(2) as address, Client(address, set_as_default=False) as client:
+        assert threads() == budget
+        assert set(client.run(threads).values()) == {max(budget // 2, 1)}
+        yield client
+    assert threads() == budget
+
+
+def select(folder, task, **spec):
+    messy(task, rows=3000).write_parquet(folder / "table.parquet", row_group_size=700)
+    # An output of its own, so that no step is reused.
+    output = folder / ("spread" if spec else "local")
+    return featsift.run(
+        {"input": folder / "table.parquet", "output": output, "target": "y", "steps": STEPS[task]} | spec
+    )
+
+
+def assert_same(spread, local):
+    assert (spread.selected, spread.outputs) == (local.selected, local.outputs)
+    for place in range(len(local.steps)):
+        one, other = (artifact(manifest, "scores", place) for manifest in (spread, local))
+        assert one["feature", "kept"].equals(other["feature", "kept"])
+        np.testing.assert_allclose(one["score"], other["score"], rtol=1e-6, atol=1e-9)
+
+
+def watch(client, log, kill_at=None):
+    """Each worker notes the pieces that it begins. The first to begin its `kill_at`th is killed."""
+
+    class Watcher(WorkerPlugin):
+        name = "watcher"
+
+        def transition(self, key, start, finish, **_):
+            if finish == "executing" and key.startswith("run_piece"):
+                with log.open("a") as file:
+                    print(os.getpid(), file=file)
+                if log.read_text().split().count(str(os.getpid())) == kill_at:
+                    try:
+                        log.with_suffix(".killed").touch(exist_ok=False)
+                    except FileExistsError:
+                        return
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+    client.wait_for_workers(2, timeout=120)
+    client.register_plugin(Watcher())
+
+
+@pytest.mark.parametrize("task", STEPS)
+def test_the_selection_equals_the_local_one(client, tmp_path, task):
+    watch(client, tmp_path / "pieces")
+    assert_same(select(tmp_path, task, dask=client.scheduler.address), select(tmp_path, task))
+    pieces = (tmp_path / "pieces").read_text().split()
+    assert len(set(pieces)) == 2
+    assert len(pieces) >= 2 + 5, "two partitions and five folds"
+
+
+@pytest.mark.parametrize("kill_at", [2, 4], ids=["in the pass", "in the folds"])
+def test_a_worker_killed_midway_changes_nothing(client, tmp_path, kill_at):
+    watch(client, tmp_path / "pieces", kill_at)
+    assert_same(select(tmp_path, "regression", dask=client.scheduler.address), select(tmp_path, "regression"))
+    assert (tmp_path / "pieces.killed").exists()
+
+
+def test_the_cluster_listens_on_loopback(client):
+    client.wait_for_workers(2, timeout=120)
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    listening = [link for process in processes for link in process.net_connections() if link.status == "LISTEN"]
+    assert {link.laddr.ip for link in listening} == {"127.0.0.1"}
+
+
+@pytest.fixture
+def stored(tmp_path):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(5000, 41)), schema=[*map(str, range(40)), "y"])
+    frame.write_parquet(tmp_path / "table.parquet")
+    return replace(dataset(frame), table=ParquetTable([tmp_path / "table.parquet"]))
+
+
+def test_statistics_travel_and_rows_do_not(stored, tmp_path):
+    expected, rows = stored.linear(True).xy, stored.matrix
+    content = pickle.dumps(stored)
+    assert len(content) < rows.nbytes / 4
+    (tmp_path / "table.parquet").unlink()
+    np.testing.assert_array_equal(pickle.loads(content).linear(True).xy, expected)
+    with pytest.raises(CannotTravel):
+        pack(partial(print, stored, rows))
+
+
+def test_what_cannot_travel_runs_here(client, stored, tmp_path):
+    watch(client, tmp_path / "pieces")
+    in_memory = dataset(messy("regression"))
+    with on_dask(client.scheduler.address):
+        assert each(lambda item: (stored.seed, os.getpid()), [0, 1], "") == [(0, os.getpid())] * 2
+        assert each(partial(getattr, in_memory), ["seed", "fold_count"], "") == [0, 5]
+        assert not (tmp_path / "pieces").exists()
+        assert each(partial(getattr, stored), ["seed", "fold_count"], "") == [0, 5]
+        assert (tmp_path / "pieces").exists()
+
+
+def test_a_workers_complaint_comes_back_as_it_is(client, stored):
+    with on_dask(client.scheduler.address), pytest.raises(featsift.InputError, match="needs two folds"):
+        each(partial(getattr, stored.subset(np.array([0]))), ["splits", "splits"], "")
+
+
+def test_a_file_that_workers_cannot_see_is_named(client, stored, tmp_path):
+    (tmp_path / "table.parquet").unlink()
+    with on_dask(client.scheduler.address), pytest.raises(featsift.InputError, match="cannot see"):
+        each(partial(getattr, stored), ["seed", "seed"], "")
+
+
+def test_an_unreachable_scheduler_is_named(tmp_path):
+    import dask
+
+    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(ConnectionError, match="cannot be reached"):
+            select(tmp_path, "regression", dask=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+
+
+def test_without_the_extra_the_mend_is_named(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(featsift.InputError, match=r"Install featsift\[dask\]"):
+        select(tmp_path, "regression", dask=2)
