@@ -51,7 +51,7 @@ def test_a_gated_run_fails_with_its_cause_and_is_announced_once_accepted(served)
     assert {task["id"] for task in tasks.values()} <= {log["task_run_id"] for log in logs}
     assert any("columns in" in log["message"] for log in logs if log["task_run_id"] == tasks["sparse"]["id"])
     assert not any("Traceback" in log["message"] for log in logs)
-    (artifact,) = of_run(served, "artifacts", flow_run)
+    (artifact,) = [one for one in of_run(served, "artifacts", flow_run) if one["type"] == "markdown"]
     assert artifact["data"].startswith("# \\<b\\>held\\</b\\>\\|\\*\n\nHeld back")
     assert "| pca |" in artifact["data"]
 
