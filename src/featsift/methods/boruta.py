@@ -18,6 +18,8 @@ from featsift.schemas.manifest import Notice
 from featsift.statistics.dataset import Dataset
 
 FEWEST_SHADOWS = 30
+# For each class, so that a column that marks just one is nearly sure to be offered to a tree of that class.
+FEWEST_TREES = 8
 # Verdicts are reached after every so many rounds, which can then run side by side.
 FIRST_STAGE, STAGE = 6, 4
 # Bins are learnt from this many quantiles of each column, so that no round sorts the rows again.
@@ -69,7 +71,7 @@ class Boruta(Method):
 
     method: Literal["boruta"] = "boruta"
     rounds: int = Field(30, ge=1, description="The most times to shuffle the shadows and grow trees.")
-    trees: int = Field(60, ge=1, description="How many trees to grow in each round.")
+    trees: int = Field(60, ge=FEWEST_TREES, description="Trees to grow in each round; at least 8 for each class.")
     significance: float = Field(0.05, gt=0, lt=0.5, description="The level of the tests that confirm and reject.")
 
     def _fit(self, data: Dataset) -> Fit:
@@ -118,7 +120,7 @@ class Boruta(Method):
         bins = lightgbm.Dataset(_quantiles(data)[:, sources[np.argsort(place)]], params=settings)
         table = lightgbm.Dataset(x.T, rows.y, reference=bins, weight=rows.weights, params=settings)
         booster = lightgbm.Booster(settings, table)
-        for _ in range(-(-self.trees // booster.num_model_per_iteration())):
+        for _ in range(max(self.trees // booster.num_model_per_iteration(), FEWEST_TREES)):
             booster.update()
         gains = shares(booster.feature_importance("gain"))[place]
         return Round(importances=gains[: len(playing)].tolist(), bar=float(gains[len(playing) :].max()))

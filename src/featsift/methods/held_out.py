@@ -48,7 +48,7 @@ class BalancedAccuracy:
         self._truth, shares = data.y[places], _shares(data.rows.take(places))
         sizes = np.bincount(self._truth, shares)
         self._costs = shares / sizes[self._truth] / np.count_nonzero(sizes)
-        self._prior = np.bincount(data.y[train], _shares(data.rows.take(train)), data.rows.classes)
+        self._prior = np.bincount(data.y[train], _shares(data.rows.take(train)), data.rows.classes).astype(float)
 
     def loss(self, predicted: Floats, rows: slice = slice(None)) -> Floats:
         # Rounded, so that the order in which votes were added cannot settle a draw.

@@ -25,6 +25,7 @@ def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
     return {
         "min_child_samples": min(max(rows // 20, 2), 20),
         "min_data_in_bin": 1,
+        "reg_lambda": 1.0,
         "max_bin": 63,
         # Bundling sparse columns takes time that is quadratic in their number.
         "enable_bundle": False,
@@ -36,11 +37,6 @@ def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
         "n_jobs": threads(),
         "verbose": -1,
     }
-
-
-def boosting_settings(seed: int, rows: int) -> dict[str, Any]:
-    """Each tree sees half of the columns, so that near copies share the credit."""
-    return {**lightgbm_settings(seed, rows), "learning_rate": 0.1, "colsample_bytree": 0.5, "reg_lambda": 1.0}
 
 
 def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> Any:
@@ -63,7 +59,7 @@ def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> An
         from lightgbm import LGBMClassifier, LGBMRegressor
 
         booster = LGBMClassifier if classification else LGBMRegressor
-        trees = booster(n_estimators=TREES, importance_type="gain", **boosting_settings(seed, rows))
+        trees = booster(n_estimators=TREES, importance_type="gain", **lightgbm_settings(seed, rows))
     if classification:
         return trees
     from sklearn.compose import TransformedTargetRegressor

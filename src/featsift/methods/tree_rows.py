@@ -63,7 +63,7 @@ def _near_unit(values: Floats) -> Floats:
     present = np.abs(values) < LARGEST
     known = values[present]
     if not known.size or known.min() == known.max():
-        return (present != present[0]) * 1.0
+        return np.where(present == present[0], 0.0, 1.0)
     middle = _middle(known)
     unit = _middle(np.abs(known[known != middle] - middle))
     return np.where(present, np.clip(values - middle, -1e30 * unit, 1e30 * unit) / unit, np.nan)

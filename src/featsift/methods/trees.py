@@ -8,7 +8,7 @@ from pydantic import Field
 
 from featsift.encoding import Floats, Ints
 from featsift.errors import InputError, quoted
-from featsift.methods.models import TREES, boosting_settings, forest_settings, shares
+from featsift.methods.models import TREES, forest_settings, lightgbm_settings, shares
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.methods.ties import best_first
 from featsift.methods.tree_rows import tree_rows
@@ -19,6 +19,8 @@ from featsift.statistics.dataset import Dataset
 
 # A forest is grown in groves of this many trees, each dropped once its importances are read.
 GROVE = 20
+# A boosted tree is offered at least this many columns, so that it can find those that act together.
+FEWEST_COLUMNS = 8
 
 
 class _Trees(Ranker):
@@ -116,7 +118,14 @@ class Gbdt(_Trees):
         import lightgbm
 
         rows = tree_rows(data)
-        settings = {**boosting_settings(data.seed, len(rows.y)), **rows.objective, "max_depth": self.max_depth or -1}
+        settings = {
+            **lightgbm_settings(data.seed, len(rows.y)),
+            **rows.objective,
+            "max_depth": self.max_depth or -1,
+            # Small steps, on a few columns at a time, let near copies share the credit and give less of it to noise.
+            "learning_rate": 0.05,
+            "colsample_bytree": float(np.clip(FEWEST_COLUMNS / len(rows.columns), 0.3, 1.0)),
+        }
         booster = lightgbm.Booster(settings, lightgbm.Dataset(rows.x, rows.y, weight=rows.weights, params=settings))
         with working("boosting", self.trees) as advance:
             for _ in range(self.trees):

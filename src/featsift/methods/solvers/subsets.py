@@ -86,7 +86,7 @@ class Tableau:
 
     def _move(self, block: Ints) -> Floats:
         """How the coefficients change when the block flips."""
-        move, rows = np.zeros_like(self.cross), self.rows[:, block]
+        move, rows = np.zeros(self.cross.shape), self.rows[:, block]
         if self.inside[block[0]]:
             places = np.flatnonzero(np.isin(self.held, block))
             length = np.linalg.solve(rows[places], self.cross[self.held[places]])
@@ -98,7 +98,7 @@ class Tableau:
 
     def _along(self, vectors: Floats) -> Floats:
         """The product of every slot's direction with these vectors."""
-        return np.where(self.inside[:, None], 0.0, vectors) - self.rows.T @ vectors[self.held]
+        return np.asarray(np.where(self.inside[:, None], 0.0, vectors) - self.rows.T @ vectors[self.held])
 
 
 class Kernel:
@@ -150,7 +150,7 @@ class SubsetFit:
         """The standard deviation of each column's part of the prediction: for a number, its coefficient's size."""
         coefficients = self._solved(inside).coefficients
         variances = self.layout.total((coefficients**2).sum(axis=1))
-        for column in np.flatnonzero(inside & (self.layout.sizes > 1)):
+        for column in np.flatnonzero(inside & (self.layout.sizes > 1)).tolist():
             block = self.layout.slots([column])
             variances[column] = np.vdot(coefficients[block], self.train.gram(block) @ coefficients[block])
         return np.sqrt(np.maximum(variances, 0.0))

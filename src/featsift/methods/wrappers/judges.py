@@ -38,7 +38,7 @@ class LinearJudge:
 
     def trials(self, inside: Mask, columns: Ints) -> Floats:
         """The score after each column by itself enters or leaves."""
-        return self._ceiling - self._fit.trials(inside[self._pool], self._place[columns]) @ self._costs
+        return np.asarray(self._ceiling - self._fit.trials(inside[self._pool], self._place[columns]) @ self._costs)
 
     def weigh(self, inside: Mask) -> tuple[float, Floats]:
         """The score, and how much the model leans on each column, learnt from the training rows alone."""

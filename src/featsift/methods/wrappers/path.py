@@ -49,12 +49,12 @@ class Path:
 
     def table(self, names: Sequence[str], chosen: int) -> pl.DataFrame:
         """A row for each column moved. Size and scores are those at the end of its round."""
-        rows = []
+        rows: list[tuple[object, ...]] = []
         for number, (inside, moved, scores) in enumerate(zip(self.sets, self.moved, self.scores, strict=True)):
             summary = (scores.mean(), scores.std(ddof=1) / np.sqrt(len(scores))) if scores.size else (None, None)
             moves = [("add" if inside[column] else "drop", names[column]) for column in moved]
-            size = int(inside.sum())
-            rows += [(number, *move, size, *summary, number == chosen) for move in moves or [("start", None)]]
+            outcome = (int(inside.sum()), *summary, number == chosen)
+            rows += [(number, *move, *outcome) for move in moves] or [(number, "start", None, *outcome)]
         schema = {
             "round": pl.Int64,
             "action": pl.String,

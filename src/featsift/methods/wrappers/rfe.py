@@ -1,4 +1,4 @@
-"""Recursive elimination. Each fold eliminates by itself, so the scores that choose the size have seen no held-out row."""
+"""Recursive elimination. Each fold eliminates by itself, so no held-out row picks the sets that it scores."""
 
 from typing import Literal, TypedDict, cast
 
@@ -29,6 +29,7 @@ class Rfe(Wrapper):
     """Fits a model, drops the column that it leans on least, and repeats. Far fewer fits than `backward`.
 
     Goes by standardised coefficients, by the trees' importances, or for `knn` by the loss when a column is shuffled.
+    Copies of a column share these, so drop them first.
     """
 
     method: Literal["rfe"] = "rfe"

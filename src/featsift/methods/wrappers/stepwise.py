@@ -92,7 +92,7 @@ class _Walk:
         if not (self.pool[inside].all() and self.pool[columns].all()):
             self._narrow(inside | np.isin(np.arange(len(inside)), columns))
         change = self.panel.trials(inside, columns).mean(axis=0) - self.path.scores[chosen].mean()
-        return np.where(inside[columns], -change, change)
+        return np.asarray(np.where(inside[columns], -change, change))
 
 
 class _Stepwise(Wrapper):

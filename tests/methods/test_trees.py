@@ -1,0 +1,182 @@
+import numpy as np
+import polars as pl
+import pytest
+from mlxtend.data import boston_housing_data
+from sklearn.datasets import load_iris, make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import balanced_accuracy_score, get_scorer, r2_score
+from support import dataset, fit, folds, messy, table
+
+from featsift import InputError
+from featsift.methods import shuffling
+from featsift.methods.held_out import BalancedAccuracy, RSquared, Trained
+from featsift.methods.models import estimator, fit_model
+
+TREES = ["random_forest", "extra_trees", "gbdt"]
+MODELS = ["linear", "forest", "gbdt", "knn"]
+
+
+def leaders(found, count):
+    return set(found.scores.sort("rank")["feature"][:count])
+
+
+def test_extra_trees_keeps_the_petals_of_iris():
+    assert fit(table(*load_iris(return_X_y=True)), "extra_trees").op.columns == ["x02", "x03"]
+
+
+@pytest.mark.parametrize(("name", "params"), [("random_forest", {}), ("gbdt", {}), ("permutation", {"repeats": 1})])
+def test_boston_is_led_by_rooms_and_status(name, params):
+    assert leaders(fit(table(*boston_housing_data()), name, **params), 2) == {"x05", "x12"}
+
+
+@pytest.mark.parametrize(("name", "params"), [("gbdt", {"k": 20}), ("boruta", {})])
+def test_interacting_columns_of_madelons_kind_are_found(name, params):
+    x, y = make_classification(
+        2000, 150, n_informative=5, n_redundant=15, n_clusters_per_class=16, class_sep=2, shuffle=False, random_state=0
+    )
+    kept = fit(table(x, y), name, **params).scores["kept"]
+    assert kept[:20].sum() >= 19
+    assert kept[20:].sum() <= 1
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_forest_importances_agree_with_scikit_learn(criterion):
+    x, y = make_classification(200, 6, n_informative=3, n_classes=3, random_state=0)
+    theirs = RandomForestClassifier(210, criterion=criterion, random_state=0).fit(x, y).feature_importances_
+    ours = fit(table(x, y), "random_forest", criterion=criterion, trees=210).scores["score"]
+    np.testing.assert_allclose(ours, theirs, atol=0.04)
+    assert ours.sum() == pytest.approx(1)
+
+
+def test_entropy_is_refused_for_a_number():
+    with pytest.raises(InputError, match="criterion entropy is for classes"):
+        fit(messy("regression"), "random_forest", criterion="entropy")
+
+
+@pytest.mark.parametrize("name", [*TREES, "boruta"])
+def test_offsets_units_and_informative_gaps_hide_nothing(name):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 8))
+    y = x[:, 0] + x[:, 1] + 2 * (x[:, 2] > 0)
+    x[:, 0], x[:, 1], x[:, 2] = x[:, 0] + 1e12, x[:, 1] * 1e-20, np.where(x[:, 2] > 0, np.nan, 7.0)
+    assert fit(table(x, y * 1e-3 + 1e9), name, trees=40).op.columns == ["x00", "x01", "x02"]
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_many_levels_win_nothing_by_chance_but_count_where_they_matter(name):
+    rng = np.random.default_rng(0)
+    x, (useless, useful) = rng.normal(size=(600, 4)), rng.integers(0, 50, (2, 600))
+    frame = table(x, x[:, 0] + rng.normal(size=50)[useful] + rng.normal(size=600))
+    found = fit(frame.with_columns(useless=useless.astype(str), useful=useful.astype(str)), name, trees=40)
+    score = dict(found.scores["feature", "score"].rows())
+    assert found.op.columns == ["useful", "x00"]
+    assert score["useless"] < 1.25 * max(score["x01"], score["x02"], score["x03"])
+
+
+@pytest.mark.parametrize("name", [*TREES, "boruta"])
+def test_thirty_rows_and_forty_classes(name):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 6))
+    assert leaders(fit(table(x, x[:, 3]), name, trees=20), 1) == {"x03"}
+    x, y = rng.normal(size=(200, 6)), np.arange(200) % 40
+    x[:, 2] += 5 * y
+    assert leaders(fit(table(x, y), name, trees=10), 1) == {"x02"}
+
+
+@pytest.mark.parametrize("name", [*TREES, "boruta"])
+def test_weights_decide_which_rows_count(name):
+    x, heavy = np.random.default_rng(0).normal(size=(300, 4)), np.arange(300) < 100
+    frame = table(x, np.where(heavy, x[:, 0], x[:, 1])).with_columns(w=np.where(heavy, 100, 1))
+    assert leaders(fit(frame.drop("w"), name, trees=20), 1) == {"x01"}
+    assert leaders(fit(dataset(frame, columns={"weight": "w"}), name, trees=20), 1) == {"x00"}
+
+
+def test_boosting_is_identical_on_any_number_of_threads(monkeypatch):
+    frame = table(*make_classification(5000, 20, random_state=0))
+    scores = []
+    for count in (1, 3):
+        monkeypatch.setattr("featsift.methods.models.threads", lambda count=count: count)
+        scores.append(fit(frame, "gbdt", trees=5).scores["score"].to_list())
+    assert scores[0] == scores[1]
+
+
+def test_boruta_seldom_confirms_noise():
+    confirming = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        found = fit(table(rng.normal(size=(200, 20)), rng.normal(size=200)), "boruta")
+        confirming += "confirmed" in found.scores["status"]
+    assert confirming <= 1
+
+
+def test_boruta_keeps_copies_and_settles_what_is_tentative():
+    frame = messy("regression").with_columns(twin=pl.col("strong"))
+    found = fit(frame, "boruta")
+    assert found.op.columns == ["colour", "strong", "twin", "weak"]
+    assert set(found.scores.filter("kept")["status"]) == {"confirmed"}
+    hurried = fit(frame, "boruta", rounds=3)
+    assert hurried.op.columns == found.op.columns
+    assert set(hurried.scores.filter("kept")["status"]) == {"tentative"}
+    assert [notice.code for notice in hurried.warnings] == ["tentative"]
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("model", MODELS)
+def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
+    monkeypatch.setattr(shuffling, "BATCH", 2000 if model != "forest" else 20_000)
+    roles = {} if model == "knn" else {"weight": "w"}
+    data = dataset(messy(task).with_columns(w=pl.col("count") + 1), columns=roles)
+    train, test = folds(data)[0]
+    trained = Trained.of(data, model, np.arange(len(data.columns)), train, test, 0)
+    bundle, donors = data.layout.owner, np.random.default_rng(0).permutation(len(test))
+    weights = data.rows.take(test).weights
+
+    def score(x):
+        if task == "regression":
+            return r2_score(data.y[test], trained.model.predict(x), sample_weight=weights)
+        lift = trained.model.predict_proba(x) / np.bincount(data.y[train], data.rows.take(train).weights)
+        return balanced_accuracy_score(data.y[test], lift.round(12).argmax(axis=1), sample_weight=weights)
+
+    shuffled = [score(np.where(bundle == column, trained.x[donors], trained.x)) for column in range(len(data.columns))]
+    measure = RSquared(data, test) if task == "regression" else BalancedAccuracy(data, train, test)
+    assert trained.score(measure) == pytest.approx(score(trained.x))
+    found = shuffling.decreases(trained, measure, bundle, donors)
+    np.testing.assert_allclose(found, score(trained.x) - np.array(shuffled), atol=1e-9)
+
+
+def test_permutation_gives_the_shares_that_theory_does():
+    """Shuffling a column costs twice the variance that it explains: here of 5 explained, out of 10."""
+    x = np.random.default_rng(0).normal(size=(4000, 4))
+    found = fit(table(x[:, :3], x @ [2, 1, 0, 5**0.5]), "permutation", model="linear")
+    np.testing.assert_allclose(found.scores["score"], [2 * 4 / 5, 2 * 1 / 5, 0], atol=0.06)
+    assert 0 < found.scores["spread"][0] < 0.2
+    assert not found.warnings
+
+
+def test_copies_shuffled_together_show_their_joint_worth():
+    x = np.random.default_rng(0).normal(size=(1000, 5))
+    x[:, 1:4] = x[:, :1]
+    frame = table(x, 1.5 * x[:, 0] + x[:, 4])
+    assert leaders(fit(frame, "permutation", model="linear"), 1) == {"x04"}
+    found = fit(frame, "permutation", model="linear", together=0.9)
+    assert leaders(found, 4) == {"x00", "x01", "x02", "x03"}
+    assert found.scores["related"].to_list() == ["x01", "x00", "x00", "x00", None]
+
+
+def test_permutation_gives_no_credit_for_recognising_a_group_and_warns_of_a_poor_model():
+    rng = np.random.default_rng(0)
+    site = np.arange(400) % 40
+    frame = pl.DataFrame({"tag": rng.normal(size=40)[site], "site": site, "y": rng.normal(size=40)[site]})
+    assert fit(frame.drop("site"), "permutation", model="knn").scores["score"].item() > 1.5
+    found = fit(dataset(frame, columns={"group": "site"}), "permutation", model="knn")
+    assert abs(found.scores["score"].item()) < 1
+    assert "plain decreases" in found.warnings[0].message
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_suits_scikit_learns_scorers(model):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    assert get_scorer("roc_auc")(estimator(model, True, 0, 60).fit(x, x[:, 0] > 0), x, x[:, 0] > 0) > 0.95
+    assert get_scorer("r2")(fit_model(model, False, 0, x, x[:, 0] + 1e9), x, x[:, 0] + 1e9) > 0.85
+    assert fit_model(model, True, 0, x, np.ones(60, dtype=int)).predict(x[:1]).tolist() == [1]
