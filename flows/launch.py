@@ -71,7 +71,7 @@ def _quiet_console() -> Iterator[None]:
 
     from featsift.tasks.policy import RUN_LOGGERS
 
-    loggers = [logging.getLogger(name) for name in RUN_LOGGERS]
+    loggers = [logging.getLogger(name) for name in (*RUN_LOGGERS, "prefect.task_runner")]
     for logger in loggers:
         logger.propagate = "level" in get_current_settings().logging.model_fields_set
     try:

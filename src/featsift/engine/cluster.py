@@ -39,6 +39,10 @@ def on_dask(setting: int | str | None, connect: Connect = _plain_client) -> Iter
     from featsift.engine.dask_cluster import DaskCluster
 
     with ExitStack() as stack:
+        # Dask tells of every connection, and that reaches the terminal wherever the root logger has a handler.
+        logger = logging.getLogger("distributed")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         # Statistics go inside the graph on purpose: scattered data would be lost with its worker.
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
         address = stack.enter_context(_local_cluster(setting)) if isinstance(setting, int) else setting
@@ -67,6 +71,8 @@ def _local_cluster(workers: int) -> Iterator[str]:
         # Dask cannot spill what a piece allocates, and would pause the worker for ever.
         "memory_limit": 0,
         "silence_logs": logging.CRITICAL,
+        # Ctrl-C reaches the whole process group, and it is for the run to close its workers.
+        "preload": ["featsift.engine.dask_cluster"],
     }
     before = dict(os.environ)
     try:

@@ -1,6 +1,7 @@
 """Pieces of work on Dask's workers. Importing this module needs the `dask` extra."""
 
 import os
+import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,11 @@ from featsift.parallel import Item, Result
 from featsift.table import ParquetTable
 
 NO_WORKER_SECONDS = 60
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each worker that preloads this module."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 class DaskCluster:
