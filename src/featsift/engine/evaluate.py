@@ -16,6 +16,7 @@ from featsift.errors import InputError
 from featsift.methods.base import Method
 from featsift.ops import Project, Select
 from featsift.parallel import each
+from featsift.quiet import quiet_solvers
 from featsift.replay import Replay
 from featsift.schemas.manifest import Evaluation, FoldScore, Manifest, Notice
 from featsift.statistics.dataset import Dataset
@@ -60,7 +61,8 @@ def evaluate(run: Run) -> Manifest:
 
 def evaluate_folds(data: Dataset, steps: Sequence[Method], judge: Judge) -> list[FoldResult]:
     folds = list(zip(data.splits, training_sets(data), strict=True))
-    return each(partial(_fold, data, steps, judge), folds, "evaluating")
+    with quiet_solvers():
+        return each(partial(_fold, data, steps, judge), folds, "evaluating")
 
 
 def _fold(data: Dataset, steps: Sequence[Method], judge: Judge, fold: tuple[Split, Dataset]) -> FoldResult:

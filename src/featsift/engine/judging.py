@@ -1,6 +1,5 @@
 """The model and metric that score a selection on held-out rows."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from featsift.encoding import Floats
 from featsift.errors import InputError, quoted
 from featsift.methods.models import ModelName, check_weights, estimator, fit_model
+from featsift.quiet import quiet_solvers
 from featsift.replay import Replay
 from featsift.schemas.spec import Evaluate
 from featsift.statistics.dataset import Dataset
@@ -71,8 +71,7 @@ class Judge:
     def _measure(self, model: object, x: Floats, y: Floats, weights: Floats | None) -> float:
         from sklearn.metrics import get_scorer
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quiet_solvers():
             return float(
                 get_scorer(self.metric)(model, x, y, **({} if weights is None else {"sample_weight": weights}))
             )

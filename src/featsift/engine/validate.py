@@ -38,7 +38,7 @@ def validate(run: Run) -> Manifest:
     except InvalidTable as error:
         artifact = folder.write_table(f"{FOLDER}/failures.parquet", error.failures.table)
         run.worth_keeping = True
-        raise InputError(f"{error}\nEvery failure is in {quoted(folder.path / artifact.path)}.") from None
+        raise InputError(f"{error}\nEvery failure is in {quoted(folder.at(artifact.path))}.") from None
     if run.spec.evaluate:
         Judge.of(run.spec.evaluate, found.data)
     run.accepted, run.candidates, run.data = found.accepted, found.data, found.data
@@ -78,7 +78,10 @@ def validate_table(ledger: Ledger, table: Table) -> Validated:
 def _screen(ledger: Ledger, table: Table, failures: Failures) -> tuple[Dataset, Ints, dict[str, str], list[Notice]]:
     spec = ledger.spec
     accepted = np.delete(np.arange(table.rows), quarantined_rows(spec.validation, failures, table.rows))
-    rows, target, notices = fitting_rows(spec, table, accepted)
+    # The task stays as first guessed, since the default steps were chosen for it.
+    first = ledger.target
+    rows, target, notices = fitting_rows(spec.model_copy(update={"task": first.task}) if first else spec, table, accepted)
+    target = target.model_copy(update={"guessed": first.guessed}) if target and first else target
     for step in spec.steps or ():
         with naming(step):
             step.check(target)

@@ -1,6 +1,5 @@
 """What every method is: frozen parameters, and `fit(dataset)`, which gives an operation and a score table."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
@@ -15,6 +14,7 @@ from featsift.errors import InputError, quoted
 from featsift.methods.preference import with_published_back
 from featsift.methods.ties import best_first
 from featsift.ops import Project, Select
+from featsift.quiet import quiet_solvers
 from featsift.schemas.manifest import Notice, Target, Task
 from featsift.settings import Settings
 from featsift.statistics.dataset import Dataset
@@ -76,12 +76,14 @@ class Method(Settings):
 
     def fit(self, data: Dataset) -> Fit:
         self.check(data.target)
-        with warnings.catch_warnings():
-            # Points along a path need not converge; a final fit that does not is reported as a notice.
-            warnings.filterwarnings("ignore", "Objective did not converge|Liblinear failed|Stochastic Optimizer")
+        with quiet_solvers():
             fit = self._fit(data)
-        # A method that needs no target drops columns for faults of their own, which no preference overrules.
-        return with_published_back(data, fit) if data.incumbents and None not in self.serves else fit
+        return with_published_back(data, fit) if data.incumbents and self._takes_stand_ins else fit
+
+    @property
+    def _takes_stand_ins(self) -> bool:
+        """A method that needs no target drops columns for faults of their own, which no preference overrules."""
+        return None not in self.serves
 
     def _fit(self, data: Dataset) -> Fit:
         raise NotImplementedError

@@ -43,6 +43,11 @@ class Knockoffs(Method):
         description="1 holds the rate, but keeps at least 1/fdr columns or none. 0 may keep fewer, and promises less.",
     )
 
+    @property
+    def _takes_stand_ins(self) -> bool:
+        """A stand-in would be outside the guarantee."""
+        return False
+
     def _fit(self, data: Dataset) -> Fit:
         for role, given in ("weight", data.rows.weights), ("group", data.rows.groups):
             if given is not None:

@@ -1,0 +1,43 @@
+"""What is raced: a table, featsift's spec for it, and the peers."""
+
+from dataclasses import dataclass, field
+
+FILTERS = [{"method": "variance"}, {"method": "correlation", "threshold": 0.95}]
+MAIN_JOB = [*FILTERS, {"method": "lasso"}, {"method": "pca", "components": 10}]
+MAIN_TABLE = "linear-200000-300-20.parquet"
+SMALL_TABLE = "linear-500-30-12.parquet"
+
+
+@dataclass(frozen=True)
+class Case:
+    table: str
+    steps: list
+    peers: tuple = ()
+    spec: dict = field(default_factory=dict)
+    direct: bool = True
+
+
+CASES = {
+    "main": Case(MAIN_TABLE, MAIN_JOB, ("script", "floor")),
+    "main-10x": Case("linear-2000000-300-20.parquet", MAIN_JOB),
+    "main-csv": Case("linear-200000-300-20.csv", MAIN_JOB, ("script",)),
+    "main-messy": Case("messy-200000-300-20.parquet", MAIN_JOB, ("script",)),
+    "wide": Case("linear-500-50000-10.parquet", [*FILTERS, {"method": "lasso"}]),
+    "mutual_info": Case(
+        "two_classes-200000-100-10.parquet", [{"method": "mutual_info", "k": 10}], ("mutual_info_classif",)
+    ),
+    "mrmr": Case("two_classes-200000-100-10.parquet", [{"method": "mrmr", "k": 10}], ("mrmr_selection",)),
+    "forward": Case("linear-100000-60-15.parquet", [{"method": "forward", "k": 15}], ("sequential_selector",)),
+    "rfe": Case("linear-100000-100-15.parquet", [{"method": "rfe"}], ("rfecv",)),
+    "logistic": Case("two_classes-100000-200-20.parquet", [{"method": "logistic"}], ("logistic_cv",)),
+    "gbdt": Case("linear-20000-50-10.parquet", [{"method": "gbdt", "k": 10}], ("gradient_boosting", "plain_lightgbm")),
+    "boruta": Case("madelon-2000-500-20.parquet", [{"method": "boruta"}], ("boruta_py",)),
+    "permutation": Case(
+        "linear-20000-50-10.parquet", [{"method": "permutation", "model": "gbdt", "k": 10}], ("permutation_importance",)
+    ),
+    "evaluate": Case(MAIN_TABLE, MAIN_JOB, ("cross_validated_pipeline",), {"evaluate": True}),
+    "dask-1": Case("linear-2000000-300-20.parquet", MAIN_JOB, spec={"dask": 1}),
+    "dask-2": Case("linear-2000000-300-20.parquet", MAIN_JOB, spec={"dask": 2}),
+    "small": Case(SMALL_TABLE, MAIN_JOB),
+    "small-prefect": Case(SMALL_TABLE, MAIN_JOB, ("bare_flow",), direct=False),
+}

@@ -1,0 +1,77 @@
+"""Generated tables with planted truth: the columns that give the target have names that start with `true`."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+CHUNK_ROWS = 100_000
+
+
+def linear(rng, rows, width, planted):
+    """Columns that share one factor. A tenth of them are near copies of columns that do not matter."""
+    x = rng.normal(size=(rows, width)) + 0.5 * rng.normal(size=(rows, 1))
+    copies = width // 10
+    x[:, -copies:] = x[:, -2 * copies : -copies] + 0.1 * rng.normal(size=(rows, copies))
+    y = x[:, :planted] @ (np.linspace(1, 0.5, planted) * np.resize([1, -1], planted)) + rng.normal(size=rows)
+    return named(x, planted).with_columns(y=y)
+
+
+def two_classes(rng, rows, width, planted):
+    return linear(rng, rows, width, planted).with_columns(y=(pl.col("y") + rng.logistic(size=rows) > 0).cast(pl.Int64))
+
+
+def messy(rng, rows, width, planted):
+    """5% of the numbers are missing, and 20 of the columns are text with 10 levels each."""
+    frame = linear(rng, rows, width - 20, planted)
+    levels = np.array([f"level {number}" for number in range(10)])
+    text = {f"text{number:02d}": levels[rng.integers(10, size=rows)] for number in range(19)}
+    code = rng.integers(10, size=rows)
+    holed = [column.scatter(np.flatnonzero(rng.random(rows) < 0.05), None) for column in frame.drop("y")]
+    return pl.DataFrame(holed).with_columns(**text, true_text=levels[code], y=frame["y"] + code % 2)
+
+
+def madelon(rng, rows, width, planted):
+    """Madelon's recipe: clusters on the corners of a 5-cube, and 15 combinations of its axes."""
+    from sklearn.datasets import make_classification
+
+    x, y = make_classification(
+        rows,
+        width,
+        n_informative=5,
+        n_redundant=planted - 5,
+        n_clusters_per_class=16,
+        class_sep=2,
+        shuffle=False,
+        random_state=int(rng.integers(2**31)),
+    )
+    return named(x, planted).with_columns(y=y)[rng.permutation(rows)]
+
+
+def named(x, planted):
+    return pl.DataFrame(
+        x, [f"{'true' if place < planted else 'x'}{place:05d}" for place in range(x.shape[1])], orient="row"
+    )
+
+
+def write(path):
+    """The file's name says what it holds: KIND-ROWS-COLUMNS-PLANTED.parquet or .csv."""
+    kind, *sizes = path.stem.split("-")
+    rows, width, planted = map(int, sizes)
+    make, rng = {one.__name__: one for one in (linear, two_classes, messy, madelon)}[kind], np.random.default_rng(0)
+    chunks = (make(rng, min(CHUNK_ROWS, rows - start), width, planted) for start in range(0, rows, CHUNK_ROWS))
+    draft, first = path.with_suffix(".draft"), next(chunks)
+    if path.suffix == ".csv":
+        pl.concat([first, *chunks]).write_csv(draft, float_precision=6)
+    else:
+        with pq.ParquetWriter(draft, first.to_arrow().schema, compression="zstd", use_dictionary=False) as writer:
+            writer.write_table(first.to_arrow())
+            for chunk in chunks:
+                writer.write_table(chunk.to_arrow())
+    draft.replace(path)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

@@ -1,0 +1,7 @@
+# Race several families of methods, and keep the winner's columns.
+input: breast_cancer.csv
+output: ../runs/auto
+target: diagnosis
+steps:
+  - {method: auto, k: 5, effort: fast}
+report: true

@@ -1,0 +1,8 @@
+# A wrapper searches sets of columns by how well a model does with them.
+input: diabetes.csv
+output: ../runs/wrappers
+target: progression
+steps:
+  - {method: forward, floating: true}
+evaluate: true
+report: true

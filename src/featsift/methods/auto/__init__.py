@@ -1,0 +1,1 @@
+"""`auto`: race the families of methods, and keep what the winner picks."""
