@@ -13,10 +13,10 @@ from featsift.methods.ranking import TestedRanker
 from featsift.methods.union import METHODS
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.rules import ColumnRules, Validation
-from featsift.schemas.spec import Columns, CrossValidation, Evaluate, Gates, Spec
+from featsift.schemas.spec import Columns, CrossValidation, Evaluate, Spec
 
 ROOT = Path(__file__).parents[1]
-SECTIONS = (Spec, Columns, CrossValidation, Evaluate, Gates, Validation, ColumnRules)
+SECTIONS = (Spec, Columns, CrossValidation, Evaluate, Validation, ColumnRules)
 
 
 def key_table(model, names=None):

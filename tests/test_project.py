@@ -37,14 +37,19 @@ def test_the_spec_schema_takes_the_examples_and_refuses_a_typo(spec):
 
 def test_the_manifest_schema_takes_a_real_manifest(run):
     manifest = run(messy("regression"), {"method": "lasso"}, {"method": "pca"}, evaluate=True)
-    document, validator = json.loads(Path(location_of(manifest)).read_text()), jsonschema.Draft202012Validator(schema("manifest"))
+    document, validator = (
+        json.loads(Path(location_of(manifest)).read_text()),
+        jsonschema.Draft202012Validator(schema("manifest")),
+    )
     assert list(validator.iter_errors(document)) == []
     assert not validator.is_valid(document | {"selected": "strong"})
 
 
 def test_the_guide_says_when_to_use_every_method():
     guide = (ROOT / "docs/methods.md").read_text()
-    assert set(METHODS) <= {name for cell in re.findall(r"^\| (.+?) \|", guide, re.MULTILINE) for name in re.findall(r"`(\w+)`", cell)}
+    assert set(METHODS) <= {
+        name for cell in re.findall(r"^\| (.+?) \|", guide, re.MULTILINE) for name in re.findall(r"`(\w+)`", cell)
+    }
 
 
 def test_every_package_is_listed_for_the_wheel():

@@ -9,7 +9,7 @@ __all__ = ["GateError", "InputError", "Selector", "read_manifest", "run"]
 
 # Loaded on first use, so that a replay or `--help` does not pay for the solvers.
 _HOMES = {
-    "Selector": "featsift.selector",
+    "Selector": "featsift.selector.transformer",
     "read_manifest": "featsift.schemas.manifest",
     "run": "featsift.engine.direct",
 }

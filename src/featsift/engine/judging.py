@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.encoding import Floats
+from featsift.encoding import Floats, Ints
 from featsift.errors import InputError, quoted
 from featsift.methods.models import ModelName, check_weights, estimator, fit_model
 from featsift.quiet import quiet_solvers
@@ -40,7 +40,7 @@ class Judge:
     def score(self, data: Dataset, split: Split, replay: Replay, fitted: Dataset) -> float | None:
         """`fitted` is the training side as the steps left it: it alone decides how text is encoded."""
         sides = [data.rows.take(places) for places in data.folds.places(split)]
-        matrices = [np.empty((len(rows), fitted.layout.width), order="F") for rows in sides]
+        matrices: list[Floats] = [np.empty((len(rows), fitted.layout.width), order="F") for rows in sides]
         if replay.inputs:
             for rows, matrix in zip(sides, matrices, strict=True):
                 for batch in batches(data.table, replay.inputs, rows, batch_rows(len(replay.inputs))):
@@ -64,11 +64,12 @@ class Judge:
         fitting, held_out = data.linear_fold(split, standardize=True)
         penalty = estimator("linear", False, data.seed, fitting.count).alpha / fitting.count * np.eye(len(fitting.xy))
         error = held_out.error(np.linalg.solve(fitting.gram() + penalty, fitting.xy))
-        test = data.rows.take(data.folds.places(split)[1])
-        variance = np.average((test.y - np.average(test.y, weights=test.weights)) ** 2, weights=test.weights)
+        test = data.folds.places(split)[1]
+        y, weights = data.y[test], data.rows.take(test).weights
+        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         return float(1 - error / variance) if variance > 0 else None
 
-    def _measure(self, model: object, x: Floats, y: Floats, weights: Floats | None) -> float:
+    def _measure(self, model: object, x: Floats, y: Floats | Ints, weights: Floats | None) -> float:
         from sklearn.metrics import get_scorer
 
         with quiet_solvers():

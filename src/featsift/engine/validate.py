@@ -80,7 +80,9 @@ def _screen(ledger: Ledger, table: Table, failures: Failures) -> tuple[Dataset, 
     accepted = np.delete(np.arange(table.rows), quarantined_rows(spec.validation, failures, table.rows))
     # The task stays as first guessed, since the default steps were chosen for it.
     first = ledger.target
-    rows, target, notices = fitting_rows(spec.model_copy(update={"task": first.task}) if first else spec, table, accepted)
+    rows, target, notices = fitting_rows(
+        spec.model_copy(update={"task": first.task}) if first else spec, table, accepted
+    )
     target = target.model_copy(update={"guessed": first.guessed}) if target and first else target
     for step in spec.steps or ():
         with naming(step):

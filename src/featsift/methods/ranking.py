@@ -58,8 +58,7 @@ class Ranker(Method):
         raise NotImplementedError
 
     def size(self, data: Dataset) -> int | None:
-        """How many columns were asked for."""
-        return self.k if self.fraction is None else max(1, int(self.fraction * len(data.columns) + 1e-9))
+        return asked_size(data, self.k, self.fraction)
 
     def _fit(self, data: Dataset) -> Fit:
         return self.cut(data, self.evidence(data))
@@ -116,6 +115,10 @@ class TestedRanker(Ranker):
         passing = ordered[ordered <= self.fdr * np.arange(1, len(ordered) + 1) / len(ordered)]
         failing = ~(evidence.p_value <= passing.max(initial=-1.0))
         return [*super()._tests(evidence), (failing, f" is not significant at a false discovery rate of {self.fdr:g}")]
+
+
+def asked_size(data: Dataset, k: int | None, fraction: float | None) -> int | None:
+    return k if fraction is None else max(1, int(fraction * len(data.columns) + 1e-9))
 
 
 def size_warnings(data: Dataset, k: int | None, kept: int) -> list[Notice]:

@@ -13,7 +13,7 @@ TRAVELLING = ("folds", "levels", "layout", "profile", ("cells", False), ("cells"
 class Memo:
     def __init__(self) -> None:
         self._found: dict[Hashable, list[tuple[tuple[str, ...], Any]]] = {}
-        self._lock = threading.RLock()
+        self._locks: dict[Hashable, threading.RLock] = {}
 
     def __reduce__(self) -> tuple[type["Memo"], tuple[()], dict[str, Any]]:
         return Memo, (), {"_found": {key: list(self._found[key]) for key in TRAVELLING if key in self._found}}
@@ -32,7 +32,7 @@ class Memo:
         narrow: Callable[[Value, tuple[str, ...]], Value],
     ) -> Value:
         """Computed at most once. `narrow` cuts down a value that is held for more columns, and is told which."""
-        with self._lock:
+        with self._locks.setdefault(key, threading.RLock()):
             for held, value in self._found.get(key, []):
                 if held == columns:
                     return value  # type: ignore[no-any-return]

@@ -10,7 +10,7 @@ from featsift.encoding import Floats, Ints, Mask
 from featsift.errors import counted
 from featsift.methods.base import PROTECTED, Fit, Method, selection
 from featsift.methods.models import ModelName, check_weights
-from featsift.methods.ranking import size_warnings
+from featsift.methods.ranking import asked_size, size_warnings
 from featsift.methods.ties import at_least, best_first
 from featsift.methods.wrappers.path import Path
 from featsift.schemas.manifest import Notice
@@ -45,10 +45,9 @@ class Wrapper(Method):
 
     def _fit(self, data: Dataset) -> Fit:
         check_weights(self.model, data.rows.weights)
-        count = len(data.columns)
-        size = self.k if self.fraction is None else max(1, int(self.fraction * count + 1e-9))
+        size = asked_size(data, self.k, self.fraction)
         varies = data.layout.total(~data.profile.constant * 1.0) > 0
-        pool = varies | data.protected | (size is not None and size >= count)
+        pool = varies | data.protected | (size is not None and size >= len(data.columns))
         goal = None if size is None else int(np.clip(size, data.protected.sum(), pool.sum()))
         return self._search(data, pool, goal)
 

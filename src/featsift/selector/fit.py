@@ -40,13 +40,11 @@ def fit_frame(
     table, started = FrameTable(frame), datetime.now(UTC)
     target = find_target(spec, table)
     if target is not None:
-        spec = spec.model_copy(update={"task": _task(spec, target, frame[target.name])})
+        target = target.model_copy(update={"task": _task(spec, target, frame[target.name])})
     source = Input(path=None, rows=table.rows, fingerprint=frame_fingerprint(frame), columns=[])
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
     ledger = Ledger(with_steps(spec, target), new_run_id(started), source, types, target, started)
     data = validate_table(ledger, table).data
-    if target is not None and ledger.target is not None:
-        ledger.target = ledger.target.model_copy(update={"guessed": target.guessed})
     data = data if splits is None else _with_splits(data, splits)
     scores = {}
     for step in ledger.spec.steps or ():

@@ -18,8 +18,8 @@ from featsift.errors import InputError, quoted, suggestion
 from featsift.methods.union import METHODS
 from featsift.schemas.manifest import Manifest, as_bytes
 from featsift.schemas.spec import step_ids
-from featsift.selector_fit import fit_frame
-from featsift.selector_tables import as_column, as_frame, as_output, as_table, plain
+from featsift.selector.fit import fit_frame
+from featsift.selector.tables import as_column, as_frame, as_output, as_table, plain
 from featsift.store.files import replacing
 from featsift.store.untouchable import in_run_folder
 

@@ -1,0 +1,1 @@
+"""`featsift.Selector`: the steps in a notebook or a scikit-learn pipeline."""
