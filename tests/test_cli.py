@@ -112,3 +112,12 @@ def test_long_work_shows_progress_on_stderr(capsys, monkeypatch):
 def test_every_example_runs(cli, spec):
     assert cli("run", spec, "--direct", "--output", "out")[0] == 0
     assert published("out")["outputs"]
+
+
+@pytest.mark.parametrize("target", ["diabetes progression", "breast_cancer diagnosis"])
+def test_the_default_pipeline_waits_for_no_heavy_import(tmp_path, target):
+    name, column = target.split()
+    spec = {"input": str(Path(__file__).parents[1] / f"data/{name}.csv"), "target": column, "output": str(tmp_path)}
+    script = f"import sys, featsift; featsift.run({spec}); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {"sklearn", "pandera", "prefect", "lightgbm"}.isdisjoint(imported)

@@ -3,12 +3,15 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import KFold, StratifiedKFold
 from support import dataset, fit, folds, messy, table
 
 from featsift import table as tables
 from featsift.statistics import correlations, gather
 from featsift.statistics.correlations import Correlations
 from featsift.statistics.dataset import Dataset
+from featsift.statistics.folds import deal
+from featsift.statistics.rows import Rows
 
 
 def gappy(seed, rows=90, width=6, offset=0.0):
@@ -125,3 +128,29 @@ def test_folds_keep_groups_whole_and_train_on_the_past(roles, task):
     for train, test in found:
         assert set(group[train]).isdisjoint(group[test]) == ("group" in roles)
         assert (time[train].max() < time[test].min()) == ("time" in roles)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32 - 1), st.integers(2, 7), st.integers(30, 90), st.booleans())
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_the_folds_are_those_that_scikit_learn_deals(seed, count, rows, classes):
+    y = np.random.default_rng(seed).choice(4, rows, p=[0.05, 0.6, 0.1, 0.25])
+    dealt = deal(Rows(np.arange(rows), y, 4 * classes), count, seed)
+    splitter = (StratifiedKFold if classes else KFold)(count, shuffle=True, random_state=seed)
+    assert [np.flatnonzero(dealt == fold).tolist() for fold in range(count)] == [
+        test.tolist() for _, test in splitter.split(y, y)
+    ]
+
+
+@pytest.mark.parametrize("limit", [0.86, 0.95, 1 - 1e-8])
+def test_screening_a_wide_table_passes_over_unrelated_columns_but_never_a_close_pair(limit):
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=(100, 150)) * (rng.random((100, 150)) < np.linspace(0.05, 1, 150))
+    second = first * rng.choice([-1e-3, 1e3], 150) * (1 + rng.choice([0, 0.3, 0.6], 150) * rng.normal(size=(100, 150)))
+    x = np.hstack([first, 1e6 + second, rng.normal(size=(100, 100))])
+    close = np.abs(np.corrcoef(x.T)[150:, :150]).max(axis=1) > limit
+    flagged = Correlations(dataset(table(x))).may_pass(np.arange(150, 400), np.arange(150), limit)
+    assert close.sum() > 30
+    assert flagged[close].all()
+    dense = Correlations(dataset(table(rng.normal(size=(400, 1100)))))
+    assert not dense.may_pass(np.arange(100), np.arange(100, 200), limit).any()

@@ -1,5 +1,3 @@
-import sys
+from featsift.cli import program
 
-from featsift.cli import main
-
-sys.exit(main())
+program()

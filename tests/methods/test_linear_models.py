@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import LinearSVC
 from support import dataset, fit, folds, table
 
-from featsift.methods.solvers import softmax
+from featsift.methods.solvers import quadratic, softmax
 
 
 def coefficients(found, shape):
@@ -157,3 +157,17 @@ def test_linear_svc_keeps_three_iris_columns():
     expected = LinearSVC(C=0.01, penalty="l1", dual=False, max_iter=2000, random_state=0).fit(x, y).coef_
     assert len(found.op.columns) == 3
     np.testing.assert_allclose(coefficients(found, expected.shape), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_solving_by_signs_gives_what_coordinate_descent_gives_from_any_start(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(60, 15)) + 2 * rng.normal(size=(60, 1))
+    y = x @ rng.normal(size=15) + rng.normal(size=60)
+    problem = x.T @ x / 60, x.T @ y / 60, y @ y / 60, 10 ** rng.uniform(-3, 0.5), seed % 2 * 0.1
+    start = rng.normal(size=15) * (rng.random(15) < 0.5)
+    found = quadratic._by_signs(*problem[:2], *problem[3:], start)
+    monkeypatch.setattr(quadratic, "MOST_SOLVED_SLOTS", 0)
+    expected = quadratic.descend(*problem, start, 1e-14, 10**5)[0]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert ((found == 0) == (expected == 0)).all()

@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import threading
 
 import polars as pl
 import pytest
@@ -8,6 +9,7 @@ import yaml
 from support import messy
 
 import featsift
+from featsift.engine import fingerprint
 from featsift.engine.fingerprint import Watch
 from featsift.engine.journal import FileJournal
 from featsift.engine.load import load
@@ -158,3 +160,13 @@ def test_a_killed_search_goes_on_from_its_last_round(job, monkeypatch):
     assert decided(resumed)["steps"] == decided(whole)["steps"]
     prune(str(spare), 1)
     assert not [*(job.out / ".journals").iterdir(), *(spare / ".journals").iterdir()]
+
+
+def test_every_byte_of_a_file_in_pieces_is_in_its_fingerprint(tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprint, "PIECE_BYTES", 8)
+    monkeypatch.setattr(fingerprint, "BLOCK_BYTES", 4)
+    file, found = tmp_path / "table", []
+    for place in [*range(21), 0]:
+        file.write_bytes(bytes(place) + b"x" + bytes(20 - place))
+        found.append(fingerprint.file_fingerprint(tmp_path, [file], threading.Event()))
+    assert len(set(found)) == 21

@@ -1,12 +1,21 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` answers at once."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
 
 from featsift.cli import replay, report, run, serve, store
 from featsift.errors import GateError, InputError, printable
+
+
+def program() -> None:
+    """`main` for a process of its own. Imports make many objects and no garbage, so collecting is mostly waste."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

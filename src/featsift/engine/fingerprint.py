@@ -3,23 +3,41 @@
 import hashlib
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from featsift.errors import InputError, quoted
+from featsift.parallel import threads
+
+PIECE_BYTES, BLOCK_BYTES = 1 << 26, 1 << 20
 
 
 def file_fingerprint(root: Path, files: Sequence[Path], unwanted: threading.Event) -> str:
-    """One file's SHA-256, or that of several files' digests and their paths below `root`, which may hold values."""
-    digests = []
-    for path in files:
+    """One file's SHA-256, or that of several files' digests and their paths below `root`, which may hold values.
+
+    A file of several pieces has the digest of their digests, so that all cores can share the work.
+    """
+
+    def digest_of(path: Path, start: int) -> str:
         digest = hashlib.sha256()
         with path.open("rb") as file:
-            while not unwanted.is_set() and (block := file.read(1 << 22)):
+            file.seek(start)
+            while file.tell() < start + PIECE_BYTES and not unwanted.is_set() and (block := file.read(BLOCK_BYTES)):
                 digest.update(block)
-        digests.append(digest.hexdigest())
+        return digest.hexdigest()
+
+    with ThreadPoolExecutor(threads()) as pool:
+        pieces = [
+            [pool.submit(digest_of, path, start) for start in range(0, path.stat().st_size, PIECE_BYTES)]
+            for path in files
+        ]
+    digests = [
+        own[0].result() if len(own) == 1 else hashlib.sha256("".join(one.result() for one in own).encode()).hexdigest()
+        for own in pieces
+    ]
     if [path.parent for path in files] == [root]:
         return digests[0]
     lines = [f"{digest} {path.relative_to(root).as_posix()}\n" for digest, path in zip(digests, files, strict=True)]

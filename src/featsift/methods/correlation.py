@@ -86,7 +86,9 @@ class Correlation(Method):
         with working("comparing columns", len(order)) as advance:
             for block in _blocks(order):
                 for earlier in kept:
-                    note(block, earlier, pairs.between(block, earlier))
+                    near = block[pairs.may_pass(block, earlier, limit)] if isinstance(pairs, Correlations) else block
+                    if near.size:
+                        note(near, earlier, pairs.between(near, earlier))
                 within = np.tril(pairs.between(block, block), -1)
                 for place in np.flatnonzero(above(within.max(axis=1), limit)):
                     stays = np.flatnonzero(partner[block[:place]] < 0)

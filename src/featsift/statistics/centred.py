@@ -69,4 +69,4 @@ def pooled_mean(mean: Floats, weight: Floats, other_mean: Floats, other_weight: 
 
 
 def block(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
-    return np.asarray(matrix[np.ix_(rows, columns)])
+    return matrix.take(rows, axis=0).take(columns, axis=1)

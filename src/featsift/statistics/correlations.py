@@ -1,11 +1,11 @@
 """Correlations between columns, a block at a time, on the rows where both values are present."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
-from featsift.encoding import Floats, Ints
+from featsift.encoding import Floats, Ints, Mask
+from featsift.lazy import lazy
 from featsift.statistics.centred import Centred, block, ratio
 from featsift.statistics.dataset import Dataset, fits_in_memory
 from featsift.statistics.memo import Memo
@@ -13,6 +13,9 @@ from featsift.statistics.moments import Moments
 
 # Any two points lie on a line, and a few more often do by chance.
 FEWEST_SHARED_ROWS = 5
+# Screening reads enough rows to put unrelated columns this many times as far apart as the limit allows.
+SCREEN_MARGIN = 4
+SKETCH_ROUNDING = 1e-3
 
 
 class Correlations:
@@ -36,13 +39,38 @@ class Correlations:
             found[np.ix_(is_category, other_is_category)] = self._cramer(some[is_category], others[other_is_category])
         return found
 
+    def may_pass(self, some: Ints, others: Ints, limit: float) -> Mask:
+        """Which of `some` could correlate above `limit` with one of `others`. It never misses one.
+
+        As unit vectors, two such columns lie close together, and on a share of the rows they can only lie closer.
+        """
+        share, layout = SCREEN_MARGIN * (1 - limit), self._data.layout
+        if share > 0.6 or self._sketch is None:
+            return np.ones(len(some), dtype=bool)
+        height = int(np.ceil(max(share, 0.1) * self._sketch.shape[1]))
+        one, two = (self._sketch[layout.starts[side], :height] for side in (some, others))
+        nearness = np.abs(one @ two.T)
+        nearness -= np.vecdot(two, two) / 2
+        return np.asarray(nearness.max(axis=1) - np.vecdot(one, one) / 2 > limit - 1 - SKETCH_ROUNDING)
+
+    @lazy
+    def _sketch(self) -> Floats | None:
+        """Columns x shuffled rows, each of unit length, where the rows are at hand and are all complete numbers."""
+        data = self._data
+        plain = not data.layout.levels and (data.profile.count == len(data.rows)).all()
+        if not (plain and fits_in_memory(len(data.rows) * data.layout.width) and isinstance(self._source, _FromRows)):
+            return None
+        unit = np.empty(self._source.values.T.shape, dtype=np.float32)
+        np.multiply(self._source.values.T, ratio(np.ones(1), np.sqrt(data.profile.squares))[:, None], out=unit)
+        return unit.take(np.random.default_rng(0).permutation(len(data.rows)), axis=1)
+
     def _from_own_pass(self, some: Ints, others: Ints) -> Floats:
         """Neither the rows nor all cross-products fit, so each pair of blocks is read by itself."""
         both = np.union1d(some, others)
         part = replace(self._data.only(self._data.columns[column] for column in both), memo=Memo())
         return Correlations(part).between(np.searchsorted(both, some), np.searchsorted(both, others))
 
-    @cached_property
+    @lazy
     def _source(self) -> "_FromMoments | _FromRows":
         data = self._data
         return _FromMoments(data.moments) if data.full_form else _FromRows(data)
@@ -93,7 +121,7 @@ class _FromMoments:
     def products(self, some: Ints, others: Ints) -> Floats:
         return block(self._moments.products, some, others)
 
-    @cached_property
+    @lazy
     def _both_present(self) -> Floats:
         return self._moments.both_present()
 
@@ -116,10 +144,10 @@ class _FromRows:
     def __init__(self, data: Dataset) -> None:
         self._raw = data.matrix
         centred = Centred.of(self._raw.copy(order="F"), data.rows.weights)
-        self._values, self._root = centred.values, centred.root[:, None]
+        self.values, self._root = centred.values, centred.root[:, None]
 
     def products(self, some: Ints, others: Ints) -> Floats:
-        return self._values[:, some].T @ self._values[:, others]
+        return self.values[:, some].T @ self.values[:, others]
 
     def _present(self, slots: Ints) -> Floats:
         return ~np.isnan(self._raw[:, slots]) * self._root
@@ -128,5 +156,5 @@ class _FromRows:
         return self._present(some).T @ self._present(others)
 
     def where_present(self, some: Ints, others: Ints) -> tuple[Floats, Floats]:
-        values, present = self._values[:, some], self._present(others)
+        values, present = self.values[:, some], self._present(others)
         return values.T @ present, (values * values).T @ (present > 0)

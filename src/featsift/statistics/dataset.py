@@ -198,7 +198,7 @@ class Dataset:
 
 def take_rows(matrix: Floats, places: Ints) -> Floats:
     """A column-major copy of these rows."""
-    return np.take(matrix.T, places, axis=1).T
+    return np.take(matrix.T, places, axis=1, mode="clip").T
 
 
 def fits_in_memory(numbers: int) -> bool:

@@ -17,7 +17,7 @@ def design(data: Dataset, train: Ints, *others: Ints, standardize: bool, centre:
 def completed(sides: list[Floats], weights: Floats | None, *, standardize: bool, centre: bool = True) -> list[Floats]:
     """Fill, centre and scale these matrices in place, by the first of them and its rows' weights."""
     block = Centred.of(sides[0], weights)
-    variance = np.einsum("ij,ij->j", block.values, block.values) / (block.root @ block.root)
+    variance = np.vecdot(block.values.T, block.values.T) / (block.root @ block.root)
     if weights is not None:
         sides[0] /= block.root[:, None]
     for side in sides[1:]:

@@ -49,25 +49,38 @@ def leave_each_out(cell: Ints) -> Folds:
 
 
 def deal(rows: Rows, count: int, seed: int) -> Ints:
-    """A shuffled fold number for each row: stratified by class, and the same within a group."""
-    from sklearn import model_selection
+    """A shuffled fold number for each row: stratified by class, and the same within a group.
 
+    These are scikit-learn's folds for that seed. Only groups are worth its import, which outlasts most runs.
+    """
     count = min(count, len(rows) if rows.groups is None else len(np.unique(rows.groups)))
-    stratified = rows.y is not None and rows.classes > 0 and np.bincount(rows.y).max() >= count
+    classes = rows.y if rows.y is not None and rows.classes and np.bincount(rows.y).max() >= count else None
     cell = np.zeros(len(rows), dtype=np.intp)
     if count < 2:
         return cell
-    if rows.groups is None:
-        splitter = model_selection.StratifiedKFold if stratified else model_selection.KFold
-    else:
-        # The stratified splitter loops over the groups, and many small groups balance by themselves.
-        few = len(np.unique(rows.groups)) <= 2000
-        splitter = model_selection.StratifiedGroupKFold if stratified and few else model_selection.GroupKFold
+    if rows.groups is not None:
+        return _deal_groups(rows.groups, classes, count, seed)
+    random = np.random.RandomState(seed)
+    if classes is None:
+        cell[random.permutation(len(rows))] = np.sort(np.arange(len(rows)) % count)
+        return cell
+    dealt = 0
+    for first in np.sort(np.unique(classes, return_index=True)[1]):
+        members = np.flatnonzero(classes == classes[first])
+        cell[members] = random.permutation(np.sort((dealt + np.arange(len(members))) % count))
+        dealt += len(members)
+    return cell
+
+
+def _deal_groups(groups: Ints, classes: Ints | None, count: int, seed: int) -> Ints:
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+
+    # The stratified splitter loops over the groups, and many small groups balance by themselves.
+    splitter = StratifiedGroupKFold if classes is not None and len(np.unique(groups)) <= 2000 else GroupKFold
+    cell = np.zeros(len(groups), dtype=np.intp)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The (least populated class|number of unique classes)")
-        for fold, (_, test) in enumerate(
-            splitter(count, shuffle=True, random_state=seed).split(cell, rows.y, rows.groups)
-        ):
+        for fold, (_, test) in enumerate(splitter(count, shuffle=True, random_state=seed).split(cell, classes, groups)):
             cell[test] = fold
     return cell
 

@@ -36,11 +36,7 @@ class Linear(ABC):
 
     def error(self, coefficients: Floats) -> float:
         """The mean squared error, summed over the targets, of these slots x targets coefficients."""
-        used = np.flatnonzero(coefficients.any(axis=1))
-        if len(used) > self.count:
-            return float(np.trace(self.yy) + np.vdot(coefficients, self.times(coefficients) - 2 * self.xy))
-        some = coefficients[used]
-        return float(np.trace(self.yy) + np.vdot(some, self.gram(used) @ some - 2 * self.xy[used]))
+        return float(np.trace(self.yy) + np.vdot(coefficients, self.times(coefficients) - 2 * self.xy))
 
 
 def unit_scale(variance: Floats, standardize: bool) -> Floats:
@@ -116,6 +112,10 @@ class Dual(Linear):
         used = np.flatnonzero(coefficients.reshape(len(coefficients), -1).any(axis=1))
         sparse = 2 * len(used) < len(coefficients)
         return self.x.T @ (self.x[:, used] @ coefficients[used] if sparse else self.x @ coefficients)
+
+    def error(self, coefficients: Floats) -> float:
+        used = np.flatnonzero(coefficients.any(axis=1))
+        return float(np.square(self.x[:, used] @ coefficients[used] - self.y).sum())
 
     def spectrum(self) -> tuple[Floats, Floats]:
         if self.count >= self.x.shape[1]:

@@ -27,7 +27,7 @@ class Moments:
     @staticmethod
     def of(block: Centred) -> "Moments":
         values, missing = block.values, block.missing
-        squares = (values * values).T @ (missing > 0) if block.gaps.size else np.empty((values.shape[1], 0))
+        squares = (values * values).T @ np.sign(missing) if block.gaps.size else np.empty((values.shape[1], 0))
         return Moments(
             count=len(values),
             weight=float(block.root @ block.root),
@@ -59,13 +59,16 @@ class Moments:
             products = np.outer(step * self.weight, step)
             products += self.products
             return replace(self, centre=centre, products=products)
-        products = self.products + np.outer(step, step) * self.both_present()
-        cross = self.sums_where_missing * step[self.gaps]
-        products[:, self.gaps] -= cross
-        products[self.gaps, :] -= cross.T
-        present_where_missing = np.tile(np.diag(self.both_missing), (len(step), 1))
-        present_where_missing[self.gaps] -= self.both_missing
-        moved = step[:, None] * present_where_missing
+        # z + step (1 - m), multiplied out. The terms in m are made on the gaps' rows, then added with their mirror.
+        absent, own = np.diag(self.both_missing), step[self.gaps, None]
+        with_gaps = self.sums_where_missing.T + absent[:, None] * step
+        with_gaps[:, self.gaps] -= self.both_missing * (own.T / 2)
+        half = np.outer(step * (self.weight / 2), step)
+        half[self.gaps] -= own * with_gaps
+        products = half + half.T
+        products += self.products
+        moved = np.outer(step, absent)
+        moved[self.gaps] -= own * self.both_missing
         return replace(
             self,
             centre=centre,

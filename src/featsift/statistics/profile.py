@@ -42,7 +42,7 @@ class Profile:
             high=block.high[:width],
             weight=weight,
             mean=block.mean[:width],
-            squares=np.einsum("ij,ij->j", values, values),
+            squares=np.vecdot(values.T, values.T),
             target_mean=target_mean,
             target_squares=target_squares,
             products=target.T @ values,

@@ -1,15 +1,26 @@
-"""Lasso and Elastic Net from cross-products, by scikit-learn's coordinate descent on a growing working set."""
+"""Lasso and Elastic Net from cross-products, on a growing working set.
+
+Once the signs are known the solution is one linear solve, and along a path they are nearly known. Sets that are large
+or singular go to scikit-learn's coordinate descent.
+"""
 
 import numpy as np
 
 from featsift.encoding import Floats
+from featsift.statistics.centred import block
 from featsift.statistics.linear import Linear
+
+MOST_SOLVED_SLOTS, MOST_SOLVES = 400, 60
+# With less of its variance unexplained by the others, a slot is too near a copy to solve for.
+LEAST_PIVOT = 1e-7
 
 
 def descend(
     gram: Floats, xy: Floats, yy: float, l1: float, l2: float, start: Floats, tolerance: float, sweeps: int
 ) -> tuple[Floats, bool]:
     """Minimise b'Gb/2 - xy'b + l1 |b| + l2 |b|^2 / 2. Also says whether it converged."""
+    if (solved := _by_signs(gram, xy, l1, l2, start)) is not None:
+        return solved, True
     from sklearn import config_context
     from sklearn.linear_model import enet_path
 
@@ -30,6 +41,37 @@ def descend(
             do_screening=False,
         )
     return path[:, 0], used[0] < sweeps
+
+
+def _by_signs(gram: Floats, xy: Floats, l1: float, l2: float, start: Floats) -> Floats | None:
+    """The exact minimum, by an active set in which every step lowers the objective. None where that does not suit."""
+    if len(xy) > MOST_SOLVED_SLOTS:
+        return None
+    gram = gram + l2 * np.eye(len(xy))
+    try:
+        if (np.diag(np.linalg.cholesky(gram)) ** 2 < LEAST_PIVOT * np.diag(gram)).any():
+            return None
+    except np.linalg.LinAlgError:
+        return None
+    beta, signs, settled = start.copy(), np.sign(start), False
+    for turn in range(MOST_SOLVES):
+        pull = xy - gram @ beta
+        entering = (signs == 0) & (np.abs(pull) > l1 * (1 + 1e-9))
+        if settled and not entering.any():
+            return beta
+        if settled or not turn:
+            signs[entering] = np.sign(pull[entering])
+        active, goal = np.flatnonzero(signs), np.zeros(len(beta))
+        goal[active] = np.linalg.solve(block(gram, active, active), xy[active] - l1 * signs[active])
+        crossing = np.flatnonzero(goal * signs < 0)
+        if settled := not crossing.size:
+            beta = goal
+            continue
+        reach = beta[crossing] / (beta[crossing] - goal[crossing])
+        beta += reach.min() * (goal - beta)
+        leaving = crossing[reach == reach.min()]
+        beta[leaving] = signs[leaving] = 0.0
+    return None
 
 
 def elastic_net(system: Linear, l1: float, l2: float, start: Floats | None, exact: bool) -> tuple[Floats, bool]:

@@ -1,7 +1,7 @@
 """L1-penalised logistic regression, binary or multinomial, by proximal Newton steps on a working set.
 
 scikit-learn's own solvers cannot share work along a path (liblinear) or are slow on it (saga). Here the rows are
-read once or twice a step, and each step's small quadratic problem goes to scikit-learn's coordinate descent.
+read once or twice a step, and each step's small quadratic problem is a Lasso.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from featsift.methods.solvers.quadratic import descend
 
 # The curvature only steers the steps, never the optimum, so on a long table a sample of the rows will do.
 CURVATURE_ROWS = 8000
+
+State = tuple[Floats, Floats, float, Floats, Floats]  # logits, chances, loss, and the slopes' and intercepts' gradient
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ class Softmax:
         self._x, self._binary = x, classes == 2
         self._share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         self._truth = (y == np.arange(classes)[:, None])[int(self._binary) :] * 1.0
-        self._spread = np.sqrt(np.einsum("ij,ij->j", x, x) / len(y))
+        self._spread = np.sqrt(np.vecdot(x.T, x.T) / len(y))
         self._spread[self._spread == 0] = 1.0
+        self._last: tuple[Coefficients, State] | None = None
 
     def empty(self) -> Coefficients:
         prior = np.clip(self._truth @ self._share, 1e-9, 1 - 1e-9)
@@ -51,11 +54,9 @@ class Softmax:
     def solve(self, penalty: float, start: Coefficients, exact: bool) -> tuple[Coefficients, bool]:
         """Minimise the loss plus `penalty` times the slopes' L1 norm. Also says whether it converged."""
         slopes, intercepts = start.slopes.copy(), start.intercepts.copy()
-        logits = self._logits(start)
-        chance, loss = self._predict(logits)
+        logits, chance, loss, gradient, drift = self._state_at(start)
         slack = np.maximum(penalty * (1e-6 if exact else 2e-2), 1e-11 * self._spread[:, None])
         for _ in range(200 if exact else 20):
-            gradient, drift = self._gradient(chance)
             excess = np.where(slopes == 0, np.abs(gradient) - penalty, np.abs(gradient + penalty * np.sign(slopes)))
             if (excess <= slack).all() and np.abs(drift).max() <= (1e-8 if exact else 1e-3):
                 break
@@ -68,10 +69,21 @@ class Softmax:
                 if loss + penalty * np.abs(slopes + size * step).sum() <= before + 1e-14:
                     break
             slopes, intercepts, logits = slopes + size * step, intercepts + size * shift, logits + size * move
+            gradient, drift = self._gradient(chance)
         else:
             return Coefficients(slopes, intercepts), bool((excess <= 1000 * slack).all())
-        slopes[np.abs(slopes) * self._spread[:, None] < 1e-7] = 0.0
-        return Coefficients(slopes, intercepts), True
+        model = Coefficients(np.where(np.abs(slopes) * self._spread[:, None] < 1e-7, 0.0, slopes), intercepts)
+        if np.array_equal(model.slopes, slopes):
+            self._last = model, (logits, chance, loss, gradient, drift)
+        return model, True
+
+    def _state_at(self, model: Coefficients) -> State:
+        """Along a path each solve starts where the last one ended, which saves two reads of the rows."""
+        if self._last is not None and self._last[0] is model:
+            return self._last[1]
+        logits = self._logits(model)
+        chance, loss = self._predict(logits)
+        return logits, chance, loss, *self._gradient(chance)
 
     def _logits(self, model: Coefficients) -> Floats:
         used = np.flatnonzero(model.slopes.any(axis=1))
@@ -124,7 +136,7 @@ class Softmax:
         chance = chance[:, rows]
         values = np.ones((len(logit), len(rows)))
         for place, slot in enumerate(slots):
-            values[place] = self._x[rows, slot]
+            np.take(self._x[:, slot], rows, out=values[place], mode="clip")
         if self._binary:
             values *= np.sqrt(share * chance[0] * (1 - chance[0]))
             curvature: Floats = values @ values.T
