@@ -29,7 +29,7 @@ CASES = {
     "mrmr": Case("two_classes-200000-100-10.parquet", [{"method": "mrmr", "k": 10}], ("mrmr_selection",)),
     "forward": Case("linear-100000-60-15.parquet", [{"method": "forward", "k": 15}], ("sequential_selector",)),
     "rfe": Case("linear-100000-100-15.parquet", [{"method": "rfe"}], ("rfecv",)),
-    "logistic": Case("two_classes-100000-200-20.parquet", [{"method": "logistic"}], ("logistic_cv",)),
+    "logistic": Case("independent-100000-200-20.parquet", [{"method": "logistic"}], ("logistic_cv",)),
     "gbdt": Case("linear-20000-50-10.parquet", [{"method": "gbdt", "k": 10}], ("gradient_boosting", "plain_lightgbm")),
     "boruta": Case("madelon-2000-500-20.parquet", [{"method": "boruta"}], ("boruta_py",)),
     "permutation": Case(

@@ -23,6 +23,13 @@ def two_classes(rng, rows, width, planted):
     return linear(rng, rows, width, planted).with_columns(y=(pl.col("y") + rng.logistic(size=rows) > 0).cast(pl.Int64))
 
 
+def independent(rng, rows, width, planted):
+    """Two classes from unrelated columns. On `two_classes`, liblinear takes many minutes."""
+    x = rng.normal(size=(rows, width))
+    y = x[:, :planted] @ np.linspace(1, 0.5, planted) + rng.logistic(size=rows) > 0
+    return named(x, planted).with_columns(y=y.astype(int))
+
+
 def messy(rng, rows, width, planted):
     """5% of the numbers are missing, and 20 of the columns are text with 10 levels each."""
     frame = linear(rng, rows, width - 20, planted)
@@ -60,7 +67,8 @@ def write(path):
     """The file's name says what it holds: KIND-ROWS-COLUMNS-PLANTED.parquet or .csv."""
     kind, *sizes = path.stem.split("-")
     rows, width, planted = map(int, sizes)
-    make, rng = {one.__name__: one for one in (linear, two_classes, messy, madelon)}[kind], np.random.default_rng(0)
+    make = {one.__name__: one for one in (linear, two_classes, independent, messy, madelon)}[kind]
+    rng = np.random.default_rng(0)
     chunks = (make(rng, min(CHUNK_ROWS, rows - start), width, planted) for start in range(0, rows, CHUNK_ROWS))
     draft, first = path.with_suffix(".draft"), next(chunks)
     if path.suffix == ".csv":
