@@ -14,7 +14,7 @@ from featsift.methods.ranking import size_warnings
 from featsift.statistics.blocks import sampled
 from featsift.statistics.dataset import Dataset
 
-EFFORTS = {"fast": Effort(30, 1, 0), "normal": Effort(100, 3, 400), "thorough": Effort(300, 6, 4000)}
+EFFORTS = {"fast": Effort(30, 1, 0), "normal": Effort(100, 2, 400), "thorough": Effort(300, 6, 4000)}
 # Without k, the contenders meet at these sizes, and the winner is then tried at all.
 TRIAL_SIZES = (4, 12, 36)
 PATIENCE = 6
@@ -35,7 +35,7 @@ class Auto(Method):
         None, ge=1, description="How many columns to keep. Left out: the fewest within one standard error of the best."
     )
     effort: Literal["fast", "normal", "thorough"] = Field(
-        "normal", description="30, 100 or 300 trees a model, and up to 1, 3 or 6 dealings of the folds on few rows."
+        "normal", description="30, 100 or 300 trees a model, and up to 1, 2 or 6 dealings of the folds on few rows."
     )
     sample: int | None = Field(5000, ge=100, description="Use a seeded sample of this many rows; null uses all.")
 
