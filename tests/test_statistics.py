@@ -112,6 +112,16 @@ def test_any_range_of_several_files_streams_in_order(tmp_path, monkeypatch, star
     assert found.equals(frame[["*", "a"]][start:stop])
 
 
+@pytest.mark.parametrize("dictionaries", [True, False])
+def test_a_table_is_held_where_its_dictionary_pages_outweigh_it(tmp_path, monkeypatch, dictionaries):
+    monkeypatch.setattr(tables, "RESIDENT_CELLS", 5000)
+    frame = table(np.random.default_rng(0).normal(size=(1000, 10)))
+    frame.write_parquet(tmp_path / "data.parquet", use_pyarrow=True, pyarrow_options={"use_dictionary": dictionaries})
+    found = tables.ParquetTable([tmp_path / "data.parquet"])
+    assert found.is_resident == dictionaries
+    assert found.read(frame.columns).equals(frame)
+
+
 def test_a_file_sorted_by_class_folds_evenly():
     y = np.repeat([0, 1, 2], [50, 25, 10])
     data = dataset(table(np.random.default_rng(0).normal(size=(85, 2)), y))

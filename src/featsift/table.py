@@ -9,9 +9,12 @@ import polars as pl
 
 from featsift.encoding import pick
 from featsift.errors import InputError, quoted
+from featsift.lazy import lazy
 
 # A table up to this many cells is read once and kept; a larger one streams from its files on every pass.
 RESIDENT_CELLS = 32_000_000
+# Or up to this many times as large, where streaming would take more memory than that.
+RESIDENT_STRETCH = 4
 
 
 class Table(ABC):
@@ -60,6 +63,13 @@ class ParquetTable(Table):
         self.rows = sum(self._heights)
         self._resident: FrameTable | None = None
 
+    @lazy
+    def is_resident(self) -> bool:
+        cells = self.rows * len(self.schema)
+        return cells <= RESIDENT_CELLS or (
+            cells <= RESIDENT_STRETCH * RESIDENT_CELLS and 8 * cells <= _bytes_to_stream(self.files[0])
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         # A worker on another process reads the files itself.
         return {**self.__dict__, "_resident": None}
@@ -69,7 +79,7 @@ class ParquetTable(Table):
     ) -> Iterator[pl.DataFrame]:
         stop = self.rows if stop is None else stop
         try:
-            if self.rows * len(self.schema) <= RESIDENT_CELLS:
+            if self.is_resident:
                 if self._resident is None:
                     self._resident = FrameTable(pl.read_parquet(self.files, glob=False, hive_partitioning=False))
                 yield from self._resident.batches(columns, size, start, stop)
@@ -81,6 +91,15 @@ class ParquetTable(Table):
                 first += height
         except (pl.exceptions.PolarsError, OSError) as error:
             raise InputError(f"{quoted(self.files[0])} cannot be read as Parquet: {error}. Write it again.") from error
+
+
+def _bytes_to_stream(file: Path) -> float:
+    """Arrow keeps each column's dictionary page, decoded and not. pandas writes one of 1 MB even for floats."""
+    import pyarrow.parquet as pq
+
+    layout = pq.read_metadata(file)
+    chunks = map(layout.row_group(0).column, range(layout.num_columns)) if layout.num_row_groups else ()
+    return 2.4 * sum(one.data_page_offset - one.dictionary_page_offset for one in chunks if one.has_dictionary_page)
 
 
 def _stream(file: Path, columns: list[str], size: int, start: int, stop: int) -> Iterator[pl.DataFrame]:

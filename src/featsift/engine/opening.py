@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from featsift import table as tables
 from featsift.engine.fingerprint import Watch, file_fingerprint
 from featsift.reading.load import Loaded
 from featsift.reading.locate import find_files
 from featsift.store.download import as_urls, on_disk
 from featsift.store.files import needing_room
+from featsift.table import ParquetTable
 
 DOWNLOADS = "download"
 
@@ -33,8 +33,8 @@ def open_watched(place: str, scratch: Path, read: Callable[[str], Loaded], share
         try:
             loaded = read(path)
             table = loaded.table
-            in_place = isinstance(table, tables.ParquetTable) and table.files == files
-            resident = table.rows * len(table.schema) <= tables.RESIDENT_CELLS
+            in_place = isinstance(table, ParquetTable) and table.files == files
+            resident = isinstance(table, ParquetTable) and table.is_resident
             if in_place and resident:
                 # This reads all of it into memory, after which the files may change.
                 table.read(list(table.schema)[:1])
