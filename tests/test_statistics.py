@@ -7,7 +7,8 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from support import dataset, fit, folds, messy, table
 
 from featsift import table as tables
-from featsift.statistics import correlations, gather
+from featsift.statistics import correlations, gather, moments
+from featsift.statistics.centred import Centred
 from featsift.statistics.correlations import Correlations
 from featsift.statistics.dataset import Dataset
 from featsift.statistics.folds import deal
@@ -44,6 +45,19 @@ def test_merged_batches_equal_numpy_on_the_whole(seed, size, offset):
     np.testing.assert_allclose(profile.squares / w.sum(), np.diag(expected)[:-1], rtol=1e-5)
     np.testing.assert_allclose(system.gram(), expected[:-1, :-1], atol=1e-5)
     np.testing.assert_allclose(system.xy[:, 0], expected[:-1, -1], atol=1e-5)
+
+
+def test_rare_gaps_in_a_large_block_give_the_same_sums(monkeypatch):
+    x, _, w = gappy(4)
+    block = Centred.of(np.asfortranarray(x), w)
+    monkeypatch.setattr(moments, "SPARSE_WORK", 0)
+    monkeypatch.setattr(moments, "SPARSE_SHARE", 1)
+    found = moments.Moments.of(block)
+    x = gappy(4)[0]
+    z = np.nan_to_num(x - np.ma.average(np.ma.masked_invalid(x), axis=0, weights=w).data)
+    absent = np.isnan(x[:, 1:]) * w[:, None]
+    np.testing.assert_allclose(found.sums_where_missing, z.T @ absent, atol=1e-10)
+    np.testing.assert_allclose(found.squares_where_missing, (z * z).T @ absent, atol=1e-10)
 
 
 def test_held_out_rows_are_filled_and_scaled_by_the_training_rows(form):

@@ -171,3 +171,16 @@ def test_solving_by_signs_gives_what_coordinate_descent_gives_from_any_start(see
     expected = quadratic.descend(*problem, start, 1e-14, 10**5)[0]
     np.testing.assert_allclose(found, expected, atol=1e-6)
     assert ((found == 0) == (expected == 0)).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_solving_by_signs_takes_all_levels_of_a_category(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    x = np.hstack([np.eye(levels)[rng.integers(levels, size=300)] for levels in (3, 5, 7)])
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    y = x @ rng.normal(size=15) + rng.normal(size=300)
+    gram, xy, l1, start = x.T @ x / 300, x.T @ y / 300, 10 ** rng.uniform(-2.5, -1), np.zeros(15)
+    found = quadratic._by_signs(gram, xy, l1, 0.0, start)
+    monkeypatch.setattr(quadratic, "MOST_SOLVED_SLOTS", 0)
+    expected = quadratic.descend(gram, xy, y @ y / 300, l1, 0.0, start, 1e-14, 10**6)[0]
+    np.testing.assert_allclose(found, expected, atol=1e-6)

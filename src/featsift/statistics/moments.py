@@ -12,6 +12,9 @@ import numpy as np
 from featsift.encoding import Floats, Ints
 from featsift.statistics.centred import Centred, pooled_mean
 
+# A sparse product pays where gaps are rarer than this, in a block large enough to be worth importing SciPy.
+SPARSE_SHARE, SPARSE_WORK = 0.08, 50_000_000
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -27,14 +30,14 @@ class Moments:
     @staticmethod
     def of(block: Centred) -> "Moments":
         values, missing = block.values, block.missing
-        squares = (values * values).T @ np.sign(missing) if block.gaps.size else np.empty((values.shape[1], 0))
+        sums, squares = _where_missing(values, missing)
         return Moments(
             count=len(values),
             weight=float(block.root @ block.root),
             centre=block.mean,
             products=values.T @ values,
             gaps=block.gaps,
-            sums_where_missing=values.T @ missing,
+            sums_where_missing=sums,
             squares_where_missing=squares,
             both_missing=missing.T @ missing,
         )
@@ -114,3 +117,18 @@ class Moments:
             squares_where_missing=self.squares_where_missing[np.ix_(slots, places)],
             both_missing=self.both_missing[np.ix_(places, places)],
         )
+
+
+def _where_missing(values: Floats, missing: Floats) -> tuple[Floats, Floats]:
+    """z m and z z m."""
+    if not missing.size:
+        return np.empty((values.shape[1], 0)), np.empty((values.shape[1], 0))
+    absent = missing > 0
+    if missing.size * values.shape[1] < SPARSE_WORK or np.count_nonzero(absent) > SPARSE_SHARE * absent.size:
+        return values.T @ missing, (values * values).T @ np.sign(missing)
+    from scipy.sparse import csr_array
+
+    marks, rows = csr_array(absent.T), np.array(values, order="C")
+    sums = marks.multiply(missing.max(axis=1)).tocsr() @ rows
+    rows *= rows
+    return np.ascontiguousarray(sums.T), np.ascontiguousarray((marks @ rows).T)

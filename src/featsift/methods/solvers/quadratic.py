@@ -1,7 +1,7 @@
 """Lasso and Elastic Net from cross-products, on a growing working set.
 
-Once the signs are known the solution is one linear solve, and along a path they are nearly known. Sets that are large
-or singular go to scikit-learn's coordinate descent.
+Once the signs are known the solution is one linear solve, and along a path they are nearly known. Sets that are large,
+or whose solution is not unique, go to scikit-learn's coordinate descent.
 """
 
 import numpy as np
@@ -10,9 +10,11 @@ from featsift.encoding import Floats
 from featsift.statistics.centred import block
 from featsift.statistics.linear import Linear
 
-MOST_SOLVED_SLOTS, MOST_SOLVES = 400, 60
+MOST_SOLVED_SLOTS, MOST_SOLVES = 600, 60
 # With less of its variance unexplained by the others, a slot is too near a copy to solve for.
 LEAST_PIVOT = 1e-7
+# All levels of a category are singular together. So damped, a step among them runs on until one of them reaches 0.
+DAMPING = 1e-12
 
 
 def descend(
@@ -45,24 +47,23 @@ def descend(
 
 def _by_signs(gram: Floats, xy: Floats, l1: float, l2: float, start: Floats) -> Floats | None:
     """The exact minimum, by an active set in which every step lowers the objective. None where that does not suit."""
-    if len(xy) > MOST_SOLVED_SLOTS:
+    if len(xy) > MOST_SOLVED_SLOTS or not np.diag(gram).all():
         return None
-    gram = gram + l2 * np.eye(len(xy))
-    try:
-        if (np.diag(np.linalg.cholesky(gram)) ** 2 < LEAST_PIVOT * np.diag(gram)).any():
-            return None
-    except np.linalg.LinAlgError:
-        return None
+    if l2:
+        gram = gram + l2 * np.eye(len(xy))
     beta, signs, settled = start.copy(), np.sign(start), False
+    square = gram[:0, :0]
     for turn in range(MOST_SOLVES):
         pull = xy - gram @ beta
         entering = (signs == 0) & (np.abs(pull) > l1 * (1 + 1e-9))
         if settled and not entering.any():
-            return beta
+            return beta if _independent(square) else None
         if settled or not turn:
             signs[entering] = np.sign(pull[entering])
         active, goal = np.flatnonzero(signs), np.zeros(len(beta))
-        goal[active] = np.linalg.solve(block(gram, active, active), xy[active] - l1 * signs[active])
+        square, damping = block(gram, active, active), DAMPING * np.diag(gram)[active]
+        square.flat[:: len(active) + 1] += damping
+        goal[active] = np.linalg.solve(square, xy[active] - l1 * signs[active] + damping * beta[active])
         crossing = np.flatnonzero(goal * signs < 0)
         if settled := not crossing.size:
             beta = goal
@@ -72,6 +73,13 @@ def _by_signs(gram: Floats, xy: Floats, l1: float, l2: float, start: Floats) -> 
         leaving = crossing[reach == reach.min()]
         beta[leaving] = signs[leaving] = 0.0
     return None
+
+
+def _independent(gram: Floats) -> bool:
+    try:
+        return bool((np.diag(np.linalg.cholesky(gram)) ** 2 >= LEAST_PIVOT * np.diag(gram)).all())
+    except np.linalg.LinAlgError:
+        return False
 
 
 def elastic_net(system: Linear, l1: float, l2: float, start: Floats | None, exact: bool) -> tuple[Floats, bool]:
