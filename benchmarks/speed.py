@@ -70,6 +70,8 @@ def race(name, options, environment):
     table, spec = options.tables / case.table, options.tables / f"{name}.yaml"
     if not table.exists():
         subprocess.run([sys.executable, HERE / "tables.py", table], check=True)
+        # Or the first contender would share the machine with the write-back.
+        os.sync()
     spec.write_text(json.dumps({"input": table.name, "target": "y", "steps": case.steps, **case.spec}))
     run = ["-m", "featsift", "run", spec, *["--direct"] * case.direct, "--output"]
     ours, selected = measure(lambda folder: [*run, folder], options.repeats, environment)
