@@ -10,7 +10,7 @@ import yaml
 
 from featsift.methods.base import Method
 from featsift.methods.ranking import TestedRanker
-from featsift.methods.union import METHODS
+from featsift.methods.registry import METHODS
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.rules import ColumnRules, Validation
 from featsift.schemas.spec import Columns, CrossValidation, Evaluate, Spec

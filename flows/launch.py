@@ -9,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from featsift.engine.cluster import check_dask
-from featsift.engine.specs import Overrides, absolute, as_mapping, read_spec
+from featsift.execution.dask_setup import check_dask
 from featsift.schemas.manifest import Manifest, read_manifest
+from featsift.spec.read import Overrides, absolute, as_mapping, read_spec
 
 
 def launch(spec: str | dict[str, Any], overrides: Overrides | None = None) -> Manifest:

@@ -8,12 +8,12 @@ from typing import Any, cast
 from prefect.runtime import flow_run
 from prefect.utilities.annotations import quote
 
-from featsift.engine.cluster import on_dask
-from featsift.engine.run import Run
-from featsift.engine.specs import as_mapping, read_spec
 from featsift.errors import GateError
+from featsift.execution.dask_setup import on_dask
 from featsift.flows.connection import connected_flow
 from featsift.flows.deployed import scheduled_date, standing_overrides
+from featsift.pipeline.run import Run
+from featsift.spec.read import as_mapping, read_spec
 from featsift.tasks import stages
 from featsift.tasks.summary import post_summary
 

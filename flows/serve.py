@@ -13,11 +13,11 @@ from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
-from featsift.engine.specs import read_spec
 from featsift.errors import InputError, quoted, suggestion
 from featsift.flows.connection import connected
 from featsift.flows.launch import select_parameters, stopping_on_sigterm
 from featsift.flows.selection import select
+from featsift.spec.read import read_spec
 
 LONGEST_INTERVAL = timedelta(days=366).total_seconds()
 

@@ -9,11 +9,11 @@ from typing import Any, Literal, Self, TypeVar
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
-from featsift.encoding import ColumnType
 from featsift.errors import InputError, listed, printable, quoted
-from featsift.ops import Op
 from featsift.remote import is_remote, joined, read_bytes
-from featsift.replay import Replay, check_columns
+from featsift.replay.chain import Replay, check_columns
+from featsift.replay.encoding import ColumnType
+from featsift.replay.ops import Op
 
 FORMAT_VERSION = 1
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)

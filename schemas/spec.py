@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from featsift.errors import quoted, suggestion
-from featsift.methods.union import AnyMethod
+from featsift.methods.registry import AnyMethod
 from featsift.reading.options import InputOptions
 from featsift.schemas.rules import Validation
 from featsift.settings import ColumnName, ColumnNames, Settings

@@ -2,10 +2,10 @@
 
 from prefect import get_run_logger
 
-from featsift.engine.apply import apply_to_file
-from featsift.engine.specs import absolute
 from featsift.errors import counted, quoted
+from featsift.pipeline.apply import apply_to_file
 from featsift.schemas.manifest import read_manifest
+from featsift.spec.read import absolute
 from featsift.tasks.policy import as_task
 
 

@@ -2,14 +2,14 @@
 
 from prefect import get_run_logger
 
-from featsift.engine.evaluate import evaluate as evaluate_run
-from featsift.engine.load import load as load_run
-from featsift.engine.publish import publish as publish_run
-from featsift.engine.run import Run
-from featsift.engine.step import run_step
-from featsift.engine.summary import funnel
-from featsift.engine.validate import validate as validate_run
 from featsift.errors import counted, listed, printable, quoted
+from featsift.inspection.summary import funnel
+from featsift.pipeline.evaluate import evaluate as evaluate_run
+from featsift.pipeline.load import load as load_run
+from featsift.pipeline.publish import publish as publish_run
+from featsift.pipeline.run import Run
+from featsift.pipeline.step import run_step
+from featsift.pipeline.validate import validate as validate_run
 from featsift.schemas.manifest import Manifest, location_of
 from featsift.tasks.event import emit_published
 from featsift.tasks.policy import as_task

@@ -4,8 +4,8 @@ import re
 
 from prefect.artifacts import create_markdown_artifact
 
-from featsift.engine.summary import funnel
 from featsift.errors import counted, listed, printable
+from featsift.inspection.summary import funnel
 from featsift.schemas.manifest import Manifest
 
 MOST_COLUMNS, MOST_WARNINGS = 100, 20

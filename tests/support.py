@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from featsift.encoding import column_type
-from featsift.engine.ledger import Ledger
-from featsift.engine.specs import check_spec
-from featsift.engine.validate import validate_table
+from featsift.pipeline.manifest_builder import Ledger
+from featsift.pipeline.validate import validate_table
+from featsift.reading.table import FrameTable
+from featsift.replay.encoding import column_type
 from featsift.schemas.manifest import Input, location_of
-from featsift.table import FrameTable
+from featsift.spec.read import check_spec
 
 
 def table(x, y=None):

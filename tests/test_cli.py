@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 from support import messy
 
-from featsift import progress
 from featsift.cli import terminal
+from featsift.execution import progress
 
 EXAMPLES = Path(__file__).parents[1] / "data"
 

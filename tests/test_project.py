@@ -11,7 +11,7 @@ import pytest
 import yaml
 from support import messy
 
-from featsift.methods.union import METHODS
+from featsift.methods.registry import METHODS
 from featsift.schemas.manifest import location_of
 
 ROOT = Path(__file__).parents[1]

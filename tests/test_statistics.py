@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold, StratifiedKFold
 from support import dataset, fit, folds, messy, table
 
-from featsift import table as tables
-from featsift.statistics import correlations, gather, moments
+from featsift.dataset import gather
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import deal
+from featsift.dataset.measures import correlations
+from featsift.dataset.measures.correlations import Correlations
+from featsift.dataset.rows import Rows
+from featsift.reading import table as tables
+from featsift.statistics import moments
 from featsift.statistics.centred import Centred
-from featsift.statistics.correlations import Correlations
-from featsift.statistics.dataset import Dataset
-from featsift.statistics.folds import deal
-from featsift.statistics.rows import Rows
 
 
 def gappy(seed, rows=90, width=6, offset=0.0):
@@ -80,7 +82,7 @@ def test_correlations_use_the_rows_where_both_are_present(form):
 def test_blocks_read_one_pair_at_a_time_give_the_same_selection(monkeypatch):
     x, y, _ = gappy(3, width=12)
     expected = fit(table(x, y), "correlation", threshold=0.4)
-    monkeypatch.setattr("featsift.methods.correlation.BLOCK", 3)
+    monkeypatch.setattr("featsift.methods.filters.correlation.BLOCK", 3)
     monkeypatch.setattr(Dataset, "full_form", False)
     monkeypatch.setattr(correlations, "fits_in_memory", lambda numbers: numbers <= 6 * len(x))
     found = fit(table(x, y), "correlation", threshold=0.4)

@@ -11,7 +11,7 @@ __all__ = ["GateError", "InputError", "Selector", "read_manifest", "run"]
 _HOMES = {
     "Selector": "featsift.selector.transformer",
     "read_manifest": "featsift.schemas.manifest",
-    "run": "featsift.engine.direct",
+    "run": "featsift.pipeline.direct",
 }
 
 

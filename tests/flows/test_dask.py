@@ -16,10 +16,10 @@ from distributed import Client, WorkerPlugin
 from support import artifact, dataset, messy
 
 import featsift
-from featsift.engine.cluster import _local_cluster, on_dask
-from featsift.engine.parcels import CannotTravel, pack
-from featsift.parallel import each, threads
-from featsift.table import ParquetTable
+from featsift.execution.dask_setup import _local_cluster, on_dask
+from featsift.execution.parallel import each, threads
+from featsift.execution.serialisation import CannotTravel, pack
+from featsift.reading.table import ParquetTable
 
 pytestmark = pytest.mark.xdist_group("dask")
 

@@ -10,11 +10,11 @@ from polars.testing import assert_frame_equal
 from support import artifact, dataset, messy, method
 
 import featsift
-from featsift.methods.union import METHODS
-from featsift.ops import Project
-from featsift.replay import Replay
+from featsift.dataset import gather
+from featsift.methods.registry import METHODS
+from featsift.replay.chain import Replay
+from featsift.replay.ops import Project
 from featsift.schemas.manifest import location_of
-from featsift.statistics import gather
 
 CASES = [
     (name, task) for name, kind in METHODS.items() for task in ("classification", "regression") if task in kind.serves

@@ -8,11 +8,11 @@ import pytest
 from support import artifact, dataset, fit, messy, method, table
 
 from featsift import InputError
-from featsift.engine.specs import check_spec
-from featsift.methods.halves import halves
+from featsift.dataset.rows import Rows
+from featsift.methods.error_control.fixed_x import augment
+from featsift.methods.error_control.halves import halves
 from featsift.schemas.spec import Spec
-from featsift.statistics.knockoff import augment
-from featsift.statistics.rows import Rows
+from featsift.spec.read import check_spec
 
 
 def planted(seed, rows, width, signals, size, classes=False):

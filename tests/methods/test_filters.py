@@ -9,7 +9,7 @@ from sklearn.feature_selection import chi2
 from support import dataset, fit, table
 
 from featsift import InputError
-from featsift.statistics import gather
+from featsift.dataset import gather
 
 
 def by_name(found, column):

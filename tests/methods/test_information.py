@@ -10,7 +10,8 @@ from sklearn.metrics.cluster import contingency_matrix, expected_mutual_informat
 from support import dataset, fit, messy, table
 
 from featsift import InputError
-from featsift.statistics import counts, gather, overlap
+from featsift.dataset import gather
+from featsift.dataset.measures import counts, overlap
 
 
 def scores(frame, name="mutual_info", **params):

@@ -82,7 +82,7 @@ def test_scores_equal_but_for_rounding_tie_and_the_name_decides():
 
 @pytest.mark.parametrize("block", [4, 1024])
 def test_correlation_leaves_no_close_pair_and_names_a_better_kept_partner(block, monkeypatch):
-    monkeypatch.setattr("featsift.methods.correlation.BLOCK", block)
+    monkeypatch.setattr("featsift.methods.filters.correlation.BLOCK", block)
     x, y = load_breast_cancer(return_X_y=True)
     found = fit(table(x, y), "correlation", threshold=0.8).scores
     r, kept = np.abs(np.corrcoef(x.T, y)), found["kept"].to_numpy()

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import LinearSVC
 from support import dataset, fit, folds, table
 
-from featsift.methods.solvers import quadratic, softmax
+from featsift.models.solvers import quadratic, softmax
 
 
 def coefficients(found, shape):

@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 from support import artifact, dataset, fit, messy, table
 
 import featsift
-from featsift.replay import Replay
+from featsift.replay.chain import Replay
 
 
 def components(found, frame):

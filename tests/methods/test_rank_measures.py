@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 from support import fit, messy, table
 
-from featsift.statistics import blocks, ranks
+from featsift.dataset import blocks
+from featsift.dataset.measures import ranks
 
 
 def dropped(found):

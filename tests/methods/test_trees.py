@@ -8,9 +8,9 @@ from sklearn.metrics import balanced_accuracy_score, get_scorer, r2_score
 from support import dataset, fit, folds, messy, table
 
 from featsift import InputError
-from featsift.methods import shuffling
-from featsift.methods.held_out import BalancedAccuracy, RSquared, Trained
-from featsift.methods.models import estimator, fit_model
+from featsift.models import shuffling
+from featsift.models.estimators import estimator, fit_model
+from featsift.models.held_out import BalancedAccuracy, RSquared, Trained
 
 TREES = ["random_forest", "extra_trees", "gbdt"]
 MODELS = ["linear", "forest", "gbdt", "knn"]
@@ -95,7 +95,7 @@ def test_boosting_is_identical_on_any_number_of_threads(monkeypatch):
     frame = table(*make_classification(5000, 20, random_state=0))
     scores = []
     for count in (1, 3):
-        monkeypatch.setattr("featsift.methods.models.threads", lambda count=count: count)
+        monkeypatch.setattr("featsift.models.estimators.threads", lambda count=count: count)
         scores.append(fit(frame, "gbdt", trees=5).scores["score"].to_list())
     assert scores[0] == scores[1]
 

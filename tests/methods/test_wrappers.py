@@ -16,10 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from support import dataset, fit, folds, messy, method, table
 
 from featsift import InputError
-from featsift.methods.solvers import subsets
-from featsift.methods.wrappers.judges import Panel, flipped
-from featsift.statistics.design import design
-from featsift.statistics.journal import Journal
+from featsift.dataset.design import design
+from featsift.dataset.journal import Journal
+from featsift.methods.wrappers.scorers import Panel, flipped
+from featsift.models.solvers import subsets
 
 SEARCHES = ["forward", "backward", "rfe"]
 SCALED = make_pipeline(StandardScaler(), LinearRegression())

@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from featsift.reading import delimited
+from featsift.reading.formats import delimited
 
 CLEAN = "name,size,count\nab,1.5,1200\ncd,2.25,7\n"
 COLUMNS = {"name": ["ab", "cd"], "size": [1.5, 2.25], "count": [1200, 7]}

@@ -9,11 +9,11 @@ import yaml
 from support import table
 
 import featsift
-from featsift.engine.load import load
-from featsift.engine.run import Run
-from featsift.engine.specs import read_spec
-from featsift.engine.step import run_step
-from featsift.engine.validate import validate
+from featsift.pipeline.load import load
+from featsift.pipeline.run import Run
+from featsift.pipeline.step import run_step
+from featsift.pipeline.validate import validate
+from featsift.spec.read import read_spec
 
 
 class Job:

@@ -13,11 +13,11 @@ import filelock  # noqa: F401
 import pyarrow.parquet  # noqa: F401
 import sklearn.model_selection  # noqa: F401
 
-import featsift.engine.direct
+import featsift.pipeline.direct
 import featsift.store.prune  # noqa: F401
 from featsift.cli import main
-from featsift.engine.reuse import code_version
-from featsift.engine.specs import check_spec
+from featsift.pipeline.reuse import code_version
+from featsift.spec.read import check_spec
 
 
 def die_at(point):

@@ -3,7 +3,7 @@
 import sys
 
 from featsift.cli import main
-from featsift.engine import direct
+from featsift.pipeline import direct
 
 publish = direct.publish
 

@@ -7,11 +7,12 @@ import polars as pl
 import pytest
 
 import featsift
-from featsift import GateError, InputError, table
-from featsift.engine.publish import publish
-from featsift.engine.step import run_step
+from featsift import GateError, InputError
+from featsift.inspection.verify import verify
+from featsift.pipeline.publish import publish
+from featsift.pipeline.step import run_step
+from featsift.reading import table
 from featsift.schemas.manifest import Evaluation, location_of
-from featsift.store.verify import verify
 
 
 def test_a_held_run_is_kept_and_can_be_accepted(job, cli):
@@ -163,7 +164,7 @@ def test_an_input_that_is_in_memory_may_change(job):
 
 
 def test_an_input_that_changes_while_it_is_loaded_is_refused(job, monkeypatch):
-    load_file = featsift.engine.load.load_file
+    load_file = featsift.pipeline.load.load_file
 
     def load_then_change(*arguments, **options):
         loaded = load_file(*arguments, **options)
@@ -171,7 +172,7 @@ def test_an_input_that_changes_while_it_is_loaded_is_refused(job, monkeypatch):
         return loaded
 
     job.frame.write_csv(job.home / "data.csv")
-    monkeypatch.setattr("featsift.engine.load.load_file", load_then_change)
+    monkeypatch.setattr("featsift.pipeline.load.load_file", load_then_change)
     with pytest.raises(InputError, match="changed while it was being read"):
         job.run(input="data.csv")
     assert job.run_ids == []

@@ -9,13 +9,13 @@ import yaml
 from support import messy
 
 import featsift
-from featsift.engine import fingerprint
-from featsift.engine.fingerprint import Watch
-from featsift.engine.journal import FileJournal
-from featsift.engine.load import load
-from featsift.engine.step import run_step
+from featsift.inspection.verify import verify
+from featsift.pipeline import fingerprint
+from featsift.pipeline.fingerprint import Watch
+from featsift.pipeline.journal import FileJournal
+from featsift.pipeline.load import load
+from featsift.pipeline.step import run_step
 from featsift.store.prune import prune
-from featsift.store.verify import verify
 
 
 def cached(manifest):
@@ -70,7 +70,7 @@ def test_steps_see_the_published_columns_only_where_the_spec_prefers_them(job):
 
 def test_other_code_reuses_nothing(job, monkeypatch):
     job.run()
-    monkeypatch.setattr("featsift.engine.reuse.code_version", lambda: "other")
+    monkeypatch.setattr("featsift.pipeline.reuse.code_version", lambda: "other")
     assert cached(job.run()) == [False, False]
 
 

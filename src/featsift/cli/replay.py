@@ -23,9 +23,9 @@ def add_commands(commands: Commands) -> None:
 
 
 def _apply(options: argparse.Namespace) -> None:
-    from featsift.engine.apply import apply_to_file
-    from featsift.engine.specs import as_mapping
+    from featsift.pipeline.apply import apply_to_file
     from featsift.schemas.manifest import read_manifest
+    from featsift.spec.read import as_mapping
 
     manifest = read_manifest(options.manifest)
     reading = {key.removeprefix("input."): value for key, value in as_mapping(options.set).items()}
@@ -35,7 +35,7 @@ def _apply(options: argparse.Namespace) -> None:
 
 
 def _explain(options: argparse.Namespace) -> None:
-    from featsift.engine.explain import history, verdicts
+    from featsift.inspection.explain import history, verdicts
     from featsift.schemas.manifest import read_manifest
 
     manifest = read_manifest(options.manifest)

@@ -36,7 +36,7 @@ def add_set_option(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from featsift.engine.specs import absolute, as_mapping, quick_spec
+    from featsift.spec.read import absolute, as_mapping, quick_spec
 
     overrides = as_mapping(options.set)
     suffix = Path(options.source).suffix.lower()
@@ -51,7 +51,7 @@ def _run(options: argparse.Namespace) -> None:
         overrides["output"] = absolute(options.output)
     with showing_progress():
         if options.direct:
-            from featsift.engine.direct import run
+            from featsift.pipeline.direct import run
 
             manifest = run(spec, overrides)
         else:
@@ -62,7 +62,7 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _summarise(manifest: "Manifest") -> None:
-    from featsift.engine.summary import funnel
+    from featsift.inspection.summary import funnel
     from featsift.schemas.manifest import location_of
     from featsift.store.output import MANIFEST
     from featsift.store.published import home_of, parse_published
@@ -108,7 +108,7 @@ def _summarise(manifest: "Manifest") -> None:
 
 
 def _init(options: argparse.Namespace) -> None:
-    from featsift.engine.starter import starter_spec
+    from featsift.pipeline.starter import starter_spec
 
     with showing_progress():
         print(starter_spec(options.data, options.target, options.set), end="")

@@ -20,8 +20,8 @@ def add_commands(commands: Commands) -> None:
 
 
 def _serve(options: argparse.Namespace) -> None:
-    from featsift.engine.specs import absolute, as_mapping
     from featsift.flows.serve import schedule_of, serve_spec
+    from featsift.spec.read import absolute, as_mapping
 
     overrides = as_mapping(options.set)
     if options.output is not None:

@@ -11,7 +11,7 @@ from featsift.cli.terminal import Commands, say
 from featsift.errors import counted, quoted
 
 if TYPE_CHECKING:
-    from featsift.engine.diff import Change, Diff
+    from featsift.inspection.diff import Change, Diff
 
 MOST_LINES = 30
 
@@ -43,7 +43,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _diff(options: argparse.Namespace) -> None:
-    from featsift.engine.diff import diff
+    from featsift.inspection.diff import diff
     from featsift.schemas.manifest import read_manifest
 
     found = diff(read_manifest(options.before), read_manifest(options.after))
@@ -94,8 +94,8 @@ def _lines(changes: "dict[str, Change]") -> list[str]:
 
 
 def _verify(options: argparse.Namespace) -> None:
+    from featsift.inspection.verify import verify
     from featsift.schemas.manifest import read_manifest
-    from featsift.store.verify import verify
 
     manifest = read_manifest(options.manifest)
     say(f"run {manifest.run_id} is sound: {counted(verify(manifest), 'file')} checked")

@@ -9,15 +9,15 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field, JsonValue
 
-from featsift.encoding import Floats, Ints, Mask
+from featsift.dataset.dataset import Dataset
 from featsift.errors import InputError, quoted
 from featsift.methods.preference import with_published_back
-from featsift.methods.ties import best_first
-from featsift.ops import Project, Select
-from featsift.quiet import quiet_solvers
+from featsift.models.quiet import quiet_solvers
+from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.replay.ops import Project, Select
 from featsift.schemas.manifest import Notice, Target, Task
 from featsift.settings import Settings
-from featsift.statistics.dataset import Dataset
+from featsift.statistics.ties import best_first
 
 Family = Literal["filter", "search", "embed", "reduce"]
 PROTECTED = "listed in columns.keep"

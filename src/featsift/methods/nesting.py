@@ -8,16 +8,16 @@ from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler, GetJ
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.journal import Journal
 from featsift.errors import InputError
 from featsift.methods.base import Fit, Method
 from featsift.schemas.manifest import Notice, Target, Task
-from featsift.statistics.dataset import Dataset
-from featsift.statistics.journal import Journal
 
 
 def known_methods() -> dict[str, type[Method]]:
     # The union holds the methods that nest others, so it can be imported only once they are all defined.
-    from featsift.methods.union import METHODS
+    from featsift.methods.registry import METHODS
 
     return METHODS
 
@@ -38,7 +38,7 @@ def _selecting(method: Method) -> Method:
 
 class _AnyMethodOrName:
     def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        from featsift.methods.union import AnyMethod
+        from featsift.methods.registry import AnyMethod
 
         return handler.generate_schema(AnyMethod)
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from featsift.encoding import Floats, Mask
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.association import with_target
+from featsift.dataset.measures.correlations import Correlations
 from featsift.errors import quoted
-from featsift.ops import Select
-from featsift.statistics.association import with_target
-from featsift.statistics.correlations import Correlations
-from featsift.statistics.dataset import Dataset
+from featsift.replay.encoding import Floats, Mask
+from featsift.replay.ops import Select
 
 if TYPE_CHECKING:
     from featsift.methods.base import Fit

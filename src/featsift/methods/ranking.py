@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field, JsonValue, model_validator
 
-from featsift.encoding import Floats, Ints, Mask
+from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
 from featsift.methods.base import PROTECTED, Fit, Method, selection
-from featsift.methods.ties import at_least, best_first
+from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import Notice
-from featsift.statistics.dataset import Dataset
+from featsift.statistics.ties import at_least, best_first
 
 Uncut = Literal["ask", "mean", "all"]
 

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from featsift.errors import InputError, quoted
-from featsift.reading.cells import cleaned, numeric_nulls, parse_numbers
-from featsift.reading.dates import parse_clocks, parse_dates
-from featsift.reading.judge import Conversion, Verdict
+from featsift.reading.inference.cells import cleaned, numeric_nulls, parse_numbers
+from featsift.reading.inference.column_types import Conversion, Verdict
+from featsift.reading.inference.dates import parse_clocks, parse_dates
+from featsift.reading.inference.survey import Survey
 from featsift.reading.request import Request
 from featsift.reading.source import Block, Source
-from featsift.reading.survey import Survey
 from featsift.schemas.manifest import Notice
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
-from featsift.encoding import ColumnType
 from featsift.errors import InputError, listed, printable, quoted, suggestion
-from featsift.reading.columnar import open_columnar
-from featsift.reading.frames import load_python
+from featsift.reading.formats.columnar import open_columnar
+from featsift.reading.formats.frames import load_python
 from featsift.reading.locate import find_files, first_bytes, format_of
 from featsift.reading.options import Format, InputOptions
 from featsift.reading.request import Request, check_width
 from featsift.reading.source import Source
+from featsift.reading.table import ParquetTable, Table
+from featsift.replay.encoding import ColumnType
 from featsift.schemas.manifest import Notice
-from featsift.table import ParquetTable, Table
 
 __all__ = ["Loaded", "load_file", "load_like", "load_python"]
 
@@ -142,18 +142,18 @@ def _shared_format(files: Sequence[Path], earlier: InputOptions | None) -> Forma
 def _open(file: Path, kind: Format, request: Request) -> Source:
     # Imported on demand, so that reading Parquet pays for none of these.
     if kind == "excel":
-        from featsift.reading.excel import open_workbook
+        from featsift.reading.formats.excel import open_workbook
 
         return open_workbook(file, request)
     if kind == "jsonl":
-        from featsift.reading.json_lines import open_json_lines
+        from featsift.reading.formats.json_lines import open_json_lines
 
         return open_json_lines(file, request)
     if kind == "arff":
-        from featsift.reading.arff import open_arff
+        from featsift.reading.formats.arff import open_arff
 
         return open_arff(file, request)
-    from featsift.reading.delimited import open_delimited
+    from featsift.reading.formats.delimited import open_delimited
 
     return open_delimited(file, request)
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from featsift.encoding import ColumnType
 from featsift.errors import InputError, printable, quoted
 from featsift.reading.options import InputOptions
+from featsift.replay.encoding import ColumnType
 
 MAX_COLUMNS = 200_000
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from pydantic import JsonValue
 
-from featsift.encoding import ColumnType
+from featsift.replay.encoding import ColumnType
 from featsift.schemas.manifest import Notice
 
 _BLOCK_CELLS = 1_000_000

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from featsift.engine.explain import verdicts
+from featsift.inspection.explain import verdicts
 from featsift.schemas.manifest import Manifest
 
 FATES = ("kept", "output", "component", "dropped", "carried", "target")

@@ -11,9 +11,9 @@ from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from featsift.engine.summary import funnel
 from featsift.errors import counted, printable, quoted
-from featsift.ops import Project
+from featsift.inspection.summary import funnel
+from featsift.replay.ops import Project
 from featsift.report.columns import Group, column_rows, related_groups
 from featsift.report.evaluation import fold_scores, frequencies
 from featsift.report.figures import Figure, number

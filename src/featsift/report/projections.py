@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from featsift.encoding import as_floats
+from featsift.replay.encoding import as_floats
 from featsift.report.figures import (
     CHOSEN,
     CLASS_COLOURS,

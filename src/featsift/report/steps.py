@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from featsift.errors import InputError, quoted
-from featsift.ops import Project
+from featsift.replay.ops import Project
 from featsift.report import projections, searches, selection
 from featsift.report.figures import Figure
 from featsift.report.sources import Sources

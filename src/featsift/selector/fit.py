@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featsift.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
-from featsift.engine.fingerprint import frame_fingerprint
-from featsift.engine.ledger import Ledger
-from featsift.engine.load import find_target, with_steps
-from featsift.engine.specs import check_spec
-from featsift.engine.step import naming
-from featsift.engine.validate import validate_table
+from featsift.dataset.cache import Memo
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import Folds, Split
+from featsift.dataset.projected import after
 from featsift.errors import InputError
+from featsift.pipeline.fingerprint import frame_fingerprint
+from featsift.pipeline.load import find_target, with_steps
+from featsift.pipeline.manifest_builder import Ledger
+from featsift.pipeline.step import naming
+from featsift.pipeline.validate import validate_table
+from featsift.reading.table import FrameTable
+from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
 from featsift.schemas.manifest import Input, Manifest, Target, Task
 from featsift.schemas.spec import Spec
-from featsift.statistics.dataset import Dataset
-from featsift.statistics.folds import Folds, Split
-from featsift.statistics.memo import Memo
-from featsift.statistics.projected import after
+from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
-from featsift.table import FrameTable
 
 Splits = Sequence[tuple[Ints, Ints]]
 

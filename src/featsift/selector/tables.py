@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_array, column_or_1d
 
-from featsift.encoding import NUMERIC_TYPES, column_type
 from featsift.errors import InputError, counted, quoted
 from featsift.reading.load import load_python
+from featsift.replay.encoding import NUMERIC_TYPES, column_type
 
 
 class MixedColumn(InputError, TypeError):

@@ -15,7 +15,7 @@ from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
 from featsift.errors import InputError, quoted, suggestion
-from featsift.methods.union import METHODS
+from featsift.methods.registry import METHODS
 from featsift.schemas.manifest import Manifest, as_bytes
 from featsift.schemas.spec import step_ids
 from featsift.selector.fit import fit_frame

@@ -1,1 +1,1 @@
-"""Batches in, small mergeable statistics out."""
+"""Summaries of rows that can be merged, and the linear algebra on them."""

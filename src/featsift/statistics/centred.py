@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints
 
 # Past this, squares and their sums would overflow. Such a value counts as infinite.
 LARGEST = 1e100

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featsift.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import Centred, pooled_mean
 
 # A sparse product pays where gaps are rarer than this, in a block large enough to be worth importing SciPy.

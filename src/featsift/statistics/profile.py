@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from featsift.encoding import Floats, Ints, Mask
+from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import Centred, pooled_mean, ratio
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from featsift.encoding import Floats
+from featsift.replay.encoding import Floats
 
 
 @dataclass(frozen=True)

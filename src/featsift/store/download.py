@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from featsift.errors import InputError, quoted
-from featsift.progress import working
+from featsift.execution.progress import working
 from featsift.remote import SCHEME, is_remote, s3
 
 

@@ -4,11 +4,11 @@ import posixpath
 from datetime import UTC, datetime
 
 from featsift.errors import InputError, quoted
+from featsift.inspection.verify import verify
 from featsift.remote import joined
 from featsift.schemas.manifest import Manifest, as_bytes, located, location_of, parse_manifest, read_manifest
 from featsift.store.artifacts import rebased
 from featsift.store.output import MANIFEST, RUNS, Output, open_output
-from featsift.store.verify import verify
 
 
 def parse_published(output: Output, content: bytes | None) -> Manifest | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from featsift.errors import InputError
-from featsift.ops import Op
+from featsift.replay.ops import Op
 from featsift.schemas.manifest import Artifact, Notice
 from featsift.store.output import CACHE, RUNS, Output
 

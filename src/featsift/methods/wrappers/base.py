@@ -6,15 +6,15 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from featsift.encoding import Floats, Ints, Mask
+from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
 from featsift.methods.base import PROTECTED, Fit, Method, selection
-from featsift.methods.models import ModelName, check_weights
 from featsift.methods.ranking import asked_size, size_warnings
-from featsift.methods.ties import at_least, best_first
-from featsift.methods.wrappers.path import Path
+from featsift.methods.wrappers.history import Path
+from featsift.models.estimators import ModelName, check_weights
+from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import Notice
-from featsift.statistics.dataset import Dataset
+from featsift.statistics.ties import at_least, best_first
 
 # With more columns than this, a search that drops them takes a tenth each round, unless told otherwise.
 ONE_BY_ONE = 500

@@ -5,15 +5,15 @@ from typing import Literal, TypedDict, cast
 import numpy as np
 from pydantic import Field, JsonValue
 
-from featsift.encoding import Floats, Mask
+from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
+from featsift.execution.progress import working
 from featsift.methods.base import Fit
-from featsift.methods.ties import best_first
 from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, crowding, to_drop
-from featsift.methods.wrappers.judges import Judge, ask, flipped, judge
-from featsift.methods.wrappers.path import Path
-from featsift.progress import working
-from featsift.statistics.dataset import Dataset
+from featsift.methods.wrappers.history import Path
+from featsift.methods.wrappers.scorers import Judge, ask, flipped, judge
+from featsift.replay.encoding import Floats, Mask
+from featsift.statistics.ties import best_first
 
 REFIT_ONE_BY_ONE = 20
 STRENGTHS = {"linear": "coefficient size", "forest": "importance", "gbdt": "importance", "knn": "loss when shuffled"}

@@ -5,17 +5,17 @@ from typing import ClassVar, Literal, Self, TypedDict, cast
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
-from featsift.encoding import Floats, Ints, Mask
+from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
+from featsift.execution.progress import working
 from featsift.lazy import lazy
 from featsift.methods.base import Fit
-from featsift.methods.models import ModelName
-from featsift.methods.ties import at_least, best_first
 from featsift.methods.wrappers.base import Wrapper, crowding, to_drop
-from featsift.methods.wrappers.judges import Panel, flipped
-from featsift.methods.wrappers.path import Path
-from featsift.progress import working
-from featsift.statistics.dataset import Dataset
+from featsift.methods.wrappers.history import Path
+from featsift.methods.wrappers.scorers import Panel, flipped
+from featsift.models.estimators import ModelName
+from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.statistics.ties import at_least, best_first
 
 # Forward search gives up after this many more columns bring nothing. Linear rounds cost little.
 LINEAR_PATIENCE, REFIT_PATIENCE = 20, 4

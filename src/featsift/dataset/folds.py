@@ -1,0 +1,101 @@
+"""Cross-validation folds, made of cells: statistics are kept per cell, and a split merges the cells it names."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsift.dataset.rows import Rows
+from featsift.replay.encoding import Ints
+
+
+@dataclass(frozen=True)
+class Split:
+    train: tuple[int, ...]
+    test: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Folds:
+    cell: Ints  # each row's cell
+    splits: tuple[Split, ...]
+
+    def places(self, split: Split) -> tuple[Ints, Ints]:
+        """The training rows and the held-out rows, as places in the rows that were folded."""
+        return np.flatnonzero(np.isin(self.cell, split.train)), np.flatnonzero(np.isin(self.cell, split.test))
+
+
+def make_folds(rows: Rows, count: int, seed: int) -> Folds:
+    """Up to `count` splits; fewer where there are too few rows, groups or distinct times."""
+    if rows.time is None:
+        return leave_each_out(deal(rows, count, seed))
+    block = _time_blocks(rows.time, count + 1)
+    if rows.groups is None:
+        return _usable(block, [Split(tuple(range(last)), (last,)) for last in range(1, count + 1)])
+    # Both promises at once: test on one block of time and one share of the groups, train on neither.
+    splits = [
+        Split(
+            tuple(cell for cell in range(last * count) if cell % count != last - 1),
+            (last * count + last - 1,),
+        )
+        for last in range(1, count + 1)
+    ]
+    return _usable(block * count + deal(rows, count, seed), splits)
+
+
+def leave_each_out(cell: Ints) -> Folds:
+    cells: list[int] = np.unique(cell).tolist()
+    return _usable(cell, [Split(tuple(other for other in cells if other != one), (one,)) for one in cells])
+
+
+def deal(rows: Rows, count: int, seed: int) -> Ints:
+    """A shuffled fold number for each row: stratified by class, and the same within a group.
+
+    These are scikit-learn's folds for that seed. Only groups are worth its import, which outlasts most runs.
+    """
+    count = min(count, len(rows) if rows.groups is None else len(np.unique(rows.groups)))
+    classes = rows.y if rows.y is not None and rows.classes and np.bincount(rows.y).max() >= count else None
+    cell = np.zeros(len(rows), dtype=np.intp)
+    if count < 2:
+        return cell
+    if rows.groups is not None:
+        return _deal_groups(rows.groups, classes, count, seed)
+    random = np.random.RandomState(seed)
+    if classes is None:
+        cell[random.permutation(len(rows))] = np.sort(np.arange(len(rows)) % count)
+        return cell
+    dealt = 0
+    for first in np.sort(np.unique(classes, return_index=True)[1]):
+        members = np.flatnonzero(classes == classes[first])
+        cell[members] = random.permutation(np.sort((dealt + np.arange(len(members))) % count))
+        dealt += len(members)
+    return cell
+
+
+def _deal_groups(groups: Ints, classes: Ints | None, count: int, seed: int) -> Ints:
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+
+    # The stratified splitter loops over the groups, and many small groups balance by themselves.
+    splitter = StratifiedGroupKFold if classes is not None and len(np.unique(groups)) <= 2000 else GroupKFold
+    cell = np.zeros(len(groups), dtype=np.intp)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The (least populated class|number of unique classes)")
+        for fold, (_, test) in enumerate(splitter(count, shuffle=True, random_state=seed).split(cell, classes, groups)):
+            cell[test] = fold
+    return cell
+
+
+def _time_blocks(time: Ints, count: int) -> Ints:
+    """Blocks of about equal size, in time order. Rows of one moment stay together."""
+    _, moment, sizes = np.unique(time, return_inverse=True, return_counts=True)
+    blocks = (np.cumsum(sizes) - sizes) * count // len(time)
+    return np.unique(blocks, return_inverse=True)[1][moment]
+
+
+def _usable(cell: Ints, splits: list[Split]) -> Folds:
+    present = set(np.unique(cell).tolist())
+    trimmed = [
+        Split(tuple(one for one in split.train if one in present), tuple(one for one in split.test if one in present))
+        for split in splits
+    ]
+    return Folds(cell, tuple(split for split in trimmed if split.train and split.test))

@@ -1,0 +1,1 @@
+"""Measures of dependence between a dataset's columns, and with its target."""

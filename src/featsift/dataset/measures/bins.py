@@ -1,0 +1,125 @@
+"""Columns as small whole numbers: equally full bins for a number, levels for a category, and one for missing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.blocks import sampled, whole_columns
+from featsift.dataset.cache import Memo
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.levels import ENCODED_LEVELS
+from featsift.lazy import lazy
+from featsift.reading.table import Table
+from featsift.replay.encoding import Floats, Ints, Level, as_floats, level_codes
+
+# Columns are worked on in groups of about this many cells, which stay in the processor's cache.
+CACHED_CELLS = 65_536
+
+
+def edges_of(values: Floats, count: int) -> Floats:
+    """The least value of each bin but the first. Only the order of the values matters, and equal ones stay together."""
+    distinct, mass = np.unique(values[~np.isnan(values)], return_counts=True)
+    if not distinct.size:
+        return distinct
+    edges, total = distinct[1:], int(mass.sum())
+    if len(distinct) > count:
+        middle = (2 * np.cumsum(mass) - mass) * count
+        # A value astride two bins goes to the inner one, so that a change of sign mirrors the bins.
+        place = (middle - (middle > total * count)) // (2 * total)
+        heavy = mass * count >= total
+        edges = edges[(place[1:] > place[:-1]) | heavy[1:] | heavy[:-1]]
+    if 2 * mass.max() > total:
+        # A lopsided flag keeps its two levels even where a sample missed the rare one.
+        usual = distinct[mass.argmax()]
+        edges = np.union1d(edges, [usual, np.nextafter(usual, np.inf)])
+    return edges
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A number's last bin holds its missing values; a category's holds its rarest levels."""
+
+    columns: tuple[str, ...]
+    edges: Mapping[str, Floats]
+    levels: Mapping[str, Sequence[Level]]
+
+    @lazy
+    def sizes(self) -> Ints:
+        return np.array(
+            [len(self.levels[name]) + 1 if name in self.levels else len(self.edges[name]) + 2 for name in self.columns]
+        )
+
+    def only(self, columns: Sequence[str]) -> "Bins":
+        return replace(self, columns=tuple(columns))
+
+    def encode(self, frame: pl.DataFrame) -> Ints:
+        """Columns x rows: each value's bin."""
+        codes = np.empty((len(self.columns), frame.height), dtype=np.min_scalar_type(self.sizes.max()))
+        numbers = []
+        for place, name in enumerate(self.columns):
+            if name in self.levels:
+                codes[place] = level_codes(frame.get_column(name), self.levels[name]) % self.sizes[place]
+            else:
+                numbers.append(place)
+        step = max(CACHED_CELLS // frame.height, 1)
+        for start in range(0, len(numbers), step):
+            group = numbers[start : start + step]
+            codes[group] = self._numbers(frame, group, codes.dtype)
+        return codes
+
+    def _numbers(self, frame: pl.DataFrame, group: list[int], dtype: np.dtype[np.integer]) -> Ints:
+        values = np.array([as_floats(frame.get_column(self.columns[place])) for place in group])
+        sizes = self.sizes[group]
+        edges = np.full((sizes.max() - 2, len(group), 1), np.nan)
+        for at, place in enumerate(group):
+            edges[: sizes[at] - 2, at, 0] = self.edges[self.columns[place]]
+        codes: Ints = np.isnan(values) * (sizes[:, None] - 1).astype(dtype)
+        # With so few edges, comparing with each is several times faster than a binary search.
+        for edge in edges:
+            codes += (values >= edge).view(np.uint8)
+        return codes
+
+
+def bins_of(data: Dataset, count: int, sample: int | None, most_levels: int = ENCODED_LEVELS) -> Bins:
+    """About `count` bins for each number, with edges from `sample` rows."""
+
+    def find_edges() -> dict[str, Floats]:
+        numbers = data.only(name for name in data.columns if name not in data.categorical)
+        return {column.name: edges_of(as_floats(column), count) for column in whole_columns(sampled(numbers, sample))}
+
+    edges = data.remember(("edges", count, sample), find_edges, lambda held, _: held)
+    counts = data.level_counts(data.columns)
+    levels = {name: counts.commonest(name, most_levels) for name in data.columns if name in data.categorical}
+    return Bins(data.columns, edges, levels)
+
+
+def usual_count(data: Dataset, ways: int) -> int:
+    """Bins for a table of counts over this many columns: more with more rows, while its cells stay well filled."""
+    return int(np.clip(round(len(data.rows) ** (1 / (ways + 1))), 3, 64 // 2 ** (ways - 1)))
+
+
+def target_bins(data: Dataset, count: int) -> Ints:
+    """Each row's class, or the bin of its number."""
+    return data.y if data.rows.classes else np.searchsorted(edges_of(data.y, count), data.y, side="right")
+
+
+class _BinnedTable(Table):
+    def __init__(self, source: Table, bins: Bins) -> None:
+        self._source, self._bins = source, bins
+        self.rows, self.schema = source.rows, dict.fromkeys(bins.columns, pl.Int32())
+
+    def batches(
+        self, columns: Sequence[str], size: int, start: int = 0, stop: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        bins = self._bins.only(columns)
+        for frame in self._source.batches(columns, size, start, stop):
+            yield pl.DataFrame(dict(zip(columns, bins.encode(frame).astype(np.int32), strict=True)))
+
+
+def binned(data: Dataset, bins: Bins) -> Dataset:
+    """Every column as a category whose levels are its bins."""
+    memo = Memo()
+    memo.put("folds", (), data.folds)
+    return replace(data, table=_BinnedTable(data.table, bins), categorical=frozenset(data.columns), memo=memo)

@@ -1,0 +1,95 @@
+"""Tables of counts: every column's bins against one labelling of the rows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.gather import Batch
+from featsift.dataset.measures.bins import CACHED_CELLS, Bins
+from featsift.dataset.part_statistics import merged
+from featsift.execution.parallel import stream
+from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.sums import Sums
+
+# Up to this many bins, a byte each, are kept for a method that counts again and again. More are read anew.
+HELD_CELLS = 256_000_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    table: Floats  # the bins of all columns, end to end, by labels
+    sizes: Ints  # each column's bins
+
+    def total(self, per_bin: Floats) -> Floats:
+        return np.add.reduceat(per_bin, np.cumsum(self.sizes) - self.sizes)
+
+    @property
+    def label_totals(self) -> Floats:
+        """Every column has a bin for every row, so the first speaks for all."""
+        return np.asarray(self.table[: self.sizes[0]].sum(axis=0))
+
+    @property
+    def freedom(self) -> Floats:
+        filled = self.total(np.sign(self.table.sum(axis=1)))
+        return np.asarray(np.maximum(filled - 1, 0) * max(np.count_nonzero(self.label_totals) - 1, 0))
+
+
+def evidence_per_weight(data: Dataset) -> float:
+    """Scales weights to add up to Kish's effective number of rows, so that their unit cannot make evidence."""
+    weights = data.rows.weights
+    return 1.0 if weights is None else float(weights.sum() / (weights @ weights))
+
+
+def _tally(codes: Ints, sizes: Ints, labels: Ints, kinds: int, weights: Floats | None) -> Sums:
+    step = max(CACHED_CELLS // len(labels), 1)
+    parts = []
+    for start in range(0, len(sizes), step):
+        group = sizes[start : start + step]
+        cell = codes[start : start + step] + labels * group.sum()
+        cell[1:] += np.cumsum(group)[:-1, None]
+        tiled = None if weights is None else np.tile(weights, len(group))
+        parts.append(np.bincount(cell.ravel(), tiled, kinds * group.sum()).reshape(kinds, -1))
+    return Sums(np.hstack(parts, dtype=np.float64).T)
+
+
+def _tally_batch(bins: Bins, labels: Ints, kinds: int, batch: Batch) -> Sums:
+    return _tally(bins.encode(batch.frame), bins.sizes, labels[batch.places], kinds, batch.rows.weights)
+
+
+def count(data: Dataset, bins: Bins, labels: Ints) -> Counts:
+    """In one pass. `labels` are codes from 0, one for each row."""
+    labels = labels.astype(np.intp)
+    found = data.gather(partial(_tally_batch, bins, labels, int(labels.max()) + 1), "counting bins")
+    return Counts(found.values * evidence_per_weight(data), bins.sizes)
+
+
+class Recounter:
+    """Counts against one labelling after another, and bins the rows only once where they fit."""
+
+    def __init__(self, data: Dataset, bins: Bins) -> None:
+        self._data, self._bins = data, bins
+        self._held: list[tuple[Ints, slice]] = []
+        if len(data.rows) * len(data.columns) <= HELD_CELLS:
+            self._held = list(stream(lambda batch: (bins.encode(batch.frame), batch.places), data.batches()))
+
+    def column(self, place: int) -> Ints:
+        """Each row's bin."""
+        if self._held:
+            parts = [codes[place] for codes, _ in self._held]
+        else:
+            one = self._data.only([self._data.columns[place]])
+            parts = [self._bins.only(one.columns).encode(batch.frame)[0] for batch in one.batches()]
+        return np.concatenate(parts, dtype=np.intp)
+
+    def count(self, labels: Ints) -> Counts:
+        data, sizes, kinds = self._data, self._bins.sizes, int(labels.max()) + 1
+        if not self._held:
+            return count(data, self._bins, labels)
+
+        def tally(held: tuple[Ints, slice]) -> Sums:
+            codes, places = held
+            return _tally(codes, sizes, labels[places], kinds, data.rows.take(places).weights)
+
+        return Counts(merged(stream(tally, self._held, len(self._held))).values * evidence_per_weight(data), sizes)

@@ -1,0 +1,50 @@
+"""A SHA-256 digest of each column's values, so that equal columns are found without comparing pairs."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.gather import Batch
+from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type
+
+LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True)
+class Digests:
+    """They depend on where the batches end, so only those of one pass can be compared."""
+
+    values: list[bytes]
+
+    @staticmethod
+    def of(batch: Batch) -> "Digests":
+        return Digests([sha256(_canonical(column)).digest() for column in batch.frame.iter_columns()])
+
+    def merge(self, other: "Digests") -> "Digests":
+        return Digests([sha256(one + two).digest() for one, two in zip(self.values, other.values, strict=True)])
+
+
+def _canonical(column: pl.Series) -> bytes:
+    """The same bytes for the same values, whatever their type. Nothing at all where every value is missing."""
+    kind = column_type(column.dtype)
+    if column.null_count() == len(column):
+        return b""
+    if kind == "text":
+        text = as_levels(column)
+        lengths = text.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy()
+        return b"text" + lengths.tobytes() + str(text.str.join("").item()).encode()
+    if kind not in NUMERIC_TYPES:
+        # Dates and nested values come only through `columns.keep`, and are nobody's twin.
+        return b"name" + column.name.encode()
+    values = as_floats(column) + 0.0  # which turns -0.0 into 0.0
+    absent = np.isnan(values)
+    if absent.all():
+        return b""
+    values[absent] = np.nan  # NaN has many bit patterns
+    lost = b""
+    if kind == "integer" and np.nanmax(np.abs(values)) >= LARGEST_EXACT_INTEGER:
+        rest = [0 if whole is None else whole - int(near) for whole, near in zip(column, values, strict=True)]
+        lost = repr(rest).encode() if any(rest) else b""
+    return b"real" + values.tobytes() + lost

@@ -1,0 +1,93 @@
+"""Pieces of work on Dask's workers. Importing this module needs the `dask` extra."""
+
+import os
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from distributed import Client, Future, KilledWorker
+from distributed.client import FutureCancelledError
+
+from featsift.errors import InputError, quoted
+from featsift.execution.parallel import Item, Result
+from featsift.execution.serialisation import CannotTravel, Source, pack, run_piece, unpack
+from featsift.reading.table import ParquetTable
+
+NO_WORKER_SECONDS = 60
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each worker that preloads this module."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+class DaskCluster:
+    """Whatever a worker holds can be made again from the scheduler's graph, so losing one costs only time."""
+
+    def __init__(self, client: Client) -> None:
+        self._client: Any = client
+        self._sent: WeakKeyDictionary[Source, Future[Source]] = WeakKeyDictionary()
+
+    def slots(self) -> list[str]:
+        """A worker's address for each of its threads. Waits where there is none."""
+        deadline = time.monotonic() + NO_WORKER_SECONDS
+        while not (threads := self._client.nthreads()):
+            if time.monotonic() > deadline:
+                raise ConnectionError(f"dask: the scheduler has had no worker for {NO_WORKER_SECONDS} s. Start one.")
+            time.sleep(0.1)
+        return [worker for turn in range(max(threads.values())) for worker in threads if turn < threads[worker]]
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result] | None:
+        try:
+            parcel, pieces = pack(work), [pack((item,)) for item in items]
+            # With no source to read, the work is on numbers that are in this process already.
+            if not (parcel.sources or pieces[0].sources):
+                return None
+            shared, *own = ([self._send(source) for source in one.sources] for one in (parcel, *pieces))
+        except CannotTravel:
+            return None
+        submit = self._client.submit
+        content = submit(bytes, parcel.content, pure=False)
+        futures = deque(
+            # Left to itself the scheduler crowds the pieces onto the worker that holds their source.
+            submit(run_piece, content, shared, piece.content, held, pure=False, workers=slot, allow_other_workers=True)
+            for piece, held, slot in zip(pieces, own, cycle(self.slots()))
+        )
+        return (self._result(futures.popleft()) for _ in items)
+
+    def _send(self, source: Source) -> "Future[Source]":
+        if source not in self._sent:
+            if isinstance(source, ParquetTable):
+                self._check_visible(source)
+            parcel = pack(source)
+            inner = [self._send(one) for one in parcel.sources]
+            self._sent[source] = self._client.submit(unpack, parcel.content, inner, pure=False)
+        return self._sent[source]
+
+    def _check_visible(self, table: ParquetTable) -> None:
+        file = str(table.files[0])
+        for worker, exists in self._client.run(os.path.exists, file, on_error="ignore").items():
+            if not exists:
+                raise InputError(
+                    f"dask: worker {quoted(worker)} cannot see {quoted(file)}. Workers read the table themselves, "
+                    "so put `input` and `output` on storage that they all have at the same path."
+                )
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=1)
+            except TimeoutError:
+                if future.status == "error":
+                    return future.result()
+                self.slots()
+            except KilledWorker:
+                raise ChildProcessError(
+                    "dask: one piece of work ended several workers in turn. Give each worker more memory."
+                ) from None
+            except FutureCancelledError as error:
+                raise ConnectionError(f"dask: the work was cancelled ({error.reason}). Run it again.") from None

@@ -1,0 +1,82 @@
+"""One budget of cores, and one way to spread independent pieces of work over it."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol, TypeVar
+
+from featsift.execution.progress import working
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Cluster(Protocol):
+    def slots(self) -> Sequence[object]:
+        """One for each piece that can run at once."""
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result] | None:
+        """The results in order, or None where this work has to stay in this process."""
+
+
+_worker = threading.local()
+# Neither a pool's thread nor a cluster's worker inherits it, so work within a piece stays where it is.
+cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def spreading_over(workers: Cluster) -> Iterator[None]:
+    token = cluster.set(workers)
+    try:
+        yield
+    finally:
+        cluster.reset(token)
+
+
+def threads() -> int:
+    """The cores that the caller may use: all of them, or one where it is already a piece of spread work."""
+    if getattr(_worker, "busy", False):
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
+
+
+def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None) -> Iterator[Result]:
+    """`map` on threads, in order, with only a few items in hand at a time."""
+    count = min(threads(), most or threads())
+    if count == 1:
+        yield from map(work, items)
+        return
+    from threadpoolctl import threadpool_limits
+
+    pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "busy", True))
+    pending: deque[Future[Result]] = deque()
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
+    """Run `work` on folds, subsamples or candidates side by side, showing progress. Results keep their order.
+
+    On a cluster the pieces go to its workers, provided that they pickle, and get their rows from a `Dataset`.
+    """
+    workers, results = cluster.get(), []
+    with working(label, len(items)) as advance:
+        remote = workers.map(work, items) if workers and len(items) > 1 else None
+        for result in remote or stream(work, items, len(items)):
+            results.append(result)
+            advance(1)
+    return results

@@ -1,0 +1,1 @@
+"""Questions about finished runs: explain, diff and verify."""

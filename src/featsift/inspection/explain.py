@@ -1,0 +1,52 @@
+"""Why a column was kept or dropped."""
+
+from dataclasses import dataclass
+
+from featsift.errors import InputError, quoted, suggestion
+from featsift.replay.ops import Project
+from featsift.schemas.manifest import Manifest, Step
+from featsift.store.artifacts import read_table
+
+
+@dataclass(frozen=True)
+class Verdict:
+    fate: str
+    step: str
+    reason: str
+
+
+def verdicts(manifest: Manifest) -> dict[str, Verdict]:
+    """For every column: the last word on it."""
+    found = dict.fromkeys(manifest.selected, Verdict("kept", "", "no step dropped it"))
+    for step in manifest.steps:
+        reasons = reasons_of(manifest, step)
+        found |= {name: Verdict("kept", step.id, reasons[name]) for name in found if name in reasons}
+    for step in manifest.steps:
+        for name in step.op.outputs if isinstance(step.op, Project) else ():
+            fate = "output" if name in manifest.outputs else "component"
+            found[name] = Verdict(fate, step.id, f"made from {len(step.op.inputs):,} columns")  # type: ignore[union-attr]
+    found |= {name: Verdict("dropped", why.step, why.reason) for name, why in manifest.dropped.items()}
+    found |= dict.fromkeys(manifest.carried, Verdict("carried", "", "an id, group, time or weight; never a candidate"))
+    if manifest.target:
+        found[manifest.target.name] = Verdict("target", "", f"the column to predict ({manifest.target.task})")
+    return found
+
+
+def history(manifest: Manifest, column: str) -> tuple[Verdict, list[tuple[str, str]]]:
+    """One column's verdict, and what each step that saw it said."""
+    every = verdicts(manifest)
+    if column not in every:
+        raise InputError(f"the manifest knows no column {quoted(column)}. {suggestion(column, every)}")
+    said = [(step.id, reasons_of(manifest, step).get(column)) for step in manifest.steps]
+    return every[column], [(step, reason) for step, reason in said if reason]
+
+
+def reasons_of(manifest: Manifest, step: Step) -> dict[str, str]:
+    """None where the manifest was copied away from its score tables."""
+    if "scores" not in step.artifacts:
+        return {}
+    try:
+        scores = read_table(manifest, step.artifacts["scores"])
+    except InputError:
+        return {}
+    return dict(scores[["feature", "reason"]].iter_rows()) if {"feature", "reason"} <= set(scores.columns) else {}

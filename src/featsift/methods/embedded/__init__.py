@@ -1,0 +1,1 @@
+"""Methods that read a selection off one fitted model."""

@@ -1,0 +1,90 @@
+"""An L1-penalised linear support vector classifier."""
+
+import threading
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import design
+from featsift.dataset.folds import Split
+from featsift.dataset.rows import Rows
+from featsift.methods.embedded.penalised import Penalised, not_converged, walk_path
+from featsift.methods.ranking import Evidence
+from featsift.replay.encoding import Floats
+from featsift.schemas.manifest import Notice
+from featsift.statistics.linear import unit_scale
+
+PENALTIES = np.logspace(0, -2.5, 11)
+MOST_ITERATIONS = 2000
+# liblinear shuffles with one generator for the whole process, so two fits at once would not repeat.
+_liblinear = threading.Lock()
+
+
+class LinearSvc(Penalised):
+    """Keeps the columns with a coefficient other than 0. Each class is set against the rest, by squared hinge loss."""
+
+    serves = ("classification",)
+
+    method: Literal["linear_svc"] = "linear_svc"
+    C: float | None = Field(
+        None, gt=0, description="The inverse penalty, as in scikit-learn. Left out, it is chosen by cross-validation."
+    )
+
+    def evidence(self, data: Dataset) -> Evidence:
+        (x,) = design(data, np.arange(len(data.rows)), standardize=self.standardize, centre=self.standardize)
+        notices: list[Notice] = []
+
+        def solve(strength: float) -> Floats:
+            slopes, _, converged = _solve(x, data.rows, strength, data.seed, 1e-4)
+            notices[:] = [] if converged else [not_converged(self.method)]
+            return slopes * ~data.profile.constant[:, None]
+
+        top = 0.0 if self.C else 4 * float(np.abs(data.profile.products / self._scale(data)).max()) / data.rows.weight
+        if top == 0:
+            return self._weigh(data, solve(self.C or 1.0), {"C": self.C or 1.0}, warnings=notices)
+        # Rounded, so that the last bits of the statistics cannot reach the solver.
+        penalties = float(f"{top * 1.001:.4g}") * PENALTIES
+        strengths = 1 / (penalties * data.rows.weight)
+        curve = walk_path(data, penalties, partial(self._walk, data), 4)
+        place, slopes, weak = self._choose(curve, lambda at: solve(strengths[at]))
+        path = curve.table(place, C=strengths)
+        return self._weigh(data, slopes, {"C": float(strengths[place])}, path, [*weak, *notices])
+
+    def _scale(self, data: Dataset) -> Floats:
+        return unit_scale(data.profile.squares / data.rows.weight, self.standardize)
+
+    def _walk(self, data: Dataset, split: Split, penalties: Floats, _: None) -> tuple[Floats, None]:
+        places = data.folds.places(split)
+        x, held_out = design(data, *places, standardize=self.standardize, centre=self.standardize)
+        train, test = map(data.rows.take, places)
+        signs = 2 * test.target_matrix()[:, int(test.classes == 2) :] - 1
+        losses = []
+        for penalty in penalties:
+            slopes, intercepts, _converged = _solve(x, train, 1 / (penalty * train.weight), data.seed, 1e-2)
+            hinge = np.maximum(1 - signs * (held_out @ slopes + intercepts), 0.0)
+            losses.append(np.average((hinge**2).sum(axis=1), weights=test.weights))
+        return np.array(losses), None
+
+
+def _solve(x: Floats, rows: Rows, strength: float, seed: int, tolerance: float) -> tuple[Floats, Floats, bool]:
+    """Slopes and intercepts, for the second of two classes or for each of more, and whether they converged."""
+    from sklearn.svm import LinearSVC
+
+    assert rows.y is not None
+    seen = np.unique(rows.y)
+    slopes, intercepts = np.zeros((x.shape[1], rows.classes)), np.where(np.isin(range(rows.classes), seen), 1.0, -1.0)
+    converged = True
+    if len(seen) > 1:
+        model = LinearSVC(
+            penalty="l1", dual=False, C=strength, tol=tolerance, max_iter=MOST_ITERATIONS, random_state=seed
+        )
+        with _liblinear:
+            model.fit(x, rows.y, rows.weights)
+        signs = np.array([-1.0, 1.0]) if len(seen) == 2 else 1.0
+        slopes[:, seen], intercepts[seen] = model.coef_.T * signs, model.intercept_ * signs
+        converged = model.n_iter_ < MOST_ITERATIONS
+    first = int(rows.classes == 2)
+    return slopes[:, first:], intercepts[first:], converged

@@ -1,0 +1,146 @@
+"""What penalised models share: choosing the penalty by cross-validation, and turning coefficients into evidence."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field, JsonValue
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import Split
+from featsift.execution.parallel import each
+from featsift.methods.ranking import Evidence, Ranker, Uncut
+from featsift.replay.encoding import Floats
+from featsift.schemas.manifest import Notice
+from featsift.statistics.ties import ROUNDING
+
+# Given a split, some penalties (falling) and the state it last returned: the held-out errors, and its new state.
+Walk = Callable[[Split, Floats, Any], tuple[Floats, Any]]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Held-out errors, folds by candidates. The candidates run from the simplest model to the richest."""
+
+    errors: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.errors.mean(axis=0))
+
+    @property
+    def standard_error(self) -> Floats:
+        return np.asarray(self.errors.std(axis=0, ddof=1) / np.sqrt(len(self.errors)))
+
+    @property
+    def best(self) -> int:
+        return self._first_within(float(np.min(self.mean)))
+
+    @property
+    def one_se(self) -> int:
+        return self._first_within(float(self.mean[self.best] + self.standard_error[self.best]))
+
+    def _first_within(self, limit: float) -> int:
+        return int(np.argmax(self.mean <= limit + ROUNDING * np.abs(self.mean).max()))
+
+    def table(self, chosen: int, **candidates: Floats) -> pl.DataFrame:
+        reached = np.arange(self.errors.shape[1])
+        return pl.DataFrame(
+            {name: values[reached] for name, values in candidates.items()}
+            | {"error": self.mean, "standard_error": self.standard_error, "chosen": reached == chosen}
+        )
+
+
+def walk_path(data: Dataset, penalties: Floats, walk: Walk, stride: int) -> Curve:
+    """All folds go down the path together, `stride` penalties at a time, and stop once clearly past the best."""
+    states: list[Any] = [None] * len(data.splits)
+    curve = Curve(np.empty((len(states), 0)))
+    for start in range(0, len(penalties), stride):
+        step = partial(_walk_fold, walk, penalties[start : start + stride])
+        found = each(step, list(zip(data.splits, states, strict=True)), "cross-validating")
+        states = [state for _, state in found]
+        curve = Curve(np.hstack([curve.errors, [errors for errors, _ in found]]))
+        last = curve.errors.shape[1] - 1
+        if (
+            penalties[last] < penalties[curve.best] / 3
+            and curve.mean[last] > (curve.mean + curve.standard_error)[curve.best]
+        ):
+            break
+    return curve
+
+
+def _walk_fold(walk: Walk, penalties: Floats, fold: tuple[Split, Any]) -> tuple[Floats, Any]:
+    return walk(fold[0], penalties, fold[1])
+
+
+class Penalised(Ranker):
+    family = "embed"
+    uncut: ClassVar[Uncut] = "all"
+
+    rule: Literal["one_se", "best"] = Field(
+        "one_se", description="Take the strongest penalty within one standard error of the best, or the best."
+    )
+    standardize: bool = Field(True, description="Scale each column to unit variance first.")
+
+    def _choose(self, curve: Curve, solve: Callable[[int], Floats]) -> tuple[int, Floats, list[Notice]]:
+        """The place on the path that the rule takes, and its coefficients. The path starts at the empty model."""
+        place = curve.one_se if self.rule == "one_se" else curve.best
+        coefficients = solve(place)
+        if coefficients.any() or place == curve.best:
+            return place, coefficients, []
+        message = (
+            "the one-standard-error rule would keep no column, so the best penalty was taken; "
+            "the evidence for these columns is weak."
+        )
+        return curve.best, solve(curve.best), [Notice(code="weak_signal", message=message)]
+
+    def _weigh(
+        self,
+        data: Dataset,
+        coefficients: Floats,
+        chosen: Mapping[str, JsonValue],
+        path: pl.DataFrame | None = None,
+        warnings: Sequence[Notice] = (),
+    ) -> Evidence:
+        """From slots x targets coefficients. A column scores the length of all its coefficients together."""
+        layout = data.layout
+        score = np.sqrt(layout.total((coefficients**2).sum(axis=1)))
+        high, low = layout.largest(coefficients.max(axis=1)), -layout.largest(-coefficients.min(axis=1))
+        largest = np.where(high >= -low * (1 - ROUNDING), high, low)
+        setting = ", ".join(f"{name} {value:.4g}" for name, value in chosen.items() if isinstance(value, float))
+        zero = f"{self.method} gives it a coefficient of 0 at {setting}"
+        return Evidence(
+            score,
+            "coefficient size",
+            ruled_out=dict.fromkeys(np.flatnonzero(score == 0).tolist(), zero) if self.uncut == "all" else {},
+            extra={"coefficient": largest},
+            tables={"coefficients": _coefficient_table(data, coefficients), **({} if path is None else {"path": path})},
+            chosen=chosen,
+            warnings=warnings,
+        )
+
+
+def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
+    """Every coefficient that is not 0."""
+    slots, targets = np.nonzero(coefficients)
+    names = list(data.layout.slot_names())
+    classes = data.target.classes[-coefficients.shape[1] :] if data.target and data.target.classes else None
+    return pl.DataFrame(
+        {
+            "feature": [names[slot][0] for slot in slots],
+            "level": [names[slot][1] for slot in slots],
+            "class": [str(classes[target]) if classes else None for target in targets],
+            "coefficient": coefficients[slots, targets],
+        },
+        schema_overrides=dict.fromkeys(["feature", "level", "class"], pl.String),
+    )
+
+
+def not_converged(method: str) -> Notice:
+    return Notice(
+        code="not_converged",
+        message=f"{method} stopped before it converged. A `correlation` step before it, or a stronger penalty, helps.",
+    )

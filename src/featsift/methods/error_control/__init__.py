@@ -1,0 +1,1 @@
+"""Methods that limit how many false columns are kept."""

@@ -1,0 +1,167 @@
+"""Keep every column that beats the best of its shuffled shadows more often than not."""
+
+from functools import partial
+from typing import Literal, TypedDict, cast
+
+import numpy as np
+import polars as pl
+from pydantic import Field, JsonValue
+
+from featsift.dataset.dataset import Dataset
+from featsift.errors import counted, listed
+from featsift.execution.parallel import each
+from featsift.methods.base import Fit, Method, selection
+from featsift.models.estimators import lightgbm_settings, shares
+from featsift.models.tree_rows import tree_rows
+from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.schemas.manifest import Notice
+from featsift.statistics.ties import best_first
+
+FEWEST_SHADOWS = 30
+# For each class, so that a column that marks just one is nearly sure to be offered to a tree of that class.
+FEWEST_TREES = 8
+# Verdicts are reached after every so many rounds, which can then run side by side.
+FIRST_STAGE, STAGE = 6, 4
+# Bins are learnt from this many quantiles of each column, so that no round sorts the rows again.
+QUANTILES = 128
+
+
+class Round(TypedDict):
+    importances: list[float]  # of the columns not yet rejected
+    bar: float  # the best shadow's
+
+
+class _Trial:
+    """The tally so far, for each column that varies."""
+
+    def __init__(self, count: int) -> None:
+        self.hits, self.rounds = np.zeros((2, count), dtype=np.intp)
+        self.total = np.zeros(count)
+        self.confirmed, self.rejected = np.zeros((2, count), dtype=bool)
+        self.bars: list[float] = []
+
+    @property
+    def undecided(self) -> Mask:
+        return ~(self.confirmed | self.rejected)
+
+    def add(self, found: Round) -> None:
+        playing = ~self.rejected
+        self.rounds[playing] += 1
+        self.hits[playing] += np.array(found["importances"]) > found["bar"]
+        self.total[playing] += found["importances"]
+        self.bars.append(found["bar"])
+
+    def decide(self, significance: float) -> None:
+        """Binomial tests against an even chance. Confirming is the costly error, so it is corrected by Bonferroni."""
+        from scipy.special import bdtr
+
+        undecided = self.undecided
+        self.confirmed |= undecided & (bdtr(self.rounds - self.hits, self.rounds, 0.5) * len(self.hits) < significance)
+        self.rejected |= undecided & (bdtr(self.hits, self.rounds, 0.5) < significance / 2)
+
+
+class Boruta(Method):
+    """Keeps all relevant columns, copies included: those that boosted trees use more than any shuffled column.
+
+    Assumes independent rows. Columns still tentative at the end stay if they won most of their rounds.
+    """
+
+    family = "embed"
+    example = {"trees": 30}
+
+    method: Literal["boruta"] = "boruta"
+    rounds: int = Field(30, ge=1, description="The most times to shuffle the shadows and grow trees.")
+    trees: int = Field(60, ge=FEWEST_TREES, description="Trees to grow in each round; at least 8 for each class.")
+    significance: float = Field(0.05, gt=0, lt=0.5, description="The level of the tests that confirm and reject.")
+
+    def _fit(self, data: Dataset) -> Fit:
+        trial = _Trial(len(tree_rows(data).columns))
+        recalled = [cast("Round", entry) for entry in data.journal.recall()]
+        for stage in np.split(np.arange(self.rounds), range(FIRST_STAGE, self.rounds, STAGE)):
+            if not trial.undecided.any():
+                break
+            done = recalled[stage[0] : stage[-1] + 1]
+            work = partial(self._round, data, np.flatnonzero(~trial.rejected))
+            fresh = each(
+                work, stage[len(done) :].tolist(), f"{counted(int(trial.undecided.sum()), 'column')} undecided"
+            )
+            for found in fresh:
+                data.journal.record(cast("JsonValue", found))
+            for found in done + fresh:
+                trial.add(found)
+            trial.decide(self.significance)
+        return _verdicts(data, trial)
+
+    def _round(self, data: Dataset, playing: Ints, number: int) -> Round:
+        import lightgbm
+
+        rows, random = tree_rows(data), np.random.default_rng([data.seed, number])
+        height, width = rows.x.shape
+        # Rejected columns keep their shadows: the luckiest of many columns must face the luckiest of as many.
+        copies = -(-FEWEST_SHADOWS // width)
+        sources = np.concatenate([playing, np.tile(np.arange(width), copies)])
+        # LightGBM gives a tied split to the earlier slot, so no side may always come first.
+        place = random.permutation(len(sources))
+        x = np.empty((len(sources), height), dtype=np.float32)
+        x[place[: len(playing)]] = rows.x.T[playing]
+        for shadows in np.split(place[len(playing) :], copies):
+            x[shadows] = rows.x.T[:, random.permutation(height)]
+        settings = {
+            **lightgbm_settings(int(random.integers(2**31)), height),
+            **rows.objective,
+            # Many small, coarse trees: the question is whether a column helps at all, not how much.
+            "max_bin": min(max(height // 128, 15), 63),
+            "num_leaves": 16,
+            "learning_rate": 0.05,
+            "colsample_bytree": 0.3,
+            "subsample": 0.632,
+            "subsample_freq": 1,
+        }
+        bins = lightgbm.Dataset(_quantiles(data)[:, sources[np.argsort(place)]], params=settings)
+        table = lightgbm.Dataset(x.T, rows.y, reference=bins, weight=rows.weights, params=settings)
+        booster = lightgbm.Booster(settings, table)
+        for _ in range(max(self.trees // booster.num_model_per_iteration(), FEWEST_TREES)):
+            booster.update()
+        gains = shares(booster.feature_importance("gain"))[place]
+        return Round(importances=gains[: len(playing)].tolist(), bar=float(gains[len(playing) :].max()))
+
+
+def _quantiles(data: Dataset) -> Floats:
+    """From each column's least value to its greatest, then a missing value where it has one."""
+
+    def compute() -> Floats:
+        ordered = np.sort(tree_rows(data).x, axis=0)
+        places = np.linspace(0, (~np.isnan(ordered)).sum(axis=0) - 1, min(QUANTILES, len(ordered)))
+        return np.vstack([np.take_along_axis(ordered, places.round().astype(np.intp), axis=0), ordered[-1]])
+
+    return data.remember("tree quantiles", compute)
+
+
+def _verdicts(data: Dataset, trial: _Trial) -> Fit:
+    varying, count = tree_rows(data).columns, len(data.columns)
+    hits, rounds = np.zeros((2, count), dtype=np.intp)
+    hits[varying], rounds[varying] = trial.hits, trial.rounds
+    score, status = np.zeros(count), np.full(count, "rejected", dtype="U9")
+    score[varying] = trial.total / trial.rounds
+    status[varying[trial.confirmed]], status[varying[trial.undecided]] = "confirmed", "tentative"
+    tentative = status == "tentative"
+    kept = (status == "confirmed") | (tentative & (2 * hits > rounds))
+    reasons = [
+        f"{verdict}: it beat the best shadow in {won} of {counted(played, 'round')}"
+        + (f", which is {'' if stays else 'not '}more than half" if verdict == "tentative" else "")
+        if played
+        else "rejected: it has the same value in every row, or none"
+        for verdict, won, played, stays in zip(status, hits.tolist(), rounds.tolist(), kept, strict=True)
+    ]
+    notices = []
+    if tentative.any():
+        message = (
+            f"{counted(int(tentative.sum()), 'column')} stayed tentative after {counted(len(trial.bars), 'round')}: "
+            f"{listed(data.columns[column] for column in np.flatnonzero(tentative))}. "
+            f"Kept for winning most rounds: {int((tentative & kept).sum())}. More `rounds` may settle them."
+        )
+        notices.append(Notice(code="tentative", message=message))
+    order = best_first(kept * 1.0, (status != "rejected") * 1.0, score)
+    fit = selection(data, score, kept, reasons, order=order, extra={"status": status, "hits": hits, "rounds": rounds})
+    shadows = {"round": range(1, len(trial.bars) + 1), "best_shadow": trial.bars}
+    return fit.plus({"shadows": pl.DataFrame(shadows, {"round": pl.Int64, "best_shadow": pl.Float64})}, None, notices)

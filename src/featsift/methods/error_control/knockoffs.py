@@ -1,0 +1,140 @@
+"""Keep the columns that beat their own decoys, at a stated false discovery rate."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.association import with_target
+from featsift.dataset.measures.basis import Basis, free_slots
+from featsift.errors import InputError, counted
+from featsift.methods.base import Fit, Method, selection
+from featsift.methods.error_control.fixed_x import augment
+from featsift.methods.error_control.halves import halves
+from featsift.models.solvers.quadratic import descend
+from featsift.replay.encoding import Floats
+from featsift.schemas.manifest import Notice
+from featsift.statistics.ties import ROUNDING, best_first
+
+# Rows beyond two for each column, from which the noise is estimated.
+SPARE_ROWS = 5
+# The Lasso's penalty, in standard errors of a coefficient. It bears on power, never on the guarantee.
+PENALTY = 1.0
+
+
+class Knockoffs(Method):
+    """Gives each column a decoy with the same correlations, and keeps those that a Lasso clearly prefers to theirs.
+
+    The rate holds on average if rows are independent, and the target is linear with even Gaussian noise or the
+    columns are jointly Gaussian. Classes are fitted as 0/1 indicators.
+    """
+
+    family = "embed"
+    example = {"fdr": 0.2, "offset": 0}
+
+    method: Literal["knockoffs"] = "knockoffs"
+    fdr: float = Field(0.1, gt=0, lt=1, description="The expected share of false columns among those kept.")
+    offset: int = Field(
+        1,
+        ge=0,
+        le=1,
+        description="1 holds the rate, but keeps at least 1/fdr columns or none. 0 may keep fewer, and promises less.",
+    )
+
+    @property
+    def _takes_stand_ins(self) -> bool:
+        """A stand-in would be outside the guarantee."""
+        return False
+
+    def _fit(self, data: Dataset) -> Fit:
+        for role, given in ("weight", data.rows.weights), ("group", data.rows.groups):
+            if given is not None:
+                raise InputError(
+                    f"knockoffs needs independent rows that count alike, so it cannot honour columns.{role}. "
+                    "Use `stability`."
+                )
+        rng = np.random.default_rng(data.seed)
+        tested, notices = self._testable(data, rng)
+        places = [data.layout.index[name] for name in tested.columns]
+        lead = np.full(len(data.columns), np.nan)
+        lead[places] = _leads(tested, rng)
+        rivals = lead[~data.protected & ~np.isnan(lead)]
+        bar = self._bar(rivals)
+        reasons = ["ranked too low on the half of the rows that screens the columns"] * len(lead)
+        for column in places:
+            reasons[column] = self._reason(lead[column], bar)
+        notices += self._caveats(data, len(rivals), bar)
+        return selection(data, lead, lead >= bar, reasons).plus(warnings=notices)
+
+    def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[Notice]]:
+        """All the data, or where rows are too few, one half of them with the best columns of the other half."""
+        sizes, spare = np.array([len(own) for own in free_slots(data)]), SPARE_ROWS + data.rows.target_width
+        if 2 * sizes.sum() + spare <= len(data.rows):
+            return data, []
+        testing, screening = halves(data.rows, rng)
+        order = best_first(data.protected * 1.0, with_target(data.subset(screening)).strength)
+        # A category may show other levels in one half, so count it at its full size.
+        room = len(testing) - spare
+        order = order[2 * data.layout.sizes[order] <= room]
+        passed = order[2 * np.cumsum(data.layout.sizes[order]) <= room]
+        if not passed.size:
+            raise InputError(f"knockoffs can test no column on {counted(len(data.rows), 'row')}. Use `stability`.")
+        message = (
+            f"knockoffs needs two rows for each encoded column, so half the rows chose {len(passed):,} of the "
+            "columns and the other half tested them. A kept column may stand in for a true one that was screened out."
+        )
+        tested = data.only(data.columns[column] for column in passed).subset(testing)
+        return tested, [Notice(code="screened", message=message)]
+
+    def _bar(self, leads: Floats) -> float:
+        """The lowest lead at which the decoys that win by as much are at most `fdr` of the columns that do."""
+        ordered = np.sort(leads)
+        bars = np.unique(np.abs(leads[leads != 0]))
+        wins, losses = len(leads) - np.searchsorted(ordered, bars), np.searchsorted(ordered, -bars, side="right")
+        return float(bars[self.offset + losses <= self.fdr * wins + ROUNDING].min(initial=np.inf))
+
+    def _reason(self, lead: float, bar: float) -> str:
+        if np.isnan(lead):
+            return "constant, or an exact linear combination of other columns, so it can have no knockoff"
+        if lead <= 0:
+            return "its knockoff does better" if lead else "the Lasso uses neither it nor its knockoff"
+        verdict = "too few columns do so" if np.isinf(bar) else f"{bar:.4g} is needed"
+        joint = "and" if lead >= bar else "but"
+        return f"leads its knockoff by {lead:.4g}, {joint} {verdict} for a false discovery rate of {self.fdr:g}"
+
+    def _caveats(self, data: Dataset, rivals: int, bar: float) -> list[Notice]:
+        notices = []
+        fewest = math.ceil(self.offset / self.fdr - ROUNDING)
+        if np.isinf(bar) and fewest:
+            found = f"it has only {rivals} to test" if rivals < fewest else "it could not vouch for so many"
+            message = (
+                f"at fdr {self.fdr:g} knockoffs keeps at least {fewest} columns or none, and {found}. "
+                "Raise fdr, set `offset: 0`, or use `stability`."
+            )
+            notices.append(Notice(code="fdr_too_small" if rivals < fewest else "no_discovery", message=message))
+        if data.rows.time is not None:
+            message = "knockoffs takes rows as independent. If errors run on over columns.time, fdr does not hold."
+            notices.append(Notice(code="dependent_rows", message=message))
+        return notices
+
+
+def _leads(data: Dataset, rng: np.random.Generator) -> Floats:
+    """The size of each column's Lasso coefficients less that of its knockoff's. NaN where it can have none."""
+    system, own = data.linear(standardize=True), free_slots(data)
+    basis = Basis(system.gram())
+    # The target must have no say in which of several dependent columns stays.
+    for column in best_first(data.protected * 1.0):
+        for slot in own[column].tolist():
+            basis.add(slot)
+    slots = np.sort(np.array(basis.slots, dtype=np.intp))
+    lead = np.full(data.layout.width, np.nan)
+    if slots.size:
+        both, size = augment(system, slots, rng), np.zeros(2 * len(slots))
+        for xy, yy, noise in zip(both.xy.T, np.diag(system.yy), both.noise, strict=True):
+            if yy > 0:
+                penalty = PENALTY * max(noise, 1e-3 * np.sqrt(yy)) / np.sqrt(system.count)
+                size += np.abs(descend(both.gram, xy, yy, penalty, 0.0, np.zeros(len(xy)), 1e-12, 20_000)[0])
+        lead[slots] = size[: len(slots)] - size[len(slots) :]
+    return np.where(np.isnan(data.layout.largest(lead)), np.nan, data.layout.total(np.nan_to_num(lead)))

@@ -1,0 +1,1 @@
+"""Methods that judge columns without fitting a model."""

@@ -1,0 +1,111 @@
+"""Drop the columns that repeat a better one."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.association import with_target
+from featsift.dataset.measures.bins import binned, bins_of, usual_count
+from featsift.dataset.measures.correlations import Correlations
+from featsift.dataset.measures.ranks import RankCorrelations, rank_association
+from featsift.errors import quoted
+from featsift.execution.progress import working
+from featsift.methods.base import Fit, Method, selection
+from featsift.methods.preference import PREFERRED, chance_lead, published
+from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.ties import ROUNDING, above, best_first, tiers
+
+BLOCK = 1024
+MEASURES = {"pearson": "correlation", "spearman": "rank correlation", "cramers_v": "Cramer's V"}
+Pairs = Correlations | RankCorrelations
+
+
+class Correlation(Method):
+    """Goes through the columns, best first, and keeps each that no kept column repeats.
+
+    Two text columns are compared by Cramer's V. A number and a text column are compared only under `cramers_v`.
+    """
+
+    family = "filter"
+    serves = ("classification", "regression", None)
+
+    method: Literal["correlation"] = "correlation"
+    threshold: float = Field(0.95, gt=0, le=1, description="No two kept columns correlate above this.")
+    measure: Literal["pearson", "spearman", "cramers_v"] = Field(
+        "pearson", description="Compare numbers by their values, by their ranks, or as categories of equally full bins."
+    )
+
+    def _fit(self, data: Dataset) -> Fit:
+        complete = data.profile.count[data.layout.starts] / len(data.rows)
+        if self.measure == "cramers_v":
+            data = binned(data, bins_of(data, usual_count(data, ways=3), sample=None))
+        by_rank = self.measure == "spearman"
+        pairs = RankCorrelations(data) if by_rank else Correlations(data)
+        if data.target is None:
+            merits = {"has fewer missing values": complete, "repeats the other columns less": _novelty(data, pairs)}
+        else:
+            # A column says nothing about the rows where it is missing.
+            says = (rank_association if by_rank else with_target)(data).strength * np.sqrt(complete)
+            merits = {"says more about the target": says, "has fewer missing values": complete}
+        score = merits.get("says more about the target", merits.get("repeats the other columns less", complete))
+        # Without a target, nothing but missing values speaks against a published column.
+        bonus = published(data) * (chance_lead(score, self.threshold, len(data.rows)) if data.target else 1.0)
+        order = best_first(data.protected * 1.0, *(merit + bonus * (merit is score) for merit in merits.values()))
+        merits = {"is listed in columns.keep": data.protected * 1.0, **merits}
+        partner, closest = self._partners(data, pairs, order)
+        standing = {words: tiers(merit) for words, merit in merits.items()}
+        reasons = []
+        for column, other in enumerate(partner.tolist()):
+            if other < 0:
+                reasons.append(f"no better column that is kept correlates with it above {self.threshold:g}")
+                continue
+            edges = (words for words, tier in standing.items() if tier[other] < tier[column])
+            measure = MEASURES["cramers_v" if data.layout.categorical[column] else self.measure]
+            preferred = bonus[other] > bonus[column] and score[other] <= score[column] and not data.protected[other]
+            edge = PREFERRED if preferred else next(edges, "is as good and comes first by name")
+            reasons.append(f"{measure} {closest[column]:.3f} with {quoted(data.columns[other])}, which {edge}")
+        related = [None if other < 0 else data.columns[other] for other in partner]
+        extra = {"correlation": np.where(partner < 0, np.nan, closest)}
+        return selection(data, score, partner < 0, reasons, related=related, order=order, extra=extra)
+
+    def _partners(self, data: Dataset, pairs: Pairs, order: Ints) -> tuple[Ints, Floats]:
+        """For each column, the kept one that it repeats (or -1), and how closely."""
+        partner, closest = np.full(len(order), -1), np.zeros(len(order))
+        # At a threshold of 1, exact copies are still meant.
+        limit = min(self.threshold, 1 - 10 * ROUNDING)
+        kept: list[Ints] = []
+
+        def note(block: Ints, others: Ints, found: Floats) -> None:
+            top = found.max(axis=1)
+            closer = np.flatnonzero(above(top, limit) & (top > closest[block] + ROUNDING) & ~data.protected[block])
+            first = (found[closer] >= top[closer, None] - ROUNDING).argmax(axis=1)
+            partner[block[closer]], closest[block[closer]] = others[first], top[closer]
+
+        with working("comparing columns", len(order)) as advance:
+            for block in _blocks(order):
+                for earlier in kept:
+                    near = block[pairs.may_pass(block, earlier, limit)] if isinstance(pairs, Correlations) else block
+                    if near.size:
+                        note(near, earlier, pairs.between(near, earlier))
+                within = np.tril(pairs.between(block, block), -1)
+                for place in np.flatnonzero(above(within.max(axis=1), limit)):
+                    stays = np.flatnonzero(partner[block[:place]] < 0)
+                    if stays.size:
+                        note(block[place : place + 1], block[stays], within[place : place + 1, stays])
+                if (partner[block] < 0).any():
+                    kept.append(block[partner[block] < 0])
+                advance(len(block))
+        return partner, closest
+
+
+def _blocks(columns: Ints) -> list[Ints]:
+    return [columns[start : start + BLOCK] for start in range(0, len(columns), BLOCK)]
+
+
+def _novelty(data: Dataset, pairs: Pairs) -> Floats:
+    """1 less a column's mean correlation with all columns."""
+    blocks = _blocks(np.arange(len(data.columns)))
+    totals = [sum(pairs.between(block, others).sum(axis=1) for others in blocks) for block in blocks]
+    return 1 - np.concatenate(totals) / len(data.columns)

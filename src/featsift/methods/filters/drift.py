@@ -1,0 +1,79 @@
+"""Drop the columns whose distribution has moved between the early and the late rows."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.bins import bins_of, target_bins
+from featsift.dataset.measures.counts import Counts, count
+from featsift.dataset.measures.information import information
+from featsift.errors import InputError
+from featsift.methods.base import Fit, Method, selection
+from featsift.methods.filters.binning import Binning
+from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.schemas.manifest import Notice
+from featsift.statistics.centred import ratio
+from featsift.statistics.ties import above
+
+# The chance that sampling noise alone drops any column of the table.
+FALSE_ALARM = 0.05
+
+
+class Drift(Binning, Method):
+    """Drops the columns whose population stability index (PSI) is above the threshold, and beyond sampling noise.
+
+    Early and late follow `columns.time`, or else the file's order. The score is minus the PSI.
+    """
+
+    family = "filter"
+    serves = ("classification", "regression", None)
+
+    method: Literal["drift"] = "drift"
+    threshold: float = Field(0.25, ge=0, description="The largest PSI that counts as stable.")
+    late: float = Field(0.5, gt=0, lt=1, description="The share of the rows that count as late.")
+    bins: int = Field(10, ge=2, le=250, description="Equally full bins for each number.")
+
+    def _fit(self, data: Dataset) -> Fit:
+        late = self._late_rows(data)
+        psi, p_value, moved = self._judge(count(data, bins_of(data, self.bins, self.sample), late))
+        reasons = []
+        for index, unstable, high in zip(psi, moved, above(psi, self.threshold), strict=True):
+            excuse = ", but so few rows could give that by chance" if high and not unstable else ""
+            side = "is" if high else "is not"
+            reasons.append(f"PSI {index:.3g} between early and late rows {side} above {self.threshold:g}{excuse}")
+        fit = selection(data, 0.0 - psi, ~moved, reasons, extra={"psi": psi, "p_value": p_value})
+        return fit.plus(warnings=self._sorted_by_target(data, late) if moved.any() else [])
+
+    def _late_rows(self, data: Dataset) -> Ints:
+        """1 for a late row. Rows of one moment stay together."""
+        time = data.rows.index if data.rows.time is None else data.rows.time
+        moments, sizes = np.unique(time, return_counts=True)
+        if len(moments) < 2:
+            raise InputError("drift compares early rows with late ones, but columns.time has one value. Name another.")
+        last_early = moments[np.abs(np.cumsum(sizes)[:-1] - (1 - self.late) * len(time)).argmin()]
+        return np.asarray(time > last_early, dtype=np.intp)
+
+    def _judge(self, counts: Counts) -> tuple[Floats, Floats, Mask]:
+        table, totals = counts.table, counts.label_totals
+        share = table / totals
+        # An empty side would make the index infinite. It gets half a row, or the other side's share if that is less.
+        early, late = np.where(table > 0, share, np.minimum(0.5 / totals, share[:, ::-1])).T
+        lift = ratio(late, early)
+        psi = counts.total((late - early) * np.log(lift, out=lift, where=lift > 0)) * (counts.freedom > 0)
+        p_value = information(counts).p_value
+        return psi, p_value, above(psi, self.threshold) & (p_value <= FALSE_ALARM / len(psi))
+
+    def _sorted_by_target(self, data: Dataset, late: Ints) -> list[Notice]:
+        if data.target is None or data.rows.time is not None:
+            return []
+        labels = target_bins(data, self.bins)
+        table = np.column_stack([np.bincount(labels, late == side) for side in (0, 1)])
+        if not self._judge(Counts(table * 1.0, np.array([len(table)])))[2].item():
+            return []
+        message = (
+            "the target itself shifts along the file. If the file is sorted by it, drift drops the best columns; "
+            "name the real order in columns.time."
+        )
+        return [Notice(code="target_drifts", message=message)]

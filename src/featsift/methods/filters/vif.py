@@ -1,0 +1,126 @@
+"""Drop the columns that the others, together, can predict."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.association import with_target
+from featsift.dataset.measures.basis import Basis, free_slots
+from featsift.errors import InputError, counted, quoted
+from featsift.execution.progress import working
+from featsift.methods.base import Fit, Method, selection
+from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.centred import block
+from featsift.statistics.ties import above, best_first
+
+# Taking out a column with a larger VIF cancels too many digits, so the inverse is then made afresh.
+LARGEST_UPDATED = 1e5
+# An inverse has fewer good digits than the scores that the usual policy for ties is made for.
+TIED = 1e-6
+
+
+class _Inflation:
+    """The inverse correlation matrix of some columns, kept up to date as they leave."""
+
+    def __init__(self, correlations: Floats, slots: dict[int, Ints]) -> None:
+        self._correlations, self.slots = correlations, slots
+        self._own = {column: np.linalg.slogdet(block(correlations, own, own))[1] for column, own in slots.items()}
+        self._invert()
+
+    def _every_slot(self) -> Ints:
+        return np.concatenate([np.empty(0, dtype=np.intp), *self.slots.values()])
+
+    def _sizes(self) -> Ints:
+        return np.array([len(own) for own in self.slots.values()], dtype=np.intp)
+
+    def _invert(self) -> None:
+        self._inverse = np.linalg.inv(block(self._correlations, self._every_slot(), self._every_slot()))
+
+    def factors(self) -> Floats:
+        """Fox and Monette's generalised VIF per degree of freedom, which for a number is the plain one."""
+        sizes, columns = self._sizes(), list(self.slots)
+        starts = np.cumsum(sizes) - sizes
+        factors = np.diag(self._inverse)[starts]
+        for place in np.flatnonzero(sizes > 1):
+            own = slice(starts[place], starts[place] + sizes[place])
+            logarithm = np.linalg.slogdet(self._inverse[own, own])[1] + self._own[columns[place]]
+            factors[place] = np.exp(logarithm / sizes[place])
+        return np.asarray(np.maximum(factors, 1.0))
+
+    def remove(self, column: int) -> None:
+        leaves = np.isin(self._every_slot(), self.slots.pop(column))
+        own, cross = self._inverse[np.ix_(leaves, leaves)], self._inverse[leaves][:, ~leaves]
+        if own.max() > LARGEST_UPDATED:
+            self._invert()
+        else:
+            self._inverse = self._inverse[~leaves][:, ~leaves]
+            self._inverse -= cross.T @ np.linalg.solve(own, cross)
+
+    def chief_predictor(self, slots: Ints) -> int | None:
+        """The column with the largest standardised coefficient where these slots are regressed on those left."""
+        if not self.slots:
+            return None
+        weights = np.abs(self._inverse @ block(self._correlations, self._every_slot(), slots)).max(axis=1)
+        return int(np.repeat(list(self.slots), self._sizes())[np.argmax(weights >= weights.max() * (1 - TIED))])
+
+
+class Vif(Method):
+    """Drops the column with the largest variance inflation factor, again and again, until none is above the threshold.
+
+    A text column has the generalised VIF per degree of freedom. The score is 1 / VIF. It needs more rows than columns.
+    """
+
+    family = "filter"
+    serves = ("classification", "regression", None)
+
+    method: Literal["vif"] = "vif"
+    threshold: float = Field(10.0, gt=1, description="The largest VIF that a kept column may have.")
+
+    def _fit(self, data: Dataset) -> Fit:
+        slots = free_slots(data)
+        width = sum(map(len, slots))
+        if width >= len(data.rows):
+            raise InputError(
+                f"vif needs more rows than columns, or any column is a combination of the others. Here are "
+                f"{counted(len(data.rows), 'row')} and {width:,} encoded columns. Use `correlation`, or put a filter "
+                f"first, such as {{method: mrmr, k: {max(len(data.rows) // 4, 1)}}}."
+            )
+        correlations = data.linear(standardize=True).gram()
+        says = np.zeros(len(slots)) if data.target is None else with_target(data).strength
+        # Of columns that make each other exactly, or that tie, the last in this order goes.
+        order = best_first(data.protected * 1.0, says).tolist()
+        basis = Basis(correlations)
+        free = {column: slots[column] for column in order if len(slots[column]) and basis.add_whole(slots[column])}
+        inflation = _Inflation(correlations, free)
+        vif = np.array([np.inf if len(own) else np.nan for own in slots])
+        self._eliminate(data, inflation, vif)
+        kept = np.isin(np.arange(len(slots)), list(inflation.slots)) & ~above(vif, self.threshold)
+        related: list[str | None] = [None] * len(slots)
+        reasons = [f"VIF {factor:.4g} is not above {self.threshold:g}" for factor in vif]
+        for column in np.flatnonzero(~kept).tolist():
+            if np.isnan(vif[column]):
+                reasons[column] = "constant or empty, so it has no VIF"
+                continue
+            reasons[column] = f"VIF {vif[column]:.4g} is above {self.threshold:g}"
+            if np.isinf(vif[column]):
+                what = "some of its levels are" if data.layout.categorical[column] else "it is"
+                reasons[column] = f"VIF is infinite: {what} an exact linear combination of other columns"
+            chief = None if column in inflation.slots else inflation.chief_predictor(slots[column])
+            if chief is not None:
+                related[column] = data.columns[chief]
+                reasons[column] += f"; of those kept, {quoted(data.columns[chief])} does most to predict it"
+        return selection(data, 1 / vif, kept, reasons, related=related, extra={"vif": vif})
+
+    def _eliminate(self, data: Dataset, inflation: _Inflation, vif: Floats) -> None:
+        """Notes in `vif` each column's factor when it left, or at the end."""
+        with working("removing columns", len(inflation.slots)) as advance:
+            while inflation.slots:
+                columns = np.array(list(inflation.slots))
+                vif[columns] = inflation.factors()
+                rivals = columns[above(vif[columns], self.threshold) & ~data.protected[columns]]
+                if not rivals.size:
+                    break
+                inflation.remove(int(rivals[vif[rivals] >= vif[rivals].max() * (1 - TIED)][-1]))
+                advance(1)

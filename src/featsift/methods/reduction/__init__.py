@@ -1,0 +1,1 @@
+"""Methods that replace the columns by fewer components."""

@@ -1,0 +1,67 @@
+"""The sets that a search has passed through."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from featsift.methods.embedded.penalised import Curve
+from featsift.methods.wrappers.scorers import flipped
+from featsift.replay.encoding import Floats, Mask
+from featsift.statistics.ties import ROUNDING
+
+
+class Path:
+    """Round 0 is the starting set. Each later round flips some columns, all in or all out."""
+
+    def __init__(self, start: Mask) -> None:
+        self.inside = start
+        self.sets: list[Mask] = []
+        self.moved: list[Sequence[int]] = []
+        self.scores: list[Floats] = []  # for each fold; empty where nothing was cross-validated
+        self.leaders: dict[int, int] = {}  # for each size, its best round
+
+    @property
+    def size(self) -> int:
+        return int(self.inside.sum())
+
+    def add(self, moved: Sequence[int], scores: Sequence[float]) -> None:
+        self.inside = flipped(self.inside, moved)
+        if self.size not in self.leaders or self.beats(float(np.mean(scores)), self.size):
+            self.leaders[self.size] = len(self.sets)
+        self.sets.append(self.inside)
+        self.moved.append(moved)
+        self.scores.append(np.array(scores))
+
+    def beats(self, score: float, size: int) -> bool:
+        """Whether the score is better than that of every set of this size so far."""
+        record = float(self.scores[self.leaders[size]].mean())
+        return score > record + ROUNDING * max(abs(record), 1.0)
+
+    def curve(self) -> tuple[list[int], Curve]:
+        """The best round of each size, smallest first, and their scores as errors."""
+        rounds = [self.leaders[size] for size in sorted(self.leaders)]
+        return rounds, Curve(1 - np.column_stack([self.scores[number] for number in rounds]))
+
+    def last_moves(self, until: int) -> dict[int, int]:
+        """For each column that has moved by that round, the last round in which it did."""
+        return {column: number for number, moved in enumerate(self.moved[: until + 1]) for column in moved}
+
+    def table(self, names: Sequence[str], chosen: int) -> pl.DataFrame:
+        """A row for each column moved. Size and scores are those at the end of its round."""
+        rows: list[tuple[object, ...]] = []
+        for number, (inside, moved, scores) in enumerate(zip(self.sets, self.moved, self.scores, strict=True)):
+            summary = (scores.mean(), scores.std(ddof=1) / np.sqrt(len(scores))) if scores.size else (None, None)
+            moves = [("add" if inside[column] else "drop", names[column]) for column in moved]
+            outcome = (int(inside.sum()), *summary, number == chosen)
+            rows += [(number, *move, *outcome) for move in moves] or [(number, "start", None, *outcome)]
+        schema = {
+            "round": pl.Int64,
+            "action": pl.String,
+            "feature": pl.String,
+            "size": pl.Int64,
+            "inner_score": pl.Float64,
+            "standard_error": pl.Float64,
+            "chosen": pl.Boolean,
+        }
+        return pl.DataFrame(rows, schema=schema, orient="row")

@@ -1,0 +1,1 @@
+"""Predictive models, their solvers, and scoring on held-out rows."""

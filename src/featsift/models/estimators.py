@@ -1,0 +1,104 @@
+"""The predictive models that searches, `permutation` and the evaluation fit, and the settings that trees share."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featsift.errors import InputError
+from featsift.execution.parallel import threads
+from featsift.replay.encoding import Floats
+
+ModelName = Literal["linear", "forest", "gbdt", "knn"]
+
+TREES = 100
+NEIGHBOURS = 5
+
+
+def forest_settings(classification: bool, rows: int) -> dict[str, Any]:
+    """For scikit-learn's forests. On many rows the smallest leaves cost most of the time and hold only noise."""
+    return {"max_features": "sqrt" if classification else 1 / 3, "min_samples_leaf": min(max(rows // 500, 1), 20)}
+
+
+def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
+    """The same trees on any number of threads, with leaves small enough for a small table."""
+    return {
+        "min_child_samples": min(max(rows // 20, 2), 20),
+        "min_data_in_bin": 1,
+        "reg_lambda": 1.0,
+        "max_bin": 63,
+        # Bundling sparse columns takes time that is quadratic in their number.
+        "enable_bundle": False,
+        # Left on, a table in which no column can be split is an error.
+        "feature_pre_filter": False,
+        "random_state": seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "n_jobs": threads(),
+        "verbose": -1,
+    }
+
+
+def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> Any:
+    """An unfitted scikit-learn estimator for a complete, standardised matrix of `rows` training rows."""
+    if name == "linear":
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        return LogisticRegression(max_iter=1000) if classification else Ridge(alpha=1.0)
+    if name == "knn":
+        from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+        return (KNeighborsClassifier if classification else KNeighborsRegressor)(min(NEIGHBOURS, rows))
+    if name == "forest":
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+        # One thread: more would add up the trees' predictions in whatever order they finish.
+        forest = RandomForestClassifier if classification else RandomForestRegressor
+        trees = forest(TREES, random_state=seed, **forest_settings(classification, rows))
+    else:
+        from lightgbm import LGBMClassifier, LGBMRegressor
+
+        booster = LGBMClassifier if classification else LGBMRegressor
+        trees = booster(n_estimators=TREES, importance_type="gain", **lightgbm_settings(seed, rows))
+    if classification:
+        return trees
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    # Trees lose a target with a large offset or a tiny unit to rounding.
+    return TransformedTargetRegressor(trees, transformer=StandardScaler(), check_inverse=False)
+
+
+def check_weights(name: ModelName, weights: Floats | None) -> None:
+    if name == "knn" and weights is not None:
+        raise InputError("model knn cannot weigh rows. Choose another model, or remove columns.weight.")
+
+
+def fit_model(
+    name: ModelName, classification: bool, seed: int, x: Floats, y: NDArray[Any], weights: Floats | None = None
+) -> Any:
+    """A fitted `estimator`. With no column or a target that never varies, it predicts the mean or the class shares."""
+    from sklearn.dummy import DummyClassifier, DummyRegressor
+
+    check_weights(name, weights)
+    if x.shape[1] == 0 or (y == y[0]).all():
+        model = DummyClassifier() if classification else DummyRegressor()
+    else:
+        model = estimator(name, classification, seed, len(x))
+    # Penalties are set for weights that average 1.
+    return model.fit(x, y) if weights is None else model.fit(x, y, sample_weight=weights / weights.mean())
+
+
+def importances(model: Any, width: int) -> Floats | None:
+    """For each slot, a fitted tree model's share of the gain: 0 where it is never used. None for other models."""
+    from sklearn.dummy import DummyClassifier, DummyRegressor
+
+    if isinstance(model, DummyClassifier | DummyRegressor):
+        return np.zeros(width)
+    gains = getattr(getattr(model, "regressor_", model), "feature_importances_", None)
+    return None if gains is None else shares(gains)
+
+
+def shares(gains: Floats) -> Floats:
+    """Scaled to sum to 1, unless all are 0."""
+    return np.asarray(gains / (gains.sum() or 1.0), dtype=np.float64)

@@ -1,0 +1,177 @@
+"""Least squares on a changing subset of columns, with the held-out error of every single change, from statistics."""
+
+import numpy as np
+
+from featsift.replay.encoding import Floats, Ints, Layout, Mask
+from featsift.statistics.linear import Dual, Linear
+
+# Added to the diagonal of standardised columns. It is too small to move a well-posed fit, and gives collinear
+# columns the solution of least norm, as scikit-learn does, with no rank to decide.
+JITTER = 1e-7
+# Updates are given up for a fresh solve once they have cancelled this much of a pivot.
+CANCELLATION = 1e3
+# Up to this many slots, sweeping is cheap whatever the number of rows.
+FEW_SLOTS = 500
+
+
+class Tableau:
+    """The sweep operator, keeping only the rows of the slots that are in the fit, so that it suits wide tables too.
+
+    Each slot has a direction in which the coefficients move when it enters or leaves. The move is `cross / pivots`
+    long, and `spread` is the held-out variance along it.
+    """
+
+    def __init__(self, train: Linear, test: Linear, inside: Mask) -> None:
+        self.train, self.test, self.inside = train, test, inside.copy()
+        self.held: Ints = np.flatnonzero(inside)
+        held, unit = self.held, np.eye(inside.sum())
+        gram, seen = train.gram(None, held).T, test.gram(None, held).T
+        wanted = np.hstack([gram, train.xy[held]])
+        wanted[:, held] = -unit
+        self.rows, fitted = np.hsplit(np.linalg.solve(gram[:, held] + JITTER * unit, wanted), [len(inside)])
+        self.cross = train.xy - gram.T @ fitted
+        self.cross[held] = fitted
+        self.pivots = np.maximum(train.variance - _dots(gram, self.rows), 0.0) + JITTER
+        self.pivots[held] = np.diag(self.rows[:, held])
+        self.spread = _dots(self.rows, seen[:, held] @ self.rows)
+        self.spread += np.where(inside, 0.0, test.variance - 2 * _dots(seen, self.rows))
+        self.peaks = np.abs(self.pivots)
+
+    @property
+    def coefficients(self) -> Floats:
+        return np.where(self.inside[:, None], self.cross, 0.0)
+
+    @property
+    def worn(self) -> bool:
+        return bool((self.peaks > CANCELLATION * np.abs(self.pivots))[self.held].any())
+
+    def sweep(self, slot: int) -> None:
+        """Take the slot into the fit, or out of it."""
+        held, entering = self.held, not self.inside[slot]
+        direction = np.zeros(len(self.inside))
+        direction[held] = -self.rows[:, slot]
+        if entering:
+            direction[slot] = 1.0
+            row = self.train.times(direction)
+            row[held], row[slot] = self.rows[:, slot], max(row[slot], 0.0) + JITTER
+        else:
+            row = self.rows[held == slot][0]
+        pivot, cross = row[slot], self.cross[slot].copy()
+        step, shared = row / pivot, self._along(self.test.times(direction)[:, None])[:, 0]
+        self.spread += step * (step * shared[slot] - 2 * shared)
+        self.pivots -= step * row
+        self.cross -= np.outer(step, cross)
+        self.rows -= np.outer(row[held], step)
+        self.spread[slot], self.pivots[slot] = shared[slot] / pivot**2, -1 / pivot
+        self.cross[slot], self.rows[:, slot] = cross / abs(pivot), row[held] / abs(pivot)
+        self.inside[slot] = entering
+        if entering:
+            step[slot] = -1 / pivot
+            self.rows, self.held = np.vstack([self.rows, step]), np.append(held, slot)
+        else:
+            self.rows, self.held = self.rows[held != slot], held[held != slot]
+        self.peaks = np.where(self.inside, np.maximum(self.peaks, np.abs(self.pivots)), 0.0)
+
+    def changes(self, slots: Ints, blocks: list[Ints]) -> Floats:
+        """What flipping each slot, then each block of slots, adds to each target's held-out error."""
+        slope = self.test.xy - self.test.times(self.coefficients)
+        length = self.cross[slots] / self.pivots[slots, None]
+        changes = [length * (length * self.spread[slots, None] - 2 * self._along(slope)[slots])]
+        if blocks:
+            moves = np.hstack([self._move(block) for block in blocks])
+            changes.append(
+                _dots(moves, self.test.times(moves) - 2 * np.tile(slope, len(blocks))).reshape(len(blocks), -1)
+            )
+        return np.vstack(changes)
+
+    def _move(self, block: Ints) -> Floats:
+        """How the coefficients change when the block flips."""
+        move, rows = np.zeros(self.cross.shape), self.rows[:, block]
+        if self.inside[block[0]]:
+            places = np.flatnonzero(np.isin(self.held, block))
+            length = np.linalg.solve(rows[places], self.cross[self.held[places]])
+        else:
+            left = self.train.gram(block) - self.train.gram(block, self.held) @ rows
+            move[block] = length = np.linalg.solve(left + JITTER * np.eye(len(block)), self.cross[block])
+        move[self.held] = -rows @ length
+        return move
+
+    def _along(self, vectors: Floats) -> Floats:
+        """The product of every slot's direction with these vectors."""
+        return np.asarray(np.where(self.inside[:, None], 0.0, vectors) - self.rows.T @ vectors[self.held])
+
+
+class Kernel:
+    """The same answers from a rows x rows matrix, for a fit with far more slots than rows."""
+
+    def __init__(self, train: Dual, test: Dual, inside: Mask) -> None:
+        self.train, self.test, self.inside = train, test, inside.copy()
+        self.x = train.x[:, inside]
+        self.kernel = self.x @ self.x.T + JITTER * np.eye(train.count)
+        self.duals = np.linalg.solve(self.kernel, train.y)
+        self.coefficients = np.zeros_like(train.xy)
+        self.coefficients[inside] = self.x.T @ self.duals
+
+    def changes(self, slots: Ints, blocks: list[Ints]) -> Floats:
+        x, seen = self.train.x, self.test.x
+        solved = np.linalg.solve(self.kernel, x)
+        shifts = (seen[:, self.inside] @ self.x.T) @ solved - seen
+        residual = self.test.y - seen @ self.coefficients
+        sign, pull = np.where(self.inside, -1.0, 1.0), x.T @ self.duals
+        length = (pull / (sign + _dots(x, solved))[:, None])[slots]
+        changes = [length * (length * _dots(shifts, shifts)[slots, None] + 2 * (shifts.T @ residual)[slots])]
+        for block in blocks:
+            pivot = np.diag(sign[block]) + x[:, block].T @ solved[:, block]
+            shift = shifts[:, block] @ np.linalg.solve(pivot, pull[block])
+            changes.append(_dots(shift, shift + 2 * residual)[None])
+        return np.vstack(changes)
+
+
+class SubsetFit:
+    """One standardised split, fitted on whole columns. Sets that differ by one number cost a rank-one update."""
+
+    def __init__(self, train: Linear, test: Linear, layout: Layout) -> None:
+        self.train, self.test, self.layout = train, test, layout
+        self._last: Tableau | Kernel | None = None
+
+    def errors(self, inside: Mask) -> Floats:
+        """The held-out mean squared error of each target."""
+        coefficients = self._solved(inside).coefficients
+        return np.diag(self.test.yy) + _dots(coefficients, self.test.times(coefficients) - 2 * self.test.xy)
+
+    def trials(self, inside: Mask, columns: Ints) -> Floats:
+        """Columns x targets: the errors after each column by itself enters or leaves."""
+        single = self.layout.sizes[columns] == 1
+        blocks = [self.layout.slots([column]) for column in columns[~single]]
+        changes = self._solved(inside).changes(self.layout.starts[columns[single]], blocks)
+        return np.asarray(self.errors(inside) + changes[np.argsort(np.argsort(~single, kind="stable"))])
+
+    def strengths(self, inside: Mask) -> Floats:
+        """The standard deviation of each column's part of the prediction: for a number, its coefficient's size."""
+        coefficients = self._solved(inside).coefficients
+        variances = self.layout.total((coefficients**2).sum(axis=1))
+        for column in np.flatnonzero(inside & (self.layout.sizes > 1)).tolist():
+            block = self.layout.slots([column])
+            variances[column] = np.vdot(coefficients[block], self.train.gram(block) @ coefficients[block])
+        return np.sqrt(np.maximum(variances, 0.0))
+
+    def _solved(self, columns: Mask) -> Tableau | Kernel:
+        inside, last, train, test = columns[self.layout.owner], self._last, self.train, self.test
+        if last is not None:
+            flipped = np.flatnonzero(inside != last.inside)
+            if not flipped.size:
+                return last
+            if flipped.size == 1 and isinstance(last, Tableau):
+                last.sweep(int(flipped[0]))
+                if not last.worn:
+                    return last
+        if isinstance(train, Dual) and isinstance(test, Dual) and inside.sum() > max(train.count, FEW_SLOTS):
+            self._last = Kernel(train, test, inside)
+        else:
+            self._last = Tableau(train, test, inside)
+        return self._last
+
+
+def _dots(one: Floats, other: Floats) -> Floats:
+    """Column by column."""
+    return np.asarray(np.einsum("ij,ij->j", one, other))

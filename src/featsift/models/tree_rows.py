@@ -1,0 +1,98 @@
+"""The rows as trees take them: one float32 slot for each column that varies, with missing values left in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.association import with_target
+from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.centred import LARGEST
+
+# The chance that any text column that is only noise gets its levels ordered by the target.
+ORDERING_RISK = 0.01
+
+
+@dataclass(frozen=True)
+class TreeRows:
+    x: Floats
+    columns: Ints  # for each slot, the dataset's column
+    y: NDArray[Any]  # class codes, or numbers of unit spread about 0
+    weights: Floats | None  # averaging 1
+    classes: int
+
+    @property
+    def objective(self) -> dict[str, Any]:
+        """In LightGBM's words."""
+        if self.classes > 2:
+            return {"objective": "multiclass", "num_class": self.classes}
+        return {"objective": "binary" if self.classes else "regression"}
+
+
+def tree_rows(data: Dataset) -> TreeRows:
+    return data.remember("tree rows", lambda: _build(data))
+
+
+def _build(data: Dataset) -> TreeRows:
+    layout, weights = data.layout, data.rows.weights
+    telling = _telling_categories(data)
+    x = np.empty((len(data.rows), len(data.columns)), dtype=np.float32, order="F")
+    varying: list[int] = []
+    for column, (start, size) in enumerate(zip(layout.starts.tolist(), layout.sizes.tolist(), strict=True)):
+        values = data.matrix[:, start]
+        if layout.categorical[column]:
+            codes = (data.matrix[:, start : start + size] @ np.arange(1, size + 1)).astype(np.intp)
+            values = (_places_by_target(data, codes)[codes] if data.columns[column] in telling else codes) * 1.0
+        x[:, len(varying)] = values = _near_unit(values)
+        if values.any():
+            varying.append(column)
+    y = data.y if data.rows.classes else (data.y - data.y.mean()) / (data.y.std() or 1.0)
+    return TreeRows(
+        x[:, : len(varying)],
+        np.array(varying, dtype=np.intp),
+        y,
+        None if weights is None else weights / weights.mean(),
+        data.rows.classes,
+    )
+
+
+def _near_unit(values: Floats) -> Floats:
+    """Moved and scaled so that float32 keeps the values apart, whatever the offset or outliers. 0 for a constant."""
+    present = np.abs(values) < LARGEST
+    known = values[present]
+    if not known.size or known.min() == known.max():
+        return np.where(present == present[0], 0.0, 1.0)
+    middle = _middle(known)
+    unit = _middle(np.abs(known[known != middle] - middle))
+    return np.where(present, np.clip(values - middle, -1e30 * unit, 1e30 * unit) / unit, np.nan)
+
+
+def _middle(values: Floats) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def _telling_categories(data: Dataset) -> set[str]:
+    """The text columns whose levels differ in the target beyond chance.
+
+    Ordering levels by the target lets one split part the high from the low. It would also make noise with many
+    levels look good, so the other text columns keep an arbitrary order, and have no more luck than a number.
+    """
+    if not data.layout.levels:
+        return set()
+    text = data.only(data.layout.levels)
+    p_values = with_target(text).p_value
+    return {name for name, p in zip(text.columns, p_values, strict=True) if p * len(p_values) < ORDERING_RISK}
+
+
+def _places_by_target(data: Dataset, codes: Ints) -> Ints:
+    """Each level's place by its mean target; for classes, along the direction in which the levels differ most."""
+    weights = np.ones(len(codes)) if data.rows.weights is None else data.rows.weights
+    target = data.rows.target_matrix()
+    target -= np.average(target, axis=0, weights=weights)
+    size = np.bincount(codes, weights)[:, None]
+    size[size == 0] = 1.0
+    means = np.column_stack([np.bincount(codes, weights * one) for one in target.T]) / size
+    direction = np.linalg.svd(means * np.sqrt(size), full_matrices=False)[2][0]
+    return np.argsort(np.argsort(means @ direction, kind="stable"))

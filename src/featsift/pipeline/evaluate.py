@@ -1,0 +1,118 @@
+"""The evaluate task: fit the whole spec again in each fold, and score it on the rows that it never saw."""
+
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import Split
+from featsift.dataset.nested import training_sets
+from featsift.dataset.projected import after
+from featsift.errors import InputError
+from featsift.execution.parallel import each
+from featsift.methods.base import Method
+from featsift.models.evaluator import Judge
+from featsift.models.quiet import quiet_solvers
+from featsift.pipeline.run import Run
+from featsift.pipeline.step import naming
+from featsift.replay.chain import Replay
+from featsift.replay.ops import Project, Select
+from featsift.schemas.manifest import Evaluation, FoldScore, Manifest, Notice
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    selected: list[str]
+    outputs: int
+    rows: int
+    score: float | None
+    baseline: float | None
+
+
+def evaluate(run: Run) -> Manifest:
+    # The published columns may have been chosen on the very rows that are held out here.
+    ledger, data = run.ledger, replace(run.candidates, incumbents=frozenset())
+    judge = Judge.of(run.spec.evaluate, data)
+    try:
+        results = evaluate_folds(data, run.steps, judge)
+    except InputError as error:
+        raise InputError(f"evaluate, on the training rows of one fold: {error}") from None
+    ledger.evaluation = found = _summarise(results, judge, len(data.columns))
+    if unscored := sum(result.score is None for result in results):
+        message = (
+            f"{judge.metric} is undefined on {unscored} of the {len(results)} folds, which are left out of the score."
+        )
+        ledger.warnings.append(Notice(code="unscored_folds", message=message))
+    task = f"{len(run.steps) + 2:02d}-evaluate"
+    frequency = {"feature": list(found.frequency), "frequency": list(found.frequency.values())}
+    tables = {
+        "folds": pl.DataFrame([fold.model_dump() for fold in found.folds]),
+        "frequency": pl.DataFrame(frequency, schema={"feature": pl.String, "frequency": pl.Float64}),
+    }
+    for name, table in tables.items():
+        ledger.artifacts[name] = run.folder.write_table(f"{task}/{name}.parquet", table)
+    return run.folder.write_manifest(ledger.manifest(), task)
+
+
+def evaluate_folds(data: Dataset, steps: Sequence[Method], judge: Judge) -> list[FoldResult]:
+    folds = list(zip(data.splits, training_sets(data), strict=True))
+    with quiet_solvers():
+        return each(partial(_fold, data, steps, judge), folds, "evaluating")
+
+
+def _fold(data: Dataset, steps: Sequence[Method], judge: Judge, fold: tuple[Split, Dataset]) -> FoldResult:
+    # A copy, so that what this fold gathers is let go when it ends.
+    split, train = fold[0], replace(fold[1], memo=copy(fold[1].memo))
+    fitted, ops = train, list[Select | Project]()
+    if train.y.min() == train.y.max():
+        fitted = train.only([])
+    for step in steps:
+        if fitted.columns:
+            with naming(step):
+                ops.append(step.fit(fitted).op)
+            fitted = after(fitted, ops[-1])
+    replay = Replay(ops, fitted.columns)
+    return FoldResult(
+        selected=replay.inputs,
+        outputs=len(replay.outputs),
+        rows=len(data.folds.places(split)[1]),
+        score=judge.score(data, split, replay, fitted),
+        baseline=judge.baseline(data, split, train),
+    )
+
+
+def _summarise(results: Sequence[FoldResult], judge: Judge, candidates: int) -> Evaluation:
+    scores = [result.score for result in results if result.score is not None]
+    baselines = [result.baseline for result in results if result.baseline is not None]
+    counts = Counter(name for result in results for name in result.selected)
+    return Evaluation(
+        metric=judge.metric,
+        model=judge.model,
+        score=float(np.mean(scores)) if scores else None,
+        spread=float(np.std(scores, ddof=1)) if len(scores) > 1 else None,
+        baseline_score=float(np.mean(baselines)) if baselines else None,
+        baseline_spread=float(np.std(baselines, ddof=1)) if len(baselines) > 1 else None,
+        stability=stability_index(list(counts.values()), len(results), candidates),
+        frequency={
+            name: counts[name] / len(results) for name in sorted(counts, key=lambda name: (-counts[name], name))
+        },
+        folds=[
+            FoldScore(fold=at + 1, rows=one.rows, columns=one.outputs, score=one.score, baseline_score=one.baseline)
+            for at, one in enumerate(results)
+        ],
+    )
+
+
+def stability_index(counts: Sequence[int], folds: int, candidates: int) -> float | None:
+    """Nogueira, Sechidis and Brown's index, from how many folds chose each column. None where none chose any."""
+    if not counts:
+        return None
+    shares = np.array(counts) / folds
+    mean = shares.sum() / candidates
+    variance = folds / (folds - 1) * (shares * (1 - shares)).sum() / candidates
+    return 1.0 if variance == 0 else float(1 - variance / (mean * (1 - mean)))

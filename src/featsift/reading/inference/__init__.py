@@ -1,0 +1,1 @@
+"""Working out a text file's dialect, header and column types."""

@@ -1,0 +1,71 @@
+"""What holds for a whole file: its decimal mark, and the order of day and month."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, Kind
+from featsift.reading.inference.survey import Column
+from featsift.reading.options import DecimalMark
+from featsift.reading.request import Request
+from featsift.reading.source import Source
+
+# Up to this share of a column's values may be strays, and it is still a column of numbers.
+STRAY_SHARE = 0.05
+_ONLY_POINT = NUMBER_FORMS["."].keys() - NUMBER_FORMS[","].keys()
+_ONLY_COMMA = NUMBER_FORMS[","].keys() - NUMBER_FORMS["."].keys()
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """None where neither the options nor the file settle it."""
+
+    decimal: DecimalMark | None
+    day_first: bool | None
+
+
+def find_conventions(columns: Sequence[Column], source: Source, request: Request) -> Conventions:
+    recorded = request.recorded or {}
+    texts = {*request.verbatim, *request.categorical, *(name for name in recorded if recorded[name] == "text")}
+    texts.update(name for name, wanted in request.options.types.items() if wanted == "text")
+    texts.update(name for name, declared in source.declared.items() if declared == "text")
+    used = [column for column in columns if column.name not in texts and not request.ignores(column.name)]
+    ignored = [column for column in columns if column.name not in texts and request.ignores(column.name)]
+    options, earlier = request.options, request.earlier
+
+    implied: dict[str | None, DecimalMark] = {",": ".", ".": ","}
+    decimal = options.decimal or implied.get(options.thousands) or _shown_decimal(used, source)
+    day_first = _shown_order(used) if options.day_first is None else options.day_first
+    # In the training file's own dialect, its conventions weigh more than columns that nobody reads.
+    if earlier is not None and earlier.separator == source.reading.get("separator"):
+        decimal = decimal or earlier.decimal
+        day_first = earlier.day_first if day_first is None else day_first
+    decimal = decimal or _shown_decimal(ignored, source)
+    day_first = _shown_order(ignored) if day_first is None else day_first
+    if earlier is not None:
+        decimal = decimal or earlier.decimal
+        day_first = earlier.day_first if day_first is None else day_first
+    return Conventions(decimal, day_first)
+
+
+def _shown_decimal(columns: Sequence[Column], source: Source) -> DecimalMark | None:
+    only_point = _ONLY_POINT | {Kind.POINT_OR_GROUP} if source.stores_numbers else _ONLY_POINT
+    points = commas = 0
+    for column in columns:
+        values = column.values
+        if values - column.count(NUMBER_KINDS) <= max(STRAY_SHARE * values, values > 2):
+            with_point, with_comma = column.count(only_point), column.count(_ONLY_COMMA)
+            points += with_point > 0 and with_point >= with_comma
+            commas += with_comma > with_point
+    return "," if commas > points else "." if points else None
+
+
+def _shown_order(columns: Sequence[Column]) -> bool | None:
+    shown = {order_of(column) for column in columns if column.counts.keys() <= DATE_KINDS} - {None}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def order_of(column: Column) -> bool | None:
+    """Whether the column's own dates put the day first, if they show it."""
+    if Kind.DAY_FIRST in column.counts or Kind.MONTH_FIRST in column.counts:
+        return Kind.DAY_FIRST in column.counts
+    return None

@@ -1,0 +1,1 @@
+"""All that a downstream job needs to repeat a selection on new data."""

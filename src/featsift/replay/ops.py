@@ -1,0 +1,121 @@
+"""The two operations that a fitted step comes down to. Both are plain data."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from featsift.replay.encoding import Floats, Layout, Level
+
+_ROWS_IN_CACHE = 4096
+
+
+class _Plain(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Select(_Plain):
+    """Keep these columns, unchanged."""
+
+    kind: Literal["select"] = "select"
+    columns: list[str]
+
+    @property
+    def produces(self) -> list[str]:
+        return self.columns
+
+
+class Layer(_Plain):
+    """`weights @ activation(values) + bias`."""
+
+    activation: Literal["relu", "tanh"]
+    weights: list[list[float]]
+    bias: list[float]
+
+
+class Project(_Plain):
+    """`weights @ (encoded - centre) + bias`, then each layer in turn.
+
+    An input with `levels` is encoded as one 0/1 value per level, where null stands for missing. `fills`, `centre`
+    and each row of `weights` have one entry per encoded value. The columns in `passes` go by unchanged.
+    """
+
+    kind: Literal["project"] = "project"
+    inputs: list[str]
+    levels: dict[str, list[Level]] = {}
+    fills: list[float]
+    centre: list[float]
+    weights: list[list[float]]
+    bias: list[float] | None = None
+    layers: list[Layer] = []
+    outputs: list[str]
+    passes: list[str] = []
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        if any(not levels or len(set(levels)) < len(levels) for levels in self.levels.values()):
+            raise ValueError("each list of levels must hold one or more distinct values")
+        if not self.inputs or not self.outputs:
+            raise ValueError("a projection needs inputs and outputs")
+        width = Layout(tuple(self.inputs), self.levels).width
+        if len(self.fills) != width or len(self.centre) != width:
+            raise ValueError(f"fills and centre must each hold {width} numbers")
+        for weights, bias in [(self.weights, self.bias), *((layer.weights, layer.bias) for layer in self.layers)]:
+            if not weights or any(len(row) != width for row in weights):
+                raise ValueError(f"each row of weights must hold {width} numbers")
+            width = len(weights)
+            if bias is not None and len(bias) != width:
+                raise ValueError(f"bias must hold {width} numbers")
+        if width != len(self.outputs):
+            raise ValueError(f"the weights give {width} outputs, but {len(self.outputs)} are named")
+        return self
+
+    @property
+    def produces(self) -> list[str]:
+        return [*self.passes, *self.outputs]
+
+    def projector(self) -> "Projector":
+        return Projector(self)
+
+
+class Projector:
+    """A projection with its lists turned into arrays once, to be run on many batches."""
+
+    def __init__(self, op: Project) -> None:
+        self._op = op
+        self._layout = Layout(tuple(op.inputs), op.levels)
+
+    @cached_property
+    def _matrices(self) -> list[Floats]:
+        return [np.array(weights) for weights in (self._op.weights, *(layer.weights for layer in self._op.layers))]
+
+    def __call__(self, frame: pl.DataFrame) -> list[pl.Series]:
+        op = self._op
+        values = self._layout.encode(frame)
+        np.copyto(values, np.array(op.fills), where=np.isnan(values))
+        values -= np.array(op.centre)
+        values = _ordered_product(values, self._matrices[0], op.bias)
+        for layer, weights in zip(op.layers, self._matrices[1:], strict=True):
+            active = np.tanh(values) if layer.activation == "tanh" else np.maximum(values, 0.0)
+            values = _ordered_product(active, weights, layer.bias)
+        return [pl.Series(name, values[:, place]) for place, name in enumerate(op.outputs)]
+
+
+def _ordered_product(values: Floats, weights: Floats, bias: list[float] | None) -> Floats:
+    """`values @ weights.T + bias`, summed in a fixed order.
+
+    BLAS rounds differently for different numbers of rows and threads, and a row must replay to the same bits
+    whichever batch it arrives in.
+    """
+    total = np.zeros((len(weights), len(values)))
+    with np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, len(values), _ROWS_IN_CACHE):
+            part = total[:, start : start + _ROWS_IN_CACHE]
+            for weight, value in zip(weights.T, values[start : start + _ROWS_IN_CACHE].T, strict=True):
+                part += weight[:, None] * value
+    return total.T if bias is None else total.T + np.array(bias)
+
+
+Op = Annotated[Select | Project, Field(discriminator="kind")]

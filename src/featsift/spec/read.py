@@ -1,0 +1,107 @@
+"""From a spec file or mapping, with overrides, to a checked spec whose paths are absolute."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from featsift.errors import InputError, quoted, suggestion
+from featsift.schemas.spec import Spec, step_ids
+from featsift.spec.messages import spec_error
+from featsift.spec.yaml_loader import parse_yaml, read_yaml
+
+SpecSource = str | os.PathLike[str] | Mapping[str, Any]
+Overrides = Mapping[str, Any] | Sequence[str]
+
+
+def read_spec(source: SpecSource, overrides: Overrides | None = None) -> Spec:
+    """Relative paths start at the spec file, or for a mapping at the working folder."""
+    if isinstance(source, Mapping):
+        document, home, place = dict(source), Path.cwd(), "spec"
+    else:
+        file = Path(source).expanduser().absolute()
+        document, home, place = read_yaml(file), file.parent, f"spec {quoted(source)}"
+        if not isinstance(document, dict):
+            raise InputError(
+                f"{place} should be a mapping with keys such as input, target and steps. "
+                "For a table with no spec, add --target COLUMN."
+            )
+        document.setdefault("name", file.stem)
+    for key, value in as_mapping(overrides).items():
+        document = _with_value(document, key.split("."), value, key)
+    return _anchored(check_spec(document, place), home)
+
+
+def check_spec(document: Mapping[str, Any], place: str = "spec") -> Spec:
+    plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in document.items()}
+    try:
+        return Spec.model_validate(plain)
+    except ValidationError as error:
+        raise spec_error(error, plain, place) from None
+
+
+def quick_spec(data: str, target: str) -> dict[str, Any]:
+    """The spec that a table and a target stand for."""
+    stem = Path(data.rstrip("/")).name.split(".")[0]
+    return {"name": stem or "featsift", "input": data, "target": target, "report": True}
+
+
+def as_mapping(overrides: Overrides | None) -> dict[str, Any]:
+    """Overrides are dotted keys with values, or `KEY=VALUE` texts whose values are YAML."""
+    if overrides is None or isinstance(overrides, Mapping):
+        return dict(overrides or {})
+    found = {}
+    for text in overrides:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--set {quoted(text)} should be KEY=VALUE, such as steps.lasso.alpha=0.3.")
+        found[key.strip()] = parse_yaml(value, f"--set {quoted(text)}")
+    return found
+
+
+def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
+    """A copy of `node` with `value` set at `path`."""
+    if not path:
+        return value
+    head, rest = path[0], path[1:]
+    if len(rest) > 10:
+        raise InputError(f"--set {quoted(key)} goes deeper than any spec does.")
+    if isinstance(node, list | tuple):
+        steps = [step if isinstance(step, dict) else {} for step in node]
+        ids = step_ids([(str(step.get("method")), step.get("id") and str(step["id"])) for step in steps])
+        if head not in ids:
+            raise InputError(f"--set {quoted(key)}: no step has the id {quoted(head)}. {suggestion(head, ids)}")
+        return [
+            _with_value(step, rest, value, key) if name == head else step for name, step in zip(ids, node, strict=True)
+        ]
+    node = node if isinstance(node, Mapping) else {}
+    inner = node.get(head)
+    if rest and head == "input" and isinstance(inner, str):
+        inner = {"path": inner}
+    if rest and head == "steps" and inner is None:
+        raise InputError(f"--set {quoted(key)}: the spec lists no steps. `featsift init` prints one that does.")
+    return {**node, head: _with_value(inner, rest, value, key)}
+
+
+def _anchored(spec: Spec, home: Path) -> Spec:
+    output = spec.output or "runs/" + re.sub(r"[^\w-]+", "_", spec.name)[:100]
+    update: dict[str, Any] = {
+        "input": spec.input.model_copy(update={"path": absolute(spec.input.path, home)}),
+        "output": absolute(output, home),
+    }
+    module, _, name = (spec.validation.pandera_schema or "").rpartition(":")
+    if module.endswith(".py"):
+        update["validation"] = spec.validation.model_copy(update={"pandera_schema": f"{absolute(module, home)}:{name}"})
+    return spec.model_copy(update=update)
+
+
+def absolute(path: str, home: Path | None = None) -> str:
+    """A URL stays as it is."""
+    if "\0" in path:
+        raise InputError(f"the path {quoted(path)} holds a null character.")
+    if re.match(r"\w+://", path):
+        return path
+    return os.path.normpath((home or Path.cwd()).resolve() / os.path.expanduser(path))  # noqa: PTH111

@@ -1,0 +1,1 @@
+"""Rules for the table, columns that cannot be features, and warnings about the data."""

@@ -1,0 +1,82 @@
+"""Run the Pandera contracts over every row, and decide whether the failures stop the run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featsift.errors import InputError, counted, printable, quoted
+from featsift.reading.table import Table
+from featsift.replay.encoding import Ints, as_floats, column_type
+from featsift.schemas.rules import Validation
+from featsift.schemas.spec import Spec
+from featsift.statistics.centred import LARGEST
+
+SCHEMA = {"row": pl.Int64, "column": pl.String, "rule": pl.String, "value": pl.String}
+MOST_LINES = 40
+
+
+@dataclass(frozen=True)
+class Failures:
+    table: pl.DataFrame  # `row` counts from 1, and is null for a failure of a whole column or table
+
+    @property
+    def rows(self) -> Ints:
+        return (self.table["row"].drop_nulls().unique().sort() - 1).to_numpy()
+
+    def summary(self) -> str:
+        groups = self.table.group_by("column", "rule", maintain_order=True).agg(pl.len(), pl.first("row", "value"))
+        lines = []
+        for column, rule, count, row, value in groups.head(MOST_LINES).iter_rows():
+            subject = "the table" if column is None else f"column {quoted(column)}"
+            shown = "missing" if value is None else quoted(value[:60])
+            where = printable(value or "") if row is None else f"{counted(count, 'row')}, first row {row:,} ({shown})"
+            lines.append(f"  {subject} fails {printable(rule)}: {where}")
+        if groups.height > MOST_LINES:
+            lines.append(f"  and {groups.height - MOST_LINES:,} more")
+        return "\n".join(lines)
+
+
+class InvalidTable(InputError):
+    def __init__(self, failures: Failures, mend: str) -> None:
+        super().__init__(f"the table fails validation:\n{failures.summary()}\n{mend}")
+        self.failures = failures
+
+
+def find_failures(spec: Spec, table: Table, finite: Sequence[str]) -> Failures:
+    """The spec's rules, those that the role columns always have, and that these columns hold no infinity."""
+    rules, roles = spec.validation, spec.columns
+    floats = [
+        name for name in (*finite, spec.target) if name is not None and column_type(table.schema[name]) == "float"
+    ]
+    has_roles = any(name is not None for name in (roles.weight, roles.group, roles.time))
+    # Pandera is slow to import, so a table with nothing for it to find does without.
+    if not (rules.model_fields_set or has_roles or finite or any(map(_has_infinity, table.read(floats)))):
+        return Failures(pl.DataFrame(schema=SCHEMA))
+    from featsift.validation.contracts import check_table
+
+    found = pl.concat(
+        [pl.DataFrame(schema=SCHEMA), *(part.cast(pl.Schema(SCHEMA)) for part in check_table(spec, table, floats))]
+    )
+    return Failures(found.unique(maintain_order=True).sort("row", maintain_order=True))
+
+
+def _has_infinity(column: pl.Series) -> bool:
+    return bool((np.abs(as_floats(column)) >= LARGEST).any())
+
+
+def quarantined_rows(rules: Validation, failures: Failures, rows: int) -> Ints:
+    """The rows to set aside. Raises where the failures cannot be settled that way."""
+    if failures.table["row"].null_count():
+        raise InvalidTable(failures, "Mend the data or the rules; setting rows aside cannot settle this.")
+    bad = failures.rows
+    if bad.size and rules.on_failure == "fail":
+        raise InvalidTable(failures, "Mend the data, or set `validation.on_failure: quarantine` to go on without it.")
+    if len(bad) > rules.max_quarantined * rows + 1e-9:
+        raise InvalidTable(
+            failures,
+            f"That is {len(bad) / rows:.1%} of the rows, and validation.max_quarantined allows "
+            f"{rules.max_quarantined:.1%}. Mend the data, or raise the share.",
+        )
+    return bad

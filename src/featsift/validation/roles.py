@@ -1,0 +1,136 @@
+"""The target, weight, group and time columns, read before any feature."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.rows import Rows
+from featsift.errors import InputError, counted, listed, quoted, suggestion
+from featsift.reading.table import Table
+from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present, unnamed
+from featsift.schemas.manifest import Notice, Target
+from featsift.schemas.spec import Spec
+
+MOST_CLASSES = 1000
+MOST_GUESSED_CLASSES = 50
+ROWS_PER_GUESSED_CLASS = 5
+
+
+def check_roles(spec: Spec, table: Table) -> None:
+    """Every column that the spec names exists, and can play its part."""
+    mentions = [*([] if spec.target is None else [("target", spec.target)]), *spec.columns.mentions()]
+    faults = [(key, name) for key, name in mentions if name not in table.schema]
+    if faults:
+        raise InputError(
+            "\n".join(
+                f"{key}: the table has no column {quoted(name)}. {suggestion(name, table.schema)}"
+                for key, name in faults[:10]
+            )
+        )
+    labels = (*NUMERIC_TYPES, "text", "temporal")
+    fits: dict[str, Sequence[str]] = {
+        "target": (*NUMERIC_TYPES, "text"),
+        "columns.weight": NUMERIC_TYPES,
+        "columns.time": ("integer", "float", "temporal"),
+        "columns.group": labels,
+        "columns.categorical": labels,
+    }
+    for key, name in mentions:
+        kind = column_type(table.schema[name])
+        if key == "columns.time" and kind == "text":
+            _as_time(table.read([name])[name])
+        elif kind not in fits.get(key, (kind,)):
+            raise InputError(f"{key}: column {quoted(name)} is {kind}, but must be {' or '.join(fits[key])}.")
+    if not table.rows:
+        raise InputError("the table has no rows. Check the input's path, and the job that writes it.")
+
+
+def describe_target(spec: Spec, column: pl.Series) -> Target:
+    values = present(column).drop_nulls()
+    kind = column_type(values.dtype)
+    if kind == "text" and spec.task == "regression":
+        raise InputError(f"target {quoted(column.name)} is text, so it cannot be a regression. Set `task: auto`.")
+    distinct = (values.cast(pl.String) if kind == "text" else values).unique()
+    numbers = as_floats(distinct) if kind != "text" else np.empty(0)
+    whole = bool((numbers == np.floor(numbers)).all() and (np.abs(numbers) < 2**53).all())
+    few = len(distinct) <= MOST_GUESSED_CLASSES and len(values) >= ROWS_PER_GUESSED_CLASS * len(distinct)
+    labels = kind in ("text", "boolean") or column.name in spec.columns.categorical or (whole and few)
+    if spec.task == "regression" or (spec.task == "auto" and not labels):
+        return Target(name=column.name, task="regression", guessed=spec.task == "auto")
+    if len(distinct) > MOST_CLASSES:
+        raise InputError(
+            f"target {quoted(column.name)} has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}. "
+            "Name another target or, for numbers, set `task: regression`."
+        )
+    classes = (distinct.cast(pl.Int64 if whole else pl.Float64) if kind == "float" else distinct).sort().to_list()
+    return Target(name=column.name, task="classification", classes=classes, guessed=spec.task == "auto")
+
+
+def fitting_rows(spec: Spec, table: Table, index: Ints) -> tuple[Rows, Target | None, list[Notice]]:
+    """Of the rows in `index`, those with a target and a weight above 0."""
+    roles = spec.columns
+    names = dict.fromkeys(name for name in (spec.target, roles.weight, roles.group, roles.time) if name is not None)
+    frame = table.read(list(names))
+    notices = []
+    if spec.target is not None:
+        known = present(frame[spec.target][index]).is_not_null().to_numpy()
+        if not known.all():
+            message = f"{counted(int((~known).sum()), 'row')} with no {quoted(spec.target)} were left out of fitting."
+            notices.append(Notice(code="missing_target", column=spec.target, message=message))
+        if known.sum() < 2:
+            raise InputError(f"target {quoted(spec.target)} has {counted(int(known.sum()), 'value')}; 2 are needed.")
+        index = index[known]
+    if roles.weight is not None:
+        index = index[as_floats(frame[roles.weight])[index] > 0]
+        if len(index) < 2:
+            raise InputError(f"columns.weight: {quoted(roles.weight)} is above 0 on fewer than 2 rows. Check it.")
+    if len(index) < 2:
+        raise InputError(f"the table has {counted(len(index), 'row')} to fit on, and at least 2 are needed.")
+    frame = frame[index] if names else frame
+    target = None if spec.target is None else describe_target(spec, frame[spec.target])
+    rows = Rows(
+        index=index,
+        y=None if target is None else (_codes if target.classes else as_floats)(frame[target.name]),
+        classes=len(target.classes or ()) if target else 0,
+        weights=None if roles.weight is None else as_floats(frame[roles.weight]),
+        groups=None if roles.group is None else _codes(as_levels(frame[roles.group])),
+        time=None if roles.time is None else _codes(_as_time(frame[roles.time])),
+    )
+    return rows, target, [*notices, *(_check_target(target, rows, spec.cv.folds) if target else [])]
+
+
+def _codes(column: pl.Series) -> Ints:
+    """Each value's place among the sorted distinct values."""
+    comparable = column.cast(pl.String) if column_type(column.dtype) == "text" else column
+    return unnamed(comparable).rank("dense").to_numpy().astype(np.intp) - 1
+
+
+def _as_time(column: pl.Series) -> pl.Series:
+    if column_type(column.dtype) != "text":
+        return column
+    # Text sorts in time order only when it starts with the year and is padded to one length.
+    text = as_levels(column)
+    if not text.str.contains(r"^\d{4}").all() or text.str.len_chars().drop_nulls().n_unique() > 1:
+        raise InputError(
+            f"columns.time: {quoted(column.name)} is text such as {listed(text.drop_nulls().head(2))}, "
+            "whose order is not clear. Write it as numbers, or as dates like 2025-01-31."
+        )
+    return text
+
+
+def _check_target(target: Target, rows: Rows, folds: int) -> list[Notice]:
+    assert rows.y is not None
+    if rows.y.min() == rows.y.max():
+        raise InputError(f"target {quoted(target.name)} is constant, so nothing can predict it. Name another target.")
+    if not target.classes:
+        return []
+    sizes = np.bincount(rows.y)
+    if sizes.max() < 2:
+        raise InputError(
+            f"target {quoted(target.name)} differs on every row, so no class has two rows. "
+            "Name another target or, for numbers, set `task: regression`."
+        )
+    small = [name for name, size in zip(target.classes, sizes, strict=True) if size < folds]
+    message = f"these classes of {quoted(target.name)} have fewer rows than the {folds} folds: {listed(small)}."
+    return [Notice(code="small_class", column=target.name, message=message)] if small else []
