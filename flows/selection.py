@@ -31,9 +31,9 @@ def select(spec: str | Path | dict[str, Any], overrides: dict[str, Any] | list[s
         try:
             manifest = _in_order(run)
         except GateError as error:
-            post_summary(run.ledger.manifest(), f"Held back: {error}")
+            post_summary(run.builder.manifest(), f"Held back: {error}")
             raise
-        post_summary(run.ledger.manifest(), f"{'Published' if run.was_published else 'Overtaken'}: {manifest}")
+        post_summary(run.builder.manifest(), f"{'Published' if run.was_published else 'Overtaken'}: {manifest}")
         return manifest
 
 
@@ -51,9 +51,9 @@ def _in_order(run: Run) -> str:
     # `wait_for` draws the arrows between the tasks in the UI.
     last: Any = stages.load(handle)
     last = stages.validate(handle, wait_for=[last])
-    for place, step in enumerate(run.steps):
+    for index, step in enumerate(run.steps):
         if run.data.columns:
-            last = stages.steps[step.family].with_options(task_run_name=step.name)(handle, place, wait_for=[last])
+            last = stages.steps[step.family].with_options(task_run_name=step.name)(handle, index, wait_for=[last])
     if run.spec.evaluate:
         last = stages.evaluate(handle, wait_for=[last])
     return stages.publish(handle, wait_for=[last])

@@ -44,7 +44,7 @@ class Input(_Record):
     date: str | None = Field(None, description="The ISO date that stood for `{date}` in the path, if it had one.")
 
 
-class Target(_Record):
+class TargetRecord(_Record):
     name: str
     task: Task
     classes: list[str | int | float | bool] | None = None
@@ -58,7 +58,7 @@ class Dropped(_Record):
     related: str | None = None
 
 
-class Notice(_Record):
+class RunWarning(_Record):
     code: str
     column: str | None = None
     message: str
@@ -107,14 +107,14 @@ class Manifest(_Record):
     name: str
     run_id: str
     input: Input
-    target: Target | None
+    target: TargetRecord | None
     selected: list[str]
     outputs: list[str]
     carried: list[str]
     dropped: dict[str, Dropped]
     steps: list[Step]
     artifacts: dict[str, Artifact]
-    warnings: list[Notice]
+    warnings: list[RunWarning]
     evaluation: Evaluation | None = None
     provenance: Provenance
     rolled_back: str | None = Field(
@@ -172,35 +172,35 @@ def location_of(manifest: Manifest) -> str:
 
 def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     """Read a manifest file, or the `manifest.json` in a folder. Either may be an `s3://` URL."""
-    place = os.fspath(path)
-    remote = is_remote(place)
+    location = os.fspath(path)
+    remote = is_remote(location)
     try:
         if remote:
-            place = place if place.endswith(".json") else joined(place, "manifest.json")
+            location = location if location.endswith(".json") else joined(location, "manifest.json")
         else:
-            file = Path(place).absolute()
-            place = str(file / "manifest.json" if file.is_dir() else file)
-        content = read_bytes(place)
+            file = Path(location).absolute()
+            location = str(file / "manifest.json" if file.is_dir() else file)
+        content = read_bytes(location)
     except OSError as error:
         if remote and not isinstance(error, FileNotFoundError):
             raise
         cause = error.strerror or "No such object"
-        raise InputError(f"manifest {quoted(place)} cannot be read: {cause}. Check the path.") from error
-    return located(parse_manifest(content, place), place)
+        raise InputError(f"manifest {quoted(location)} cannot be read: {cause}. Check the path.") from error
+    return located(parse_manifest(content, location), location)
 
 
 def as_bytes(manifest: Manifest) -> bytes:
     return f"{manifest.model_dump_json(indent=1)}\n".encode()
 
 
-def parse_manifest(content: bytes, place: str) -> Manifest:
-    prefix, mend = f"manifest {quoted(place)}", "Use a manifest.json as `featsift run` wrote it."
+def parse_manifest(content: bytes, location: str) -> Manifest:
+    prefix, advice = f"manifest {quoted(location)}", "Use a manifest.json as `featsift run` wrote it."
     try:
         document: Any = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{prefix} is not JSON: {error}. {mend}") from error
+        raise InputError(f"{prefix} is not JSON: {error}. {advice}") from error
     if not isinstance(document, dict) or "format_version" not in document:
-        raise InputError(f"{prefix} has no format_version. {mend}")
+        raise InputError(f"{prefix} has no format_version. {advice}")
     if document["format_version"] != FORMAT_VERSION:
         raise InputError(
             f"{prefix} has format_version {printable(str(document['format_version']))}, "
@@ -216,4 +216,4 @@ def parse_manifest(content: bytes, place: str) -> Manifest:
             raise InputError(
                 f"{prefix}: {where} has kind {kind}, which this featsift cannot replay. Upgrade it."
             ) from None
-        raise InputError(f"{prefix}: {where}: {fault['msg'].removeprefix('Value error, ')}. {mend}") from None
+        raise InputError(f"{prefix}: {where}: {fault['msg'].removeprefix('Value error, ')}. {advice}") from None

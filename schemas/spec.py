@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from featsift.deferred import sklearn
 from featsift.errors import quoted, suggestion
 from featsift.methods.registry import AnyMethod
 from featsift.reading.options import InputOptions
@@ -52,10 +53,11 @@ class Evaluate(Settings):
     def _is_a_scorer(cls, metric: str | None) -> str | None:
         if metric is None:
             return None
-        from sklearn.metrics import get_scorer_names
 
-        if metric not in get_scorer_names():
-            raise ValueError(f"scikit-learn has no scorer {quoted(metric)}. {suggestion(metric, get_scorer_names())}")
+        if metric not in sklearn.metrics.get_scorer_names():
+            raise ValueError(
+                f"scikit-learn has no scorer {quoted(metric)}. {suggestion(metric, sklearn.metrics.get_scorer_names())}"
+            )
         return metric
 
 

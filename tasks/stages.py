@@ -27,16 +27,16 @@ def _load(run: Run) -> str:
 
 def _validate(run: Run) -> str:
     """Check the rows, and find the columns that can be features."""
-    warned = len(run.ledger.warnings)
+    warned = len(run.builder.warnings)
     manifest = validate_run(run)
     found = f"{counted(len(run.accepted), 'row')} passed, with {counted(len(manifest.selected), 'candidate column')}."
     return _logged(manifest, found, warned)
 
 
-def _step(run: Run, place: int) -> str:
+def _step(run: Run, index: int) -> str:
     """Fit one step of the spec."""
-    warned = len(run.ledger.warnings)
-    manifest = run_step(run, place)
+    warned = len(run.builder.warnings)
+    manifest = run_step(run, index)
     stage = funnel(manifest)[-1]
     how = "reused from an earlier run" if stage.cached else f"in {stage.seconds:.2f} s"
     found = f"{counted(stage.before, 'column')} in, {stage.after:,} out, {how}: {listed(manifest.outputs) or 'none'}."
@@ -45,14 +45,14 @@ def _step(run: Run, place: int) -> str:
 
 def _evaluate(run: Run) -> str:
     """Score the whole selection on held-out rows."""
-    warned = len(run.ledger.warnings)
+    warned = len(run.builder.warnings)
     manifest = evaluate_run(run)
     return _logged(manifest, score_line(manifest) or "There is no score.", warned)
 
 
 def _publish(run: Run) -> str:
     """Write the features, and publish the run if the gates allow. Returns the path of its manifest."""
-    warned = len(run.ledger.warnings)
+    warned = len(run.builder.warnings)
     manifest = publish_run(run)
     if run.was_published:
         emit_published(manifest)

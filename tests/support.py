@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from featsift.pipeline.manifest_builder import Ledger
+from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.validate import validate_table
 from featsift.reading.table import FrameTable
 from featsift.replay.encoding import column_type
@@ -26,7 +26,9 @@ def dataset(frame, **spec):
     checked = check_spec({"input": "memory", "target": "y" if "y" in frame.columns else None, **spec})
     types = {name: column_type(dtype) for name, dtype in frame.schema.items()}
     source = Input(path=None, rows=frame.height, fingerprint="", columns=[])
-    return validate_table(Ledger(checked, "test", source, types, None, datetime.now(UTC)), FrameTable(frame)).data
+    return validate_table(
+        ManifestBuilder(checked, "test", source, types, None, datetime.now(UTC)), FrameTable(frame)
+    ).data
 
 
 def method(name, **params):
@@ -40,7 +42,7 @@ def fit(data, name, **params):
 
 def folds(data):
     """The dataset's folds, as scikit-learn takes them."""
-    return [data.folds.places(split) for split in data.splits]
+    return [data.folds.indices(split) for split in data.splits]
 
 
 def artifact(manifest, name, step=None):

@@ -8,7 +8,7 @@ from support import dataset, fit, folds, messy, table
 
 from featsift.dataset import gather
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.folds import deal
+from featsift.dataset.folds import assign_folds
 from featsift.dataset.measures import correlations
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.rows import Rows
@@ -161,9 +161,9 @@ def test_folds_keep_groups_whole_and_train_on_the_past(roles, task):
 @pytest.mark.filterwarnings("ignore:The least populated class")
 def test_the_folds_are_those_that_scikit_learn_deals(seed, count, rows, classes):
     y = np.random.default_rng(seed).choice(4, rows, p=[0.05, 0.6, 0.1, 0.25])
-    dealt = deal(Rows(np.arange(rows), y, 4 * classes), count, seed)
+    assigned = assign_folds(Rows(np.arange(rows), y, 4 * classes), count, seed)
     splitter = (StratifiedKFold if classes else KFold)(count, shuffle=True, random_state=seed)
-    assert [np.flatnonzero(dealt == fold).tolist() for fold in range(count)] == [
+    assert [np.flatnonzero(assigned == fold).tolist() for fold in range(count)] == [
         test.tolist() for _, test in splitter.split(y, y)
     ]
 

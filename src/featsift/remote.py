@@ -13,11 +13,13 @@ from featsift.errors import InputError, printable, quoted
 SCHEME = "s3://"
 
 
-def is_remote(place: str) -> bool:
+def is_remote(location: str) -> bool:
     """Whether it is an S3 URL rather than a path. Any other URL is refused."""
-    if re.match(r"\w+://", place) and not place.startswith(SCHEME):
-        raise InputError(f"{quoted(place)} is a kind of URL that featsift does not use. Give a path or an s3:// URL.")
-    return place.startswith(SCHEME)
+    if re.match(r"\w+://", location) and not location.startswith(SCHEME):
+        raise InputError(
+            f"{quoted(location)} is a kind of URL that featsift does not use. Give a path or an s3:// URL."
+        )
+    return location.startswith(SCHEME)
 
 
 def joined(folder: str, *names: str) -> str:
@@ -47,22 +49,22 @@ def s3(url: str) -> Iterator[Any]:
 
 
 @contextmanager
-def opened(place: str) -> Iterator[IO[bytes]]:
+def opened(location: str) -> Iterator[IO[bytes]]:
     """A file or an object, to read."""
-    if is_remote(place):
-        with s3(place) as files:
-            if not files.isfile(place):
-                raise FileNotFoundError(2, "No such object", place)
-            with files.open(place, "rb") as stream:
+    if is_remote(location):
+        with s3(location) as files:
+            if not files.isfile(location):
+                raise FileNotFoundError(2, "No such object", location)
+            with files.open(location, "rb") as stream:
                 yield stream
     else:
-        with Path(place).open("rb") as stream:
+        with Path(location).open("rb") as stream:
             yield stream
 
 
-def read_bytes(place: str) -> bytes:
+def read_bytes(location: str) -> bytes:
     """In one request, so that an object which is replaced meanwhile still arrives whole."""
-    if not is_remote(place):
-        return Path(place).read_bytes()
-    with s3(place) as files:
-        return bytes(files.cat_file(place, max_concurrency=1))
+    if not is_remote(location):
+        return Path(location).read_bytes()
+    with s3(location) as files:
+        return bytes(files.cat_file(location, max_concurrency=1))

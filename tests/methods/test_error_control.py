@@ -55,7 +55,7 @@ def test_the_knockoff_products_are_those_of_real_rows():
 def test_knockoffs_screen_a_wide_table_on_other_rows():
     frame, true = planted(0, 400, 300, 6, 2.0)
     found = fit(frame, "knockoffs", fdr=0.25)
-    assert [notice.code for notice in found.warnings] == ["screened"]
+    assert [warning.code for warning in found.warnings] == ["screened"]
     kept = found.scores["kept"].to_numpy()
     assert kept[true].all()
     assert kept[~true].sum() <= 6
@@ -64,7 +64,7 @@ def test_knockoffs_screen_a_wide_table_on_other_rows():
 def test_knockoffs_warn_where_no_discovery_is_possible():
     found = fit(messy("regression"), "knockoffs", fdr=0.1)
     assert not found.op.produces
-    assert [notice.code for notice in found.warnings] == ["fdr_too_small"]
+    assert [warning.code for warning in found.warnings] == ["fdr_too_small"]
 
 
 def test_an_exact_copy_does_not_blind_knockoffs():

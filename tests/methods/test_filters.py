@@ -148,7 +148,7 @@ def test_chi2_tests_text_and_negative_numbers_by_their_tables():
     np.testing.assert_allclose(found.scores["p_value"], [one.pvalue for one in expected])
     assert expected[0].statistic > expected[1].statistic
     assert found.op.produces == ["signed"]
-    assert [notice.code for notice in found.warnings] == ["not_counts"]
+    assert [warning.code for warning in found.warnings] == ["not_counts"]
 
 
 def test_drift_follows_time_and_gives_the_textbook_index():
@@ -183,6 +183,6 @@ def test_drift_does_not_flag_sampling_noise(rows):
 def test_drift_warns_of_a_file_sorted_by_its_target_and_needs_two_times():
     y = np.arange(200) // 100
     frame = pl.DataFrame({"x": y + 0.1 * np.random.default_rng(0).normal(size=200), "y": y})
-    assert [notice.code for notice in fit(frame, "drift").warnings] == ["target_drifts"]
+    assert [warning.code for warning in fit(frame, "drift").warnings] == ["target_drifts"]
     with pytest.raises(InputError, match=r"columns\.time"):
         fit(dataset(frame.with_columns(day=1), columns={"time": "day"}), "drift")

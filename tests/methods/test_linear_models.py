@@ -167,7 +167,7 @@ def test_solving_by_signs_gives_what_coordinate_descent_gives_from_any_start(see
     problem = x.T @ x / 60, x.T @ y / 60, y @ y / 60, 10 ** rng.uniform(-3, 0.5), seed % 2 * 0.1
     start = rng.normal(size=15) * (rng.random(15) < 0.5)
     found = quadratic._by_signs(*problem[:2], *problem[3:], start)
-    monkeypatch.setattr(quadratic, "MOST_SOLVED_SLOTS", 0)
+    monkeypatch.setattr(quadratic, "MOST_SOLVED_COLUMNS", 0)
     expected = quadratic.descend(*problem, start, 1e-14, 10**5)[0]
     np.testing.assert_allclose(found, expected, atol=1e-6)
     assert ((found == 0) == (expected == 0)).all()
@@ -181,6 +181,6 @@ def test_solving_by_signs_takes_all_levels_of_a_category(seed, monkeypatch):
     y = x @ rng.normal(size=15) + rng.normal(size=300)
     gram, xy, l1, start = x.T @ x / 300, x.T @ y / 300, 10 ** rng.uniform(-2.5, -1), np.zeros(15)
     found = quadratic._by_signs(gram, xy, l1, 0.0, start)
-    monkeypatch.setattr(quadratic, "MOST_SOLVED_SLOTS", 0)
+    monkeypatch.setattr(quadratic, "MOST_SOLVED_COLUMNS", 0)
     expected = quadratic.descend(gram, xy, y @ y / 300, l1, 0.0, start, 1e-14, 10**6)[0]
     np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -15,7 +15,7 @@ def near_copies(rows=600):
 
 
 def select(frame, steps, published):
-    data = replace(dataset(frame), incumbents=frozenset(published))
+    data = replace(dataset(frame), published=frozenset(published))
     for step in steps:
         found = step.fit(data)
         data = data.only(found.op.columns)

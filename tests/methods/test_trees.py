@@ -117,7 +117,7 @@ def test_boruta_keeps_copies_and_settles_what_is_tentative():
     hurried = fit(frame, "boruta", rounds=3)
     assert hurried.op.columns == found.op.columns
     assert set(hurried.scores.filter("kept")["status"]) == {"tentative"}
-    assert [notice.code for notice in hurried.warnings] == ["tentative"]
+    assert [warning.code for warning in hurried.warnings] == ["tentative"]
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])

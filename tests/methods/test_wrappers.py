@@ -18,7 +18,7 @@ from support import dataset, fit, folds, messy, method, table
 from featsift import InputError
 from featsift.dataset.design import design
 from featsift.dataset.journal import Journal
-from featsift.methods.wrappers.scorers import Panel, flipped
+from featsift.methods.wrappers.scorers import FoldScorers, flipped
 from featsift.models.solvers import subsets
 
 SEARCHES = ["forward", "backward", "rfe"]
@@ -80,7 +80,7 @@ def test_rfe_on_a_wide_table_equals_scikit_learn_and_warns():
     found = fit(table(x, y), "rfe", k=20, step=40)
     theirs = RFE(SCALED, n_features_to_select=20, step=40, importance_getter=COEFFICIENTS).fit(x, y)
     assert kept(found).tolist() == theirs.support_.tolist()
-    assert [notice.code for notice in found.warnings] == ["few_rows"]
+    assert [warning.code for warning in found.warnings] == ["few_rows"]
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -94,7 +94,7 @@ def test_updates_equal_refits_with_copies_text_gaps_and_weights(form, task, monk
     if form != "full":
         frame = frame.hstack(table(rng.normal(size=(rows, 250))))
     if form == "kernel":
-        monkeypatch.setattr(subsets, "FEW_SLOTS", 0)
+        monkeypatch.setattr(subsets, "FEW_COLUMNS", 0)
     data = dataset(frame, columns={"weight": "w"})
     assert data.full_form == (form == "full")
     targets, weights = data.rows.target_matrix(), data.rows.weights
@@ -106,7 +106,7 @@ def test_updates_equal_refits_with_copies_text_gaps_and_weights(form, task, monk
         model = LinearRegression().fit(x[:, slots], targets[train], weights[train])
         return model.score(held[:, slots], targets[test], weights[test])
 
-    panel, columns = Panel(data, "linear", np.ones(len(data.columns), dtype=bool)), np.arange(13)
+    panel, columns = FoldScorers(data, "linear", np.ones(len(data.columns), dtype=bool)), np.arange(13)
     inside = np.isin(data.columns, ["weak", "count", "x000", "x001"]) | (form == "kernel")
     moves = ["strong", "twin", "noise", "total", "strong", "colour", "hue", "echo", "twin", "colour", "noise", "gappy"]
     for name in moves:
@@ -165,10 +165,10 @@ def test_each_way_to_stop(name):
     assert fit(data, name, fraction=0.1).op.columns == ["x00"]
     short = fit(data, name, target_score=0.9999)
     assert short.op.columns == fit(data, name, rule="best").op.columns
-    assert [notice.code for notice in short.warnings] == ["target_not_met"]
+    assert [warning.code for warning in short.warnings] == ["target_not_met"]
     everything = fit(messy("regression"), name, k=99)
     assert kept(everything).all()
-    assert [notice.code for notice in everything.warnings] == ["k_not_met"]
+    assert [warning.code for warning in everything.warnings] == ["k_not_met"]
 
 
 @pytest.mark.parametrize("name", SEARCHES)

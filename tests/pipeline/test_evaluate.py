@@ -13,8 +13,8 @@ from support import artifact, dataset, folds, messy, method, table
 
 from featsift import GateError, InputError
 from featsift.dataset import nested
-from featsift.dataset.cache import Memo
-from featsift.models.evaluator import Judge
+from featsift.dataset.cache import Cache
+from featsift.models.evaluator import Evaluator
 from featsift.pipeline.evaluate import evaluate_folds, stability_index
 
 
@@ -70,7 +70,7 @@ def test_corrupting_held_out_rows_does_not_change_what_a_fold_selects(monkeypatc
     corrupt = dataset(
         frame.with_columns(pl.when(held_out).then(new).otherwise(name).alias(name) for name, new in changes.items())
     )
-    before, found = (evaluate_folds(data, steps, Judge.of(True, data)) for data in (clean, corrupt))
+    before, found = (evaluate_folds(data, steps, Evaluator.of(True, data)) for data in (clean, corrupt))
     assert found[0].selected == before[0].selected
     assert found[1].selected != before[1].selected
     fits = [steps[2].fit(nested.training_sets(data)[0]) for data in (clean, corrupt)]
@@ -80,9 +80,9 @@ def test_corrupting_held_out_rows_does_not_change_what_a_fold_selects(monkeypatc
 def test_merged_cells_equal_a_fresh_pass_over_the_training_rows(monkeypatch):
     monkeypatch.setattr(nested, "FEWEST_ROWS", 0)
     for train in nested.training_sets(dataset(messy("classification"))):
-        assert train.memo.has(("cells", True), train.columns)
-        fresh = replace(train, memo=Memo())
-        fresh.memo.put("folds", (), train.folds)
+        assert train.cache.has(("cells", True), train.columns)
+        fresh = replace(train, cache=Cache())
+        fresh.cache.put("folds", (), train.folds)
         for one, other in zip(*(data.linear_fold(data.splits[2], True) for data in (train, fresh)), strict=True):
             np.testing.assert_allclose(one.gram(), other.gram(), atol=1e-10)
 

@@ -25,7 +25,7 @@ class Result:
 
     @property
     def codes(self) -> list[str]:
-        return [notice.code for notice in self.loaded.warnings]
+        return [warning.code for warning in self.loaded.warnings]
 
 
 class Reader:

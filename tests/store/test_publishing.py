@@ -47,7 +47,7 @@ def test_change_is_judged_against_what_is_published_at_that_moment(job):
 def test_min_score(job, score, fault):
     run = job.fitted(evaluate=True, gates={"min_score": 0.5})
     blank = dict.fromkeys(("spread", "baseline_score", "baseline_spread", "stability"))
-    run.ledger.evaluation = Evaluation(metric="r2", model="linear", score=score, frequency={}, folds=[], **blank)
+    run.builder.evaluation = Evaluation(metric="r2", model="linear", score=score, frequency={}, folds=[], **blank)
     if fault:
         with pytest.raises(GateError, match=fault):
             publish(run)

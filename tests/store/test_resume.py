@@ -61,9 +61,9 @@ def test_what_a_key_covers(job, change, reused):
 
 def test_steps_see_the_published_columns_only_where_the_spec_prefers_them(job):
     job.run(3)
-    assert job.fitted().candidates.incumbents == frozenset()
+    assert job.fitted().candidates.published == frozenset()
     run = job.fitted(prefer_published=True)
-    assert run.candidates.incumbents == run.data.incumbents == {"x00", "x01", "x02"}
+    assert run.candidates.published == run.data.published == {"x00", "x01", "x02"}
     assert cached(job.run(prefer_published=True)) == [True, True]
     assert cached(job.run(prefer_published=True)) == [False, False]
 

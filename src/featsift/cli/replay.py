@@ -35,17 +35,17 @@ def _apply(options: argparse.Namespace) -> None:
 
 
 def _explain(options: argparse.Namespace) -> None:
-    from featsift.inspection.explain import history, verdicts
+    from featsift.inspection.explain import history, outcomes
     from featsift.schemas.manifest import read_manifest
 
     manifest = read_manifest(options.manifest)
     if options.column is None:
-        rows = [[name, verdict.fate, verdict.step, verdict.reason] for name, verdict in verdicts(manifest).items()]
+        rows = [[name, outcome.fate, outcome.step, outcome.reason] for name, outcome in outcomes(manifest).items()]
         print_table(["column", "fate", "step", "reason"], rows)
         return
-    verdict, said = history(manifest, options.column)
-    by = f" by {verdict.step}" if verdict.fate == "dropped" else ""
-    say(f"{quoted(options.column)}: {verdict.fate}{by}: {verdict.reason}")
+    outcome, said = history(manifest, options.column)
+    by = f" by {outcome.step}" if outcome.fate == "dropped" else ""
+    say(f"{quoted(options.column)}: {outcome.fate}{by}: {outcome.reason}")
     for step, reason in said:
         say(f"  {step}: {reason}")
     for warning in manifest.warnings:

@@ -60,8 +60,8 @@ def _print_diff(found: "Diff") -> None:
     for sign, moved in ("+", found.added), ("-", found.removed):
         for name, move in moved.items():
             say(f"  {sign} {quoted(name)}")
-            for when, verdict in ("was", move.before), ("now", move.after):
-                say(f"      {when} {verdict.fate}{f' by {verdict.step}' * bool(verdict.step)}: {verdict.reason}")
+            for when, outcome in ("was", move.before), ("now", move.after):
+                say(f"      {when} {outcome.fate}{f' by {outcome.step}' * bool(outcome.step)}: {outcome.reason}")
     columns = [
         f"column {quoted(name)}: {_column_line(key, change)}"
         for name, changes in found.columns.items()

@@ -10,13 +10,13 @@ Value = TypeVar("Value")
 TRAVELLING = ("folds", "levels", "layout", "profile", ("cells", False), ("cells", True))
 
 
-class Memo:
+class Cache:
     def __init__(self) -> None:
         self._found: dict[Hashable, list[tuple[tuple[str, ...], Any]]] = {}
         self._locks: dict[Hashable, threading.RLock] = {}
 
-    def __reduce__(self) -> tuple[type["Memo"], tuple[()], dict[str, Any]]:
-        return Memo, (), {"_found": {key: list(self._found[key]) for key in TRAVELLING if key in self._found}}
+    def __reduce__(self) -> tuple[type["Cache"], tuple[()], dict[str, Any]]:
+        return Cache, (), {"_found": {key: list(self._found[key]) for key in TRAVELLING if key in self._found}}
 
     def has(self, key: Hashable, columns: Sequence[str]) -> bool:
         return any(set(columns).issubset(held) for held, _ in self._found.get(key, []))

@@ -9,18 +9,18 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from featsift.dataset.cache import Memo
+from featsift.dataset.cache import Cache
 from featsift.dataset.folds import Folds, Split, make_folds
 from featsift.dataset.gather import Batch, Summary, batch_rows, batches, gather
 from featsift.dataset.journal import Journal
 from featsift.dataset.levels import LevelCounts
-from featsift.dataset.part_statistics import Cells, merged, summarise_cells
+from featsift.dataset.part_statistics import PartStatistics, merged, summarise_parts
 from featsift.dataset.rows import Rows
 from featsift.errors import InputError, counted
 from featsift.lazy import lazy
 from featsift.reading.table import Table
 from featsift.replay.encoding import Floats, Ints, Layout, Mask
-from featsift.schemas.manifest import Target
+from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.linear import Dual, Full, Linear
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
@@ -37,13 +37,13 @@ class Dataset:
     rows: Rows
     columns: tuple[str, ...]  # sorted by name, so that the file's order cannot matter
     categorical: frozenset[str]
-    target: Target | None
+    target: TargetRecord | None
     keep: frozenset[str] = frozenset()
-    incumbents: frozenset[str] = frozenset()  # the published columns, where the spec prefers them
+    published: frozenset[str] = frozenset()  # the published columns, where the spec prefers them
     fold_count: int = 5
     seed: int = 0
     journal: Journal = field(default_factory=Journal)
-    memo: Memo = field(default_factory=Memo)
+    cache: Cache = field(default_factory=Cache)
 
     def __getstate__(self) -> dict[str, Any]:
         # Another process gets no lazy value, as some are rows, and does not write in this one's journal.
@@ -53,17 +53,17 @@ class Dataset:
         """Fewer columns. Their statistics are slices of those already gathered."""
         return replace(self, columns=tuple(sorted(names)), journal=Journal())
 
-    def subset(self, places: Ints) -> "Dataset":
+    def subset(self, indices: Ints) -> "Dataset":
         """Fewer rows, given by place. Nothing learnt from the other rows carries over."""
-        return replace(self, rows=self.rows.take(np.sort(places)), journal=Journal(), memo=Memo())
+        return replace(self, rows=self.rows.take(np.sort(indices)), journal=Journal(), cache=Cache())
 
     def remember(
         self, key: Hashable, compute: Callable[[], Value], narrow: Callable[[Value, Layout], Value] | None = None
     ) -> Value:
         """A statistic, computed when first asked for. `narrow` slices one that was made for a wider layout."""
         if narrow is None:
-            return self.memo.get((key, self.columns), (), compute, lambda value, _: value)
-        return self.memo.get(key, self.columns, compute, lambda value, held: narrow(value, self._layout_of(held)))
+            return self.cache.get((key, self.columns), (), compute, lambda value, _: value)
+        return self.cache.get(key, self.columns, compute, lambda value, held: narrow(value, self._layout_of(held)))
 
     def gather(self, summarise: Callable[[Batch], Summary], label: str, width: int | None = None) -> Summary:
         return gather(self.table, self.columns, self.rows, summarise, label, width or len(self.columns))
@@ -77,14 +77,14 @@ class Dataset:
         return self.rows.y
 
     @lazy
-    def protected(self) -> Mask:
+    def must_keep(self) -> Mask:
         """Which columns are in `columns.keep`."""
         return np.array([name in self.keep for name in self.columns], dtype=bool)
 
     @lazy
     def folds(self) -> Folds:
         make = partial(make_folds, self.rows, self.fold_count, self.seed)
-        return self.memo.get("folds", (), make, lambda folds, _: folds)
+        return self.cache.get("folds", (), make, lambda folds, _: folds)
 
     @property
     def splits(self) -> tuple[Split, ...]:
@@ -100,14 +100,14 @@ class Dataset:
         if not columns:
             return LevelCounts({})
         count = partial(self.only(columns).gather, LevelCounts.of, "counting levels")
-        return self.memo.get("levels", columns, count, lambda counts, _: counts)
+        return self.cache.get("levels", columns, count, lambda counts, _: counts)
 
     def _layout_of(self, columns: tuple[str, ...]) -> Layout:
         def build() -> Layout:
             counts = self.level_counts(columns)
             return Layout(columns, {name: counts.commonest(name) for name in columns if name in self.categorical})
 
-        return self.memo.get("layout", columns, build, lambda layout, _: layout.only(columns))
+        return self.cache.get("layout", columns, build, lambda layout, _: layout.only(columns))
 
     @lazy
     def layout(self) -> Layout:
@@ -117,23 +117,23 @@ class Dataset:
     def full_form(self) -> bool:
         """Whether cross-products for every cell are no larger than the rows they stand for, or are small anyway."""
         width = self.layout.width + self.rows.target_width
-        cells = len(np.unique(self.folds.cell))
+        parts = len(np.unique(self.folds.part))
         if width <= CHEAP_WIDTH:
             return width <= 2 * len(self.rows) or width <= CHEAP_WIDTH // 4
-        return cells * width <= len(self.rows) and fits_in_memory(4 * cells * width * width)
+        return parts * width <= len(self.rows) and fits_in_memory(4 * parts * width * width)
 
-    def cells(self, with_moments: bool) -> Cells:
+    def parts(self, with_moments: bool) -> PartStatistics:
         """The statistics of each cell of the folds."""
         layout = self.layout
-        held = self.memo.has(("cells", True), self.columns)
-        cheap = layout.width <= CHEAP_WIDTH and self.full_form and not self.memo.has(("cells", False), self.columns)
+        held = self.cache.has(("cells", True), self.columns)
+        cheap = layout.width <= CHEAP_WIDTH and self.full_form and not self.cache.has(("cells", False), self.columns)
         with_moments = with_moments or held or cheap
-        summarise = partial(summarise_cells, layout, self.folds.cell, with_moments)
+        summarise = partial(summarise_parts, layout, self.folds.part, with_moments)
         return self.remember(
             ("cells", with_moments),
             lambda: self.gather(summarise, "gathering statistics", layout.width + self.rows.target_width),
-            lambda cells, wider: cells.take(
-                wider.slots_of(self.columns), wider.width + np.arange(self.rows.target_width)
+            lambda parts, wider: parts.take(
+                wider.encoded_indices_of(self.columns), wider.width + np.arange(self.rows.target_width)
             ),
         )
 
@@ -141,18 +141,18 @@ class Dataset:
     def profile(self) -> Profile:
         return self.remember(
             "profile",
-            lambda: merged(self.cells(with_moments=False).profiles.values()),
-            lambda profile, wider: profile.take(wider.slots_of(self.columns)),
+            lambda: merged(self.parts(with_moments=False).profiles.values()),
+            lambda profile, wider: profile.take(wider.encoded_indices_of(self.columns)),
         )
 
     @lazy
-    def _cell_moments(self) -> dict[int, Moments]:
-        return self.cells(with_moments=True).moments
+    def _part_moments(self) -> dict[int, Moments]:
+        return self.parts(with_moments=True).moments
 
     @lazy
     def moments(self) -> Moments:
         """Of all rows. The target's columns come last."""
-        return merged(self._cell_moments.values())
+        return merged(self._part_moments.values())
 
     @lazy
     def matrix(self) -> Floats:
@@ -166,10 +166,10 @@ class Dataset:
                 )
             values = np.empty((len(self.rows), self.layout.width), order="F")
             for batch in self.batches():
-                self.layout.encode(batch.frame, out=values[batch.places])
+                self.layout.encode(batch.frame, out=values[batch.indices])
             return values
 
-        matrix = self.remember("matrix", read, lambda values, wider: values[:, wider.slots_of(self.columns)])
+        matrix = self.remember("matrix", read, lambda values, wider: values[:, wider.encoded_indices_of(self.columns)])
         matrix.flags.writeable = False
         return matrix
 
@@ -187,18 +187,18 @@ class Dataset:
         if self.full_form:
             if split is None:
                 return Full.of(self.moments, None, self.layout.width, targets, standardize)
-            train, test = (merged(self._cell_moments[cell] for cell in side) for side in (split.train, split.test))
+            train, test = (merged(self._part_moments[part] for part in side) for side in (split.train, split.test))
             return Full.of(train, test, self.layout.width, targets, standardize)
         sides = []
-        for places in [np.arange(len(self.rows))] if split is None else self.folds.places(split):
-            rows = self.rows.take(places)
-            sides.append((take_rows(self.matrix, places), rows.target_matrix()[:, targets], rows.weights))
+        for indices in [np.arange(len(self.rows))] if split is None else self.folds.indices(split):
+            rows = self.rows.take(indices)
+            sides.append((take_rows(self.matrix, indices), rows.target_matrix()[:, targets], rows.weights))
         return Dual.of(sides, standardize)
 
 
-def take_rows(matrix: Floats, places: Ints) -> Floats:
+def take_rows(matrix: Floats, indices: Ints) -> Floats:
     """A column-major copy of these rows."""
-    return np.take(matrix.T, places, axis=1, mode="clip").T
+    return np.take(matrix.T, indices, axis=1, mode="clip").T
 
 
 def fits_in_memory(numbers: int) -> bool:

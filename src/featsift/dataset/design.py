@@ -10,7 +10,7 @@ from featsift.statistics.linear import unit_scale
 
 def design(data: Dataset, train: Ints, *others: Ints, standardize: bool, centre: bool = True) -> list[Floats]:
     """A column-major matrix for each set of places, filled, centred and scaled by the training rows alone."""
-    sides = [take_rows(data.matrix, places) for places in (train, *others)]
+    sides = [take_rows(data.matrix, indices) for indices in (train, *others)]
     return completed(sides, data.rows.take(train).weights, standardize=standardize, centre=centre)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset.rows import Rows
+from featsift.deferred import sklearn
 from featsift.replay.encoding import Ints
 
 
@@ -17,72 +18,75 @@ class Split:
 
 @dataclass(frozen=True)
 class Folds:
-    cell: Ints  # each row's cell
+    part: Ints  # each row's cell
     splits: tuple[Split, ...]
 
-    def places(self, split: Split) -> tuple[Ints, Ints]:
+    def indices(self, split: Split) -> tuple[Ints, Ints]:
         """The training rows and the held-out rows, as places in the rows that were folded."""
-        return np.flatnonzero(np.isin(self.cell, split.train)), np.flatnonzero(np.isin(self.cell, split.test))
+        return np.flatnonzero(np.isin(self.part, split.train)), np.flatnonzero(np.isin(self.part, split.test))
 
 
 def make_folds(rows: Rows, count: int, seed: int) -> Folds:
     """Up to `count` splits; fewer where there are too few rows, groups or distinct times."""
     if rows.time is None:
-        return leave_each_out(deal(rows, count, seed))
+        return leave_each_out(assign_folds(rows, count, seed))
     block = _time_blocks(rows.time, count + 1)
     if rows.groups is None:
         return _usable(block, [Split(tuple(range(last)), (last,)) for last in range(1, count + 1)])
     # Both promises at once: test on one block of time and one share of the groups, train on neither.
     splits = [
         Split(
-            tuple(cell for cell in range(last * count) if cell % count != last - 1),
+            tuple(part for part in range(last * count) if part % count != last - 1),
             (last * count + last - 1,),
         )
         for last in range(1, count + 1)
     ]
-    return _usable(block * count + deal(rows, count, seed), splits)
+    return _usable(block * count + assign_folds(rows, count, seed), splits)
 
 
-def leave_each_out(cell: Ints) -> Folds:
-    cells: list[int] = np.unique(cell).tolist()
-    return _usable(cell, [Split(tuple(other for other in cells if other != one), (one,)) for one in cells])
+def leave_each_out(part: Ints) -> Folds:
+    parts: list[int] = np.unique(part).tolist()
+    return _usable(part, [Split(tuple(other for other in parts if other != one), (one,)) for one in parts])
 
 
-def deal(rows: Rows, count: int, seed: int) -> Ints:
+def assign_folds(rows: Rows, count: int, seed: int) -> Ints:
     """A shuffled fold number for each row: stratified by class, and the same within a group.
 
     These are scikit-learn's folds for that seed. Only groups are worth its import, which outlasts most runs.
     """
     count = min(count, len(rows) if rows.groups is None else len(np.unique(rows.groups)))
     classes = rows.y if rows.y is not None and rows.classes and np.bincount(rows.y).max() >= count else None
-    cell = np.zeros(len(rows), dtype=np.intp)
+    part = np.zeros(len(rows), dtype=np.intp)
     if count < 2:
-        return cell
+        return part
     if rows.groups is not None:
-        return _deal_groups(rows.groups, classes, count, seed)
+        return _assign_groups(rows.groups, classes, count, seed)
     random = np.random.RandomState(seed)
     if classes is None:
-        cell[random.permutation(len(rows))] = np.sort(np.arange(len(rows)) % count)
-        return cell
-    dealt = 0
+        part[random.permutation(len(rows))] = np.sort(np.arange(len(rows)) % count)
+        return part
+    assigned = 0
     for first in np.sort(np.unique(classes, return_index=True)[1]):
         members = np.flatnonzero(classes == classes[first])
-        cell[members] = random.permutation(np.sort((dealt + np.arange(len(members))) % count))
-        dealt += len(members)
-    return cell
+        part[members] = random.permutation(np.sort((assigned + np.arange(len(members))) % count))
+        assigned += len(members)
+    return part
 
 
-def _deal_groups(groups: Ints, classes: Ints | None, count: int, seed: int) -> Ints:
-    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+def _assign_groups(groups: Ints, classes: Ints | None, count: int, seed: int) -> Ints:
 
     # The stratified splitter loops over the groups, and many small groups balance by themselves.
-    splitter = StratifiedGroupKFold if classes is not None and len(np.unique(groups)) <= 2000 else GroupKFold
-    cell = np.zeros(len(groups), dtype=np.intp)
+    splitter = (
+        sklearn.model_selection.StratifiedGroupKFold
+        if classes is not None and len(np.unique(groups)) <= 2000
+        else sklearn.model_selection.GroupKFold
+    )
+    part = np.zeros(len(groups), dtype=np.intp)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The (least populated class|number of unique classes)")
-        for fold, (_, test) in enumerate(splitter(count, shuffle=True, random_state=seed).split(cell, classes, groups)):
-            cell[test] = fold
-    return cell
+        for fold, (_, test) in enumerate(splitter(count, shuffle=True, random_state=seed).split(part, classes, groups)):
+            part[test] = fold
+    return part
 
 
 def _time_blocks(time: Ints, count: int) -> Ints:
@@ -92,10 +96,10 @@ def _time_blocks(time: Ints, count: int) -> Ints:
     return np.unique(blocks, return_inverse=True)[1][moment]
 
 
-def _usable(cell: Ints, splits: list[Split]) -> Folds:
-    present = set(np.unique(cell).tolist())
+def _usable(part: Ints, splits: list[Split]) -> Folds:
+    present = set(np.unique(part).tolist())
     trimmed = [
         Split(tuple(one for one in split.train if one in present), tuple(one for one in split.test if one in present))
         for split in splits
     ]
-    return Folds(cell, tuple(split for split in trimmed if split.train and split.test))
+    return Folds(part, tuple(split for split in trimmed if split.train and split.test))

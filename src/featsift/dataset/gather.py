@@ -29,7 +29,7 @@ Summary = TypeVar("Summary", bound=Mergeable)
 class Batch:
     frame: pl.DataFrame
     rows: Rows
-    places: slice  # where these rows stand among all the rows of the pass
+    indices: slice  # where these rows stand among all the rows of the pass
 
 
 def batch_rows(width: int) -> int:
@@ -57,7 +57,7 @@ def gather(
     with working(label, len(rows)) as advance:
         remote = None
         if workers := cluster.get():
-            remote = workers.map(partial(_partition_summary, work), _partitions(rows, len(workers.slots())))
+            remote = workers.map(partial(_partition_summary, work), _partitions(rows, len(workers.worker_threads())))
         return _merged(remote or work(rows, 0), advance)
 
 

@@ -14,18 +14,18 @@ from featsift.statistics.profile import Profile
 
 
 @dataclass(frozen=True)
-class Cells:
+class PartStatistics:
     profiles: dict[int, Profile]
     moments: dict[int, Moments]  # empty where they were not asked for
 
-    def merge(self, other: "Cells") -> "Cells":
-        return Cells(_merge_each(self.profiles, other.profiles), _merge_each(self.moments, other.moments))
+    def merge(self, other: "PartStatistics") -> "PartStatistics":
+        return PartStatistics(_merge_each(self.profiles, other.profiles), _merge_each(self.moments, other.moments))
 
-    def take(self, slots: Ints, target_slots: Ints) -> "Cells":
-        both = np.concatenate([slots, target_slots])
-        return Cells(
-            {cell: profile.take(slots) for cell, profile in self.profiles.items()},
-            {cell: moments.take(both) for cell, moments in self.moments.items()},
+    def take(self, encoded: Ints, target_indices: Ints) -> "PartStatistics":
+        both = np.concatenate([encoded, target_indices])
+        return PartStatistics(
+            {part: profile.take(encoded) for part, profile in self.profiles.items()},
+            {part: moments.take(both) for part, moments in self.moments.items()},
         )
 
 
@@ -34,17 +34,17 @@ def merged(parts: Iterable[Summary]) -> Summary:
 
 
 def _merge_each(one: dict[int, Summary], two: dict[int, Summary]) -> dict[int, Summary]:
-    return {cell: merged(side[cell] for side in (one, two) if cell in side) for cell in sorted(one.keys() | two.keys())}
+    return {part: merged(side[part] for side in (one, two) if part in side) for part in sorted(one.keys() | two.keys())}
 
 
-def summarise_cells(layout: Layout, cell: Ints, with_moments: bool, batch: Batch) -> Cells:
-    labels = cell[batch.places]
+def summarise_parts(layout: Layout, part_number: Ints, with_moments: bool, batch: Batch) -> PartStatistics:
+    labels = part_number[batch.indices]
     order = np.argsort(labels, kind="stable")
     rows = batch.rows.take(order)
     values = np.empty((len(rows), layout.width + rows.target_width), order="F")
     layout.encode(batch.frame, order, out=values)
     values[:, layout.width :] = rows.target_matrix()
-    found = Cells({}, {})
+    found = PartStatistics({}, {})
     for label, start, size in zip(*np.unique(labels[order], return_index=True, return_counts=True), strict=True):
         part = slice(start, start + size)
         block = Centred.of(values[part], None if rows.weights is None else rows.weights[part])

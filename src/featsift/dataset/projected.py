@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from featsift.dataset.cache import Memo
+from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import batch_rows
 from featsift.reading.table import Table
@@ -31,11 +31,11 @@ class ProjectedTable(Table):
 def after(data: Dataset, op: Select | Project) -> Dataset:
     if isinstance(op, Select):
         return data.only(op.columns)
-    memo = Memo()
-    memo.put("folds", (), data.folds)
+    cache = Cache()
+    cache.put("folds", (), data.folds)
     return replace(
         data.only(op.produces),
         table=ProjectedTable(data.table, op),
         categorical=data.categorical.intersection(op.passes),
-        memo=memo,
+        cache=cache,
     )

@@ -21,9 +21,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.index)
 
-    def take(self, places: Ints | slice) -> "Rows":
+    def take(self, indices: Ints | slice) -> "Rows":
         arrays = {name: getattr(self, name) for name in ("index", "y", "weights", "groups", "time")}
-        return replace(self, **{name: array[places] for name, array in arrays.items() if array is not None})
+        return replace(self, **{name: array[indices] for name, array in arrays.items() if array is not None})
 
     @property
     def weight(self) -> float:

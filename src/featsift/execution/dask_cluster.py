@@ -32,7 +32,7 @@ class DaskCluster:
         self._client: Any = client
         self._sent: WeakKeyDictionary[Source, Future[Source]] = WeakKeyDictionary()
 
-    def slots(self) -> list[str]:
+    def worker_threads(self) -> list[str]:
         """A worker's address for each of its threads. Waits where there is none."""
         deadline = time.monotonic() + NO_WORKER_SECONDS
         while not (threads := self._client.nthreads()):
@@ -54,8 +54,10 @@ class DaskCluster:
         content = submit(bytes, parcel.content, pure=False)
         futures = deque(
             # Left to itself the scheduler crowds the pieces onto the worker that holds their source.
-            submit(run_piece, content, shared, piece.content, held, pure=False, workers=slot, allow_other_workers=True)
-            for piece, held, slot in zip(pieces, own, cycle(self.slots()))
+            submit(
+                run_piece, content, shared, piece.content, held, pure=False, workers=worker, allow_other_workers=True
+            )
+            for piece, held, worker in zip(pieces, own, cycle(self.worker_threads()))
         )
         return (self._result(futures.popleft()) for _ in items)
 
@@ -84,7 +86,7 @@ class DaskCluster:
             except TimeoutError:
                 if future.status == "error":
                     return future.result()
-                self.slots()
+                self.worker_threads()
             except KilledWorker:
                 raise ChildProcessError(
                     "dask: one piece of work ended several workers in turn. Give each worker more memory."

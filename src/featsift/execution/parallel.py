@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from featsift.execution.progress import working
 
 Item = TypeVar("Item")
@@ -16,7 +18,7 @@ Result = TypeVar("Result")
 
 
 class Cluster(Protocol):
-    def slots(self) -> Sequence[object]:
+    def worker_threads(self) -> Sequence[object]:
         """One for each piece that can run at once."""
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result] | None:
@@ -52,7 +54,6 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | No
     if count == 1:
         yield from map(work, items)
         return
-    from threadpoolctl import threadpool_limits
 
     pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "busy", True))
     pending: deque[Future[Result]] = deque()

@@ -54,8 +54,8 @@ def pack(value: object) -> Parcel:
 
 def unpack(content: bytes, sources: Sequence[Source]) -> Any:
     class Unpacker(pickle.Unpickler):
-        def persistent_load(self, place: int) -> Source:
-            return sources[place]
+        def persistent_load(self, index: int) -> Source:
+            return sources[index]
 
     return Unpacker(io.BytesIO(content)).load()
 

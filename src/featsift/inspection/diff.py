@@ -6,19 +6,19 @@ from typing import Any
 from pydantic import BaseModel, JsonValue
 
 from featsift.errors import InputError
-from featsift.inspection.explain import Verdict, reasons_of, verdicts
+from featsift.inspection.explain import Outcome, outcomes, reasons_of
 from featsift.pipeline.gates import change
 from featsift.schemas.manifest import Manifest
 from featsift.store.artifacts import read_table
 
 # Smaller movements than these are not worth a line.
 MEAN_SHIFT, SPREAD_RATIO, MISSING_SHIFT = 0.25, 1.5, 0.05
-ABSENT = Verdict("absent", "", "not in the table")
+ABSENT = Outcome("absent", "", "not in the table")
 
 
 class Move(BaseModel):
-    before: Verdict
-    after: Verdict
+    before: Outcome
+    after: Outcome
 
 
 class Change(BaseModel):
@@ -54,15 +54,15 @@ def diff(before: Manifest, after: Manifest) -> Diff:
     )
 
 
-def _only_in(one: Manifest, other: Manifest) -> Iterator[tuple[str, Verdict, Verdict]]:
+def _only_in(one: Manifest, other: Manifest) -> Iterator[tuple[str, Outcome, Outcome]]:
     """Each column that `one` alone selects, with both verdicts: where it can, of the step that they disagree on."""
-    ours, theirs, shared = verdicts(one), verdicts(other), set(other.selected)
+    ours, theirs, shared = outcomes(one), outcomes(other), set(other.selected)
     reasons = {step.id: reasons_of(one, step) for step in one.steps}
     for name in one.selected:
         if name not in shared:
             out = theirs.get(name, ABSENT)
             reason = reasons.get(out.step, {}).get(name)
-            yield name, ours[name] if reason is None else Verdict("kept", out.step, reason), out
+            yield name, ours[name] if reason is None else Outcome("kept", out.step, reason), out
 
 
 def _changes(before: Mapping[str, Any], after: Mapping[str, Any], shared_only: bool = False) -> dict[str, Change]:

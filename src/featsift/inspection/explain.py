@@ -9,32 +9,32 @@ from featsift.store.artifacts import read_table
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Outcome:
     fate: str
     step: str
     reason: str
 
 
-def verdicts(manifest: Manifest) -> dict[str, Verdict]:
+def outcomes(manifest: Manifest) -> dict[str, Outcome]:
     """For every column: the last word on it."""
-    found = dict.fromkeys(manifest.selected, Verdict("kept", "", "no step dropped it"))
+    found = dict.fromkeys(manifest.selected, Outcome("kept", "", "no step dropped it"))
     for step in manifest.steps:
         reasons = reasons_of(manifest, step)
-        found |= {name: Verdict("kept", step.id, reasons[name]) for name in found if name in reasons}
+        found |= {name: Outcome("kept", step.id, reasons[name]) for name in found if name in reasons}
     for step in manifest.steps:
         for name in step.op.outputs if isinstance(step.op, Project) else ():
             fate = "output" if name in manifest.outputs else "component"
-            found[name] = Verdict(fate, step.id, f"made from {len(step.op.inputs):,} columns")  # type: ignore[union-attr]
-    found |= {name: Verdict("dropped", why.step, why.reason) for name, why in manifest.dropped.items()}
-    found |= dict.fromkeys(manifest.carried, Verdict("carried", "", "an id, group, time or weight; never a candidate"))
+            found[name] = Outcome(fate, step.id, f"made from {len(step.op.inputs):,} columns")  # type: ignore[union-attr]
+    found |= {name: Outcome("dropped", why.step, why.reason) for name, why in manifest.dropped.items()}
+    found |= dict.fromkeys(manifest.carried, Outcome("carried", "", "an id, group, time or weight; never a candidate"))
     if manifest.target:
-        found[manifest.target.name] = Verdict("target", "", f"the column to predict ({manifest.target.task})")
+        found[manifest.target.name] = Outcome("target", "", f"the column to predict ({manifest.target.task})")
     return found
 
 
-def history(manifest: Manifest, column: str) -> tuple[Verdict, list[tuple[str, str]]]:
+def history(manifest: Manifest, column: str) -> tuple[Outcome, list[tuple[str, str]]]:
     """One column's verdict, and what each step that saw it said."""
-    every = verdicts(manifest)
+    every = outcomes(manifest)
     if column not in every:
         raise InputError(f"the manifest knows no column {quoted(column)}. {suggestion(column, every)}")
     said = [(step.id, reasons_of(manifest, step).get(column)) for step in manifest.steps]

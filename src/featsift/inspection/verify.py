@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Iterator
 
+from featsift.deferred import pyarrow
 from featsift.errors import InputError, listed, quoted
 from featsift.schemas.manifest import Artifact, Manifest, location_of, read_manifest
-from featsift.store.artifacts import every_artifact, place_of, reading, rebased
+from featsift.store.artifacts import every_artifact, location_of_artifact, reading, rebased
 from featsift.store.output import MANIFEST, RUNS
 
 
@@ -36,17 +37,15 @@ def _file_faults(manifest: Manifest, artifact: Artifact) -> Iterator[str]:
         yield str(error)
         return
     if digest.hexdigest() != artifact.sha256:
-        yield f"{quoted(place_of(manifest, artifact))} has changed: its SHA-256 is not the recorded one."
+        yield f"{quoted(location_of_artifact(manifest, artifact))} has changed: its SHA-256 is not the recorded one."
 
 
 def _column_faults(manifest: Manifest) -> Iterator[str]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
 
     with reading(manifest, manifest.artifacts["features"]) as stream:
         try:
-            found = pq.read_schema(stream).names
-        except pa.ArrowInvalid:
+            found = pyarrow.parquet.read_schema(stream).names
+        except pyarrow.ArrowInvalid:
             yield "the features are not a Parquet file."
             return
     expected = [*manifest.carried, *manifest.outputs, *([manifest.target.name] if manifest.target else [])]
@@ -58,7 +57,9 @@ def _copy_faults(manifest: Manifest) -> Iterator[str]:
     """No hash covers the published manifest, but it must say what its run's own says."""
     folder = f"{RUNS}/{manifest.run_id}"
     try:
-        own = rebased(read_manifest(place_of(manifest, Artifact(path=f"{folder}/{MANIFEST}", sha256=""))), folder)
+        own = rebased(
+            read_manifest(location_of_artifact(manifest, Artifact(path=f"{folder}/{MANIFEST}", sha256=""))), folder
+        )
     except InputError as error:
         yield str(error)
         return

@@ -15,12 +15,12 @@ from featsift.methods.preference import with_published_back
 from featsift.models.quiet import quiet_solvers
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.replay.ops import Project, Select
-from featsift.schemas.manifest import Notice, Target, Task
+from featsift.schemas.manifest import RunWarning, TargetRecord, Task
 from featsift.settings import Settings
 from featsift.statistics.ties import best_first
 
 Family = Literal["filter", "search", "embed", "reduce"]
-PROTECTED = "listed in columns.keep"
+LISTED_IN_KEEP = "listed in columns.keep"
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class Fit:
     scores: pl.DataFrame  # a row for each column seen, in the dataset's order
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further artifacts, by name
     chosen: Mapping[str, JsonValue] = field(default_factory=dict)  # parameters that were left out, as resolved
-    warnings: Sequence[Notice] = ()
+    warnings: Sequence[RunWarning] = ()
 
     def plus(
         self,
         tables: Mapping[str, pl.DataFrame] | None = None,
         chosen: Mapping[str, JsonValue] | None = None,
-        warnings: Sequence[Notice] = (),
+        warnings: Sequence[RunWarning] = (),
     ) -> "Fit":
         return replace(
             self,
@@ -64,7 +64,7 @@ class Method(Settings):
     def name(self) -> str:
         return self.id or self.method
 
-    def check(self, target: Target | None) -> None:
+    def check(self, target: TargetRecord | None) -> None:
         """Refuse a target that these parameters cannot serve. Called before any feature is read."""
         if target is None and None not in self.serves:
             raise InputError(f"{self.method} needs a target. Name one with `target`.")
@@ -78,7 +78,7 @@ class Method(Settings):
         self.check(data.target)
         with quiet_solvers():
             fit = self._fit(data)
-        return with_published_back(data, fit) if data.incumbents and self._takes_stand_ins else fit
+        return with_published_back(data, fit) if data.published and self._takes_stand_ins else fit
 
     @property
     def _takes_stand_ins(self) -> bool:
@@ -103,7 +103,7 @@ def selection(
 
     `order` lists the columns best first, where that is not simply by score.
     """
-    rescued = data.protected & ~kept
+    rescued = data.must_keep & ~kept
     kept = kept | rescued
     rank = np.argsort(best_first(score) if order is None else order) + 1
     scores = pl.DataFrame(
@@ -113,7 +113,7 @@ def selection(
             "score": pl.Series(score, dtype=pl.Float64),
             "rank": rank,
             "reason": [
-                f"{PROTECTED}; otherwise: {why}" if spared else why
+                f"{LISTED_IN_KEEP}; otherwise: {why}" if spared else why
                 for why, spared in zip(reasons, rescued, strict=True)
             ],
             "related": pl.Series(related or [None] * len(kept), dtype=pl.String),

@@ -12,7 +12,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.journal import Journal
 from featsift.errors import InputError
 from featsift.methods.base import Fit, Method
-from featsift.schemas.manifest import Notice, Target, Task
+from featsift.schemas.manifest import RunWarning, TargetRecord, Task
 
 
 def known_methods() -> dict[str, type[Method]]:
@@ -66,7 +66,7 @@ class Nest(Method):
     def members(self) -> Sequence[Method]:
         raise NotImplementedError
 
-    def check(self, target: Target | None) -> None:
+    def check(self, target: TargetRecord | None) -> None:
         for member in self.members():
             member.check(target)
         super().check(target)
@@ -83,5 +83,5 @@ def as_resolved(member: Method, fit: Fit) -> JsonValue:
     return {**member.model_dump(mode="json", exclude={"materialize"}), **fit.chosen}
 
 
-def passed_on(member: Method, fit: Fit) -> list[Notice]:
-    return [notice.model_copy(update={"message": f"{member.name}: {notice.message}"}) for notice in fit.warnings]
+def passed_on(member: Method, fit: Fit) -> list[RunWarning]:
+    return [warning.model_copy(update={"message": f"{member.name}: {warning.message}"}) for warning in fit.warnings]

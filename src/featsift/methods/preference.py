@@ -24,7 +24,7 @@ PREFERRED = "is published, and the evidence cannot tell the two apart"
 
 
 def published(data: Dataset) -> Mask:
-    return np.array([name in data.incumbents for name in data.columns], dtype=bool)
+    return np.array([name in data.published for name in data.columns], dtype=bool)
 
 
 def chance_lead(strength: Floats, alike: Floats | float, rows: int) -> Floats:
@@ -35,7 +35,7 @@ def chance_lead(strength: Floats, alike: Floats | float, rows: int) -> Floats:
 def with_published_back(data: Dataset, fit: "Fit") -> "Fit":
     """Swap each newly kept column for a published near copy that was dropped, unless it is clearly better."""
     kept, incumbent = fit.scores["kept"].to_numpy().copy(), published(data)
-    ousted, newcomers = np.flatnonzero(incumbent & ~kept), np.flatnonzero(kept & ~incumbent & ~data.protected)
+    ousted, newcomers = np.flatnonzero(incumbent & ~kept), np.flatnonzero(kept & ~incumbent & ~data.must_keep)
     if not isinstance(fit.op, Select) or not ousted.size or not newcomers.size:
         return fit
     alike = Correlations(data).between(ousted, newcomers)

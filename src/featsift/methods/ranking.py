@@ -11,9 +11,9 @@ from pydantic import Field, JsonValue, model_validator
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.methods.base import PROTECTED, Fit, Method, selection
+from featsift.methods.base import LISTED_IN_KEEP, Fit, Method, selection
 from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import at_least, best_first
 
 Uncut = Literal["ask", "mean", "all"]
@@ -32,7 +32,7 @@ class Evidence:
     extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # more columns for the score table
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     chosen: Mapping[str, JsonValue] = field(default_factory=dict)
-    warnings: Sequence[Notice] = ()
+    warnings: Sequence[RunWarning] = ()
 
 
 class Ranker(Method):
@@ -74,17 +74,17 @@ class Ranker(Method):
         kept[list(why_not)] = False
         size = self.size(data)
         if size is not None:
-            rivals = order[(kept & ~data.protected)[order]]
-            kept[rivals[max(size - int(data.protected.sum()), 0) :]] = False
+            rivals = order[(kept & ~data.must_keep)[order]]
+            kept[rivals[max(size - int(data.must_keep.sum()), 0) :]] = False
         reasons = [
             why_not.get(column)
-            or f"{evidence.label} {score[column]:.4g} ranks {place + 1} of {len(score)}"
+            or f"{evidence.label} {score[column]:.4g} ranks {index + 1} of {len(score)}"
             + ("" if kept[column] else f", and only {size} are kept")
-            for column, place in enumerate(np.argsort(order).tolist())
+            for column, index in enumerate(np.argsort(order).tolist())
         ]
         extra = {**evidence.extra, **({} if evidence.p_value is None else {"p_value": evidence.p_value})}
         fit = selection(data, score, kept, reasons, related=evidence.related, order=order, extra=extra)
-        short = size_warnings(data, self.k, int((kept | data.protected).sum()))
+        short = size_warnings(data, self.k, int((kept | data.must_keep).sum()))
         return fit.plus(evidence.tables, evidence.chosen, [*evidence.warnings, *short])
 
     def _tests(self, evidence: Evidence) -> list[tuple[Mask, str]]:
@@ -121,14 +121,14 @@ def asked_size(data: Dataset, k: int | None, fraction: float | None) -> int | No
     return k if fraction is None else max(1, int(fraction * len(data.columns) + 1e-9))
 
 
-def size_warnings(data: Dataset, k: int | None, kept: int) -> list[Notice]:
+def size_warnings(data: Dataset, k: int | None, kept: int) -> list[RunWarning]:
     """Where the count kept is not the `k` that was asked for, say why."""
     if k is None or kept == k:
         return []
     if kept > k:
-        message = f"k is {k}, but {counted(kept, 'column')} are {PROTECTED}; all of those stay."
+        message = f"k is {k}, but {counted(kept, 'column')} are {LISTED_IN_KEEP}; all of those stay."
     elif kept == len(data.columns):
         message = f"k is {k}, but only {counted(kept, 'column')} reached this step; all stay."
     else:
         message = f"k is {k}, but the method found cause to keep only {counted(kept, 'column')}."
-    return [Notice(code="k_not_met", message=message)]
+    return [RunWarning(code="k_not_met", message=message)]

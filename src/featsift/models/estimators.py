@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from featsift.deferred import lightgbm, sklearn
 from featsift.errors import InputError
 from featsift.execution.parallel import threads
 from featsift.replay.encoding import Floats
@@ -42,31 +43,29 @@ def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
 def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> Any:
     """An unfitted scikit-learn estimator for a complete, standardised matrix of `rows` training rows."""
     if name == "linear":
-        from sklearn.linear_model import LogisticRegression, Ridge
-
-        return LogisticRegression(max_iter=1000) if classification else Ridge(alpha=1.0)
+        return (
+            sklearn.linear_model.LogisticRegression(max_iter=1000)
+            if classification
+            else sklearn.linear_model.Ridge(alpha=1.0)
+        )
     if name == "knn":
-        from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-
-        return (KNeighborsClassifier if classification else KNeighborsRegressor)(min(NEIGHBOURS, rows))
+        return (sklearn.neighbors.KNeighborsClassifier if classification else sklearn.neighbors.KNeighborsRegressor)(
+            min(NEIGHBOURS, rows)
+        )
     if name == "forest":
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
         # One thread: more would add up the trees' predictions in whatever order they finish.
-        forest = RandomForestClassifier if classification else RandomForestRegressor
+        forest = sklearn.ensemble.RandomForestClassifier if classification else sklearn.ensemble.RandomForestRegressor
         trees = forest(TREES, random_state=seed, **forest_settings(classification, rows))
     else:
-        from lightgbm import LGBMClassifier, LGBMRegressor
-
-        booster = LGBMClassifier if classification else LGBMRegressor
+        booster = lightgbm.LGBMClassifier if classification else lightgbm.LGBMRegressor
         trees = booster(n_estimators=TREES, importance_type="gain", **lightgbm_settings(seed, rows))
     if classification:
         return trees
-    from sklearn.compose import TransformedTargetRegressor
-    from sklearn.preprocessing import StandardScaler
 
     # Trees lose a target with a large offset or a tiny unit to rounding.
-    return TransformedTargetRegressor(trees, transformer=StandardScaler(), check_inverse=False)
+    return sklearn.compose.TransformedTargetRegressor(
+        trees, transformer=sklearn.preprocessing.StandardScaler(), check_inverse=False
+    )
 
 
 def check_weights(name: ModelName, weights: Floats | None) -> None:
@@ -78,11 +77,10 @@ def fit_model(
     name: ModelName, classification: bool, seed: int, x: Floats, y: NDArray[Any], weights: Floats | None = None
 ) -> Any:
     """A fitted `estimator`. With no column or a target that never varies, it predicts the mean or the class shares."""
-    from sklearn.dummy import DummyClassifier, DummyRegressor
 
     check_weights(name, weights)
     if x.shape[1] == 0 or (y == y[0]).all():
-        model = DummyClassifier() if classification else DummyRegressor()
+        model = sklearn.dummy.DummyClassifier() if classification else sklearn.dummy.DummyRegressor()
     else:
         model = estimator(name, classification, seed, len(x))
     # Penalties are set for weights that average 1.
@@ -91,9 +89,8 @@ def fit_model(
 
 def importances(model: Any, width: int) -> Floats | None:
     """For each slot, a fitted tree model's share of the gain: 0 where it is never used. None for other models."""
-    from sklearn.dummy import DummyClassifier, DummyRegressor
 
-    if isinstance(model, DummyClassifier | DummyRegressor):
+    if isinstance(model, sklearn.dummy.DummyClassifier | sklearn.dummy.DummyRegressor):
         return np.zeros(width)
     gains = getattr(getattr(model, "regressor_", model), "feature_importances_", None)
     return None if gains is None else shares(gains)

@@ -25,8 +25,8 @@ class Measure(Protocol):
 class RSquared:
     """scikit-learn's R squared; for classes, its mean over their indicators."""
 
-    def __init__(self, data: Dataset, places: Ints) -> None:
-        rows = data.rows.take(places)
+    def __init__(self, data: Dataset, indices: Ints) -> None:
+        rows = data.rows.take(indices)
         self._truth, self._shares = rows.target_matrix(), _shares(rows)
         variance = _variance(rows)
         if not variance.any():
@@ -44,8 +44,8 @@ class BalancedAccuracy:
 
     ceiling = 1.0
 
-    def __init__(self, data: Dataset, train: Ints, places: Ints) -> None:
-        self._truth, shares = data.y[places], _shares(data.rows.take(places))
+    def __init__(self, data: Dataset, train: Ints, indices: Ints) -> None:
+        self._truth, shares = data.y[indices], _shares(data.rows.take(indices))
         sizes = np.bincount(self._truth, shares)
         self._costs = shares / sizes[self._truth] / np.count_nonzero(sizes)
         self._prior = np.bincount(data.y[train], _shares(data.rows.take(train)), data.rows.classes).astype(float)
@@ -74,8 +74,8 @@ class Trained:
 
     @staticmethod
     def of(data: Dataset, name: ModelName, columns: Ints, train: Ints, test: Ints, seed: int) -> "Trained":
-        rows, slots = data.rows.take(train), data.layout.slots(columns)
-        sides = [data.matrix.T[np.ix_(slots, places)].T for places in (train, test)]
+        rows, encoded = data.rows.take(train), data.layout.encoded_indices(columns)
+        sides = [data.matrix.T[np.ix_(encoded, indices)].T for indices in (train, test)]
         x, held = completed(sides, rows.weights, standardize=True)
         return Trained(fit_model(name, rows.classes > 0, seed, x, data.y[train], rows.weights), held, rows.classes)
 

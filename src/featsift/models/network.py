@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from featsift.replay.encoding import Floats, Ints, Mask
 
@@ -22,7 +23,7 @@ class Network:
             rng.normal(size=(hidden, outputs)) / np.sqrt(hidden),
             np.zeros(outputs),
         ]
-        self._slots = np.arange(len(owner))
+        self._encoded = np.arange(len(owner))
         self._speed = [np.zeros_like(part) for part in self._weights]
         self._noise = [np.zeros((len(owner), 1)), *(np.zeros_like(part) for part in self._weights[1:])]
         self._steps = 0
@@ -34,7 +35,7 @@ class Network:
 
     def losses(self, x: Floats, y: Floats) -> Floats:
         """For each row."""
-        made = self._forward(x[:, self._slots])[1]
+        made = self._forward(x[:, self._encoded])[1]
         return np.asarray(
             -np.log((made * y).sum(axis=1) + 1e-12) if self._softmax else ((made - y) ** 2).sum(axis=1) / 2
         )
@@ -43,15 +44,15 @@ class Network:
         """`weights` average 1. The columns that end with no weight are gone for good."""
         for _ in range(steps):
             rows = self._rng.integers(len(x), size=BATCH_ROWS) if len(x) > BATCH_ROWS else np.arange(len(x))
-            self._step(x[rows][:, self._slots], y[rows], weights[rows, None] / len(rows), penalty)
+            self._step(x[rows][:, self._encoded], y[rows], weights[rows, None] / len(rows), penalty)
         self.alive = self.sizes > 0
-        stays = self.alive[self._owner[self._slots]]
-        self._slots = self._slots[stays]
+        stays = self.alive[self._owner[self._encoded]]
+        self._encoded = self._encoded[stays]
         for state in self._weights, self._speed, self._noise:
             state[0] = state[0][stays]
 
-    def _per_column(self, per_slot: Floats) -> Floats:
-        return np.asarray(np.bincount(self._owner[self._slots], per_slot, len(self.alive)), dtype=np.float64)
+    def _per_column(self, per_encoded: Floats) -> Floats:
+        return np.asarray(np.bincount(self._owner[self._encoded], per_encoded, len(self.alive)), dtype=np.float64)
 
     def _forward(self, x: Floats) -> tuple[Floats, Floats]:
         first, first_bias, second, second_bias = self._weights
@@ -68,7 +69,7 @@ class Network:
         back = (miss @ self._weights[2].T) * (hidden > 0)
         # Without a penalty of its own, the second layer would grow to undo the shrinking of the first.
         gradients = [x.T @ back, back.sum(axis=0), hidden.T @ miss + penalty * self._weights[2], miss.sum(axis=0)]
-        owner = self._owner[self._slots]
+        owner = self._owner[self._encoded]
         # One step size for all of a column's weights, so that its proximal step is exact.
         squares = self._per_column((gradients[0] ** 2).mean(axis=1))[owner] / np.bincount(owner)[owner]
         self._steps += 1
@@ -85,7 +86,6 @@ class Network:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """Training magnifies rounding, and BLAS rounds by its thread count."""
-    from threadpoolctl import threadpool_limits
 
     limit: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
     return limit

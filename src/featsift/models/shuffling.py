@@ -24,12 +24,12 @@ def decreases(trained: Trained, measure: Measure, bundle: Ints, donors: Ints) ->
     copies = np.tile(np.ascontiguousarray(x), (min(size, len(used)), 1, 1))
     for start in range(0, len(used), size):
         some = used[start : start + size]
-        slots = np.flatnonzero(np.isin(bundle, some))
-        copy = np.searchsorted(some, bundle[slots])
-        copies[copy, :, slots] = x[:, slots][donors].T
+        encoded = np.flatnonzero(np.isin(bundle, some))
+        copy = np.searchsorted(some, bundle[encoded])
+        copies[copy, :, encoded] = x[:, encoded][donors].T
         predicted = trained.predict(copies[: len(some)].reshape(-1, x.shape[1]))
         found[some] = measure.loss(predicted.reshape(len(some), len(x), -1)) - unshuffled
-        copies[copy, :, slots] = x[:, slots].T
+        copies[copy, :, encoded] = x[:, encoded].T
     return found
 
 
@@ -42,7 +42,7 @@ class _Forest:
     """
 
     roots: Ints
-    slot: Ints  # negative at a leaf
+    encoded_column: Ints  # negative at a leaf
     threshold: Floats
     children: Ints  # nodes x (left, right)
     value: Floats  # nodes x targets, divided by the number of trees
@@ -87,16 +87,18 @@ class _Forest:
     def _forks(self, values: Floats, offset: Ints, bundle: Ints) -> tuple[Ints, Ints, Ints, Ints]:
         """Walk each row down each tree. Gives each walk's leaf, then each first fork's walk, bundle and other way."""
         leaf = np.resize(self.roots, len(offset))
-        walk = np.flatnonzero(self.slot[leaf] >= 0)
+        walk = np.flatnonzero(self.encoded_column[leaf] >= 0)
         forks = [np.empty((3, 0), dtype=np.intp)]
         while walk.size:
             node = leaf[walk]
-            slot, threshold = self.slot[node], self.threshold[node]
-            own, donor = ((values[offset[walk] + slot + half] > threshold) * 1 for half in (0, len(bundle)))
+            encoded_column, threshold = self.encoded_column[node], self.threshold[node]
+            own, donor = ((values[offset[walk] + encoded_column + half] > threshold) * 1 for half in (0, len(bundle)))
             parts = np.flatnonzero(own != donor)
-            forks.append(np.array([walk[parts], bundle[slot[parts]], self.children[node[parts], donor[parts]]]))
+            forks.append(
+                np.array([walk[parts], bundle[encoded_column[parts]], self.children[node[parts], donor[parts]]])
+            )
             leaf[walk] = node = self.children[node, own]
-            walk = walk[self.slot[node] >= 0]
+            walk = walk[self.encoded_column[node] >= 0]
         every = np.hstack(forks)
         walk, shuffled, node = every[:, np.unique(every[0] * len(bundle) + every[1], return_index=True)[1]]
         return leaf, walk, shuffled, node
@@ -104,11 +106,11 @@ class _Forest:
     def _leaves(self, values: Floats, offset: Ints, bundle: Ints, shuffled: Ints, node: Ints) -> Ints:
         """Walk on from these nodes, each walk with the donor's values for its own shuffled bundle."""
         leaf = node.copy()
-        walk = np.flatnonzero(self.slot[leaf] >= 0)
+        walk = np.flatnonzero(self.encoded_column[leaf] >= 0)
         while walk.size:
             node = leaf[walk]
-            slot = self.slot[node]
-            value = values[offset[walk] + slot + len(bundle) * (bundle[slot] == shuffled[walk])]
+            encoded_column = self.encoded_column[node]
+            value = values[offset[walk] + encoded_column + len(bundle) * (bundle[encoded_column] == shuffled[walk])]
             leaf[walk] = node = self.children[node, (value > self.threshold[node]) * 1]
-            walk = walk[self.slot[node] >= 0]
+            walk = walk[self.encoded_column[node] >= 0]
         return leaf

@@ -44,7 +44,7 @@ def _build(data: Dataset) -> TreeRows:
         values = data.matrix[:, start]
         if layout.categorical[column]:
             codes = (data.matrix[:, start : start + size] @ np.arange(1, size + 1)).astype(np.intp)
-            values = (_places_by_target(data, codes)[codes] if data.columns[column] in telling else codes) * 1.0
+            values = (_ranks_by_target(data, codes)[codes] if data.columns[column] in telling else codes) * 1.0
         x[:, len(varying)] = values = _near_unit(values)
         if values.any():
             varying.append(column)
@@ -86,7 +86,7 @@ def _telling_categories(data: Dataset) -> set[str]:
     return {name for name, p in zip(text.columns, p_values, strict=True) if p * len(p_values) < ORDERING_RISK}
 
 
-def _places_by_target(data: Dataset, codes: Ints) -> Ints:
+def _ranks_by_target(data: Dataset, codes: Ints) -> Ints:
     """Each level's place by its mean target; for classes, along the direction in which the levels differ most."""
     weights = np.ones(len(codes)) if data.rows.weights is None else data.rows.weights
     target = data.rows.target_matrix()

@@ -30,9 +30,9 @@ def run(spec: SpecSource, overrides: Overrides | None = None) -> Manifest:
     with on_dask(checked.dask), Run(checked, frame) as current:
         load(current)
         validate(current)
-        for place in range(len(current.steps)):
+        for index in range(len(current.steps)):
             if current.data.columns:
-                run_step(current, place)
+                run_step(current, index)
         if current.spec.evaluate:
             evaluate(current)
         return publish(current)

@@ -16,13 +16,13 @@ from featsift.dataset.projected import after
 from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.methods.base import Method
-from featsift.models.evaluator import Judge
+from featsift.models.evaluator import Evaluator
 from featsift.models.quiet import quiet_solvers
 from featsift.pipeline.run import Run
 from featsift.pipeline.step import naming
 from featsift.replay.chain import Replay
 from featsift.replay.ops import Project, Select
-from featsift.schemas.manifest import Evaluation, FoldScore, Manifest, Notice
+from featsift.schemas.manifest import Evaluation, FoldScore, Manifest, RunWarning
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,16 @@ class FoldResult:
 
 def evaluate(run: Run) -> Manifest:
     # The published columns may have been chosen on the very rows that are held out here.
-    ledger, data = run.ledger, replace(run.candidates, incumbents=frozenset())
-    judge = Judge.of(run.spec.evaluate, data)
+    builder, data = run.builder, replace(run.candidates, published=frozenset())
+    evaluator = Evaluator.of(run.spec.evaluate, data)
     try:
-        results = evaluate_folds(data, run.steps, judge)
+        results = evaluate_folds(data, run.steps, evaluator)
     except InputError as error:
         raise InputError(f"evaluate, on the training rows of one fold: {error}") from None
-    ledger.evaluation = found = _summarise(results, judge, len(data.columns))
+    builder.evaluation = found = _summarise(results, evaluator, len(data.columns))
     if unscored := sum(result.score is None for result in results):
-        message = (
-            f"{judge.metric} is undefined on {unscored} of the {len(results)} folds, which are left out of the score."
-        )
-        ledger.warnings.append(Notice(code="unscored_folds", message=message))
+        message = f"{evaluator.metric} is undefined on {unscored} of the {len(results)} folds, which are left out of the score."
+        builder.warnings.append(RunWarning(code="unscored_folds", message=message))
     task = f"{len(run.steps) + 2:02d}-evaluate"
     frequency = {"feature": list(found.frequency), "frequency": list(found.frequency.values())}
     tables = {
@@ -55,19 +53,19 @@ def evaluate(run: Run) -> Manifest:
         "frequency": pl.DataFrame(frequency, schema={"feature": pl.String, "frequency": pl.Float64}),
     }
     for name, table in tables.items():
-        ledger.artifacts[name] = run.folder.write_table(f"{task}/{name}.parquet", table)
-    return run.folder.write_manifest(ledger.manifest(), task)
+        builder.artifacts[name] = run.folder.write_table(f"{task}/{name}.parquet", table)
+    return run.folder.write_manifest(builder.manifest(), task)
 
 
-def evaluate_folds(data: Dataset, steps: Sequence[Method], judge: Judge) -> list[FoldResult]:
+def evaluate_folds(data: Dataset, steps: Sequence[Method], evaluator: Evaluator) -> list[FoldResult]:
     folds = list(zip(data.splits, training_sets(data), strict=True))
     with quiet_solvers():
-        return each(partial(_fold, data, steps, judge), folds, "evaluating")
+        return each(partial(_fold, data, steps, evaluator), folds, "evaluating")
 
 
-def _fold(data: Dataset, steps: Sequence[Method], judge: Judge, fold: tuple[Split, Dataset]) -> FoldResult:
+def _fold(data: Dataset, steps: Sequence[Method], evaluator: Evaluator, fold: tuple[Split, Dataset]) -> FoldResult:
     # A copy, so that what this fold gathers is let go when it ends.
-    split, train = fold[0], replace(fold[1], memo=copy(fold[1].memo))
+    split, train = fold[0], replace(fold[1], cache=copy(fold[1].cache))
     fitted, ops = train, list[Select | Project]()
     if train.y.min() == train.y.max():
         fitted = train.only([])
@@ -80,19 +78,19 @@ def _fold(data: Dataset, steps: Sequence[Method], judge: Judge, fold: tuple[Spli
     return FoldResult(
         selected=replay.inputs,
         outputs=len(replay.outputs),
-        rows=len(data.folds.places(split)[1]),
-        score=judge.score(data, split, replay, fitted),
-        baseline=judge.baseline(data, split, train),
+        rows=len(data.folds.indices(split)[1]),
+        score=evaluator.score(data, split, replay, fitted),
+        baseline=evaluator.baseline(data, split, train),
     )
 
 
-def _summarise(results: Sequence[FoldResult], judge: Judge, candidates: int) -> Evaluation:
+def _summarise(results: Sequence[FoldResult], evaluator: Evaluator, candidates: int) -> Evaluation:
     scores = [result.score for result in results if result.score is not None]
     baselines = [result.baseline for result in results if result.baseline is not None]
     counts = Counter(name for result in results for name in result.selected)
     return Evaluation(
-        metric=judge.metric,
-        model=judge.model,
+        metric=evaluator.metric,
+        model=evaluator.model,
         score=float(np.mean(scores)) if scores else None,
         spread=float(np.std(scores, ddof=1)) if len(scores) > 1 else None,
         baseline_score=float(np.mean(baselines)) if baselines else None,

@@ -5,13 +5,13 @@ from pathlib import Path
 import polars as pl
 
 from featsift.pipeline.fingerprint import frame_fingerprint
-from featsift.pipeline.manifest_builder import Ledger
+from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.opening import Opened, open_watched
 from featsift.pipeline.run import Run
 from featsift.reading.load import Loaded, load_file
 from featsift.reading.table import FrameTable, Table
 from featsift.replay.encoding import column_type
-from featsift.schemas.manifest import Input, Manifest, Notice, Target
+from featsift.schemas.manifest import Input, Manifest, RunWarning, TargetRecord
 from featsift.schemas.spec import Spec, default_steps
 from featsift.spec.read import check_spec
 from featsift.validation.roles import check_roles, describe_target
@@ -31,17 +31,19 @@ def load(run: Run) -> Manifest:
         path=path, rows=table.rows, fingerprint=fingerprint, columns=[], reading=loaded.reading, date=run.date
     )
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
-    run.ledger = Ledger(with_steps(spec, target), run.run_id, source, types, target, run.started, run.flow_run_id)
-    run.ledger.warnings += loaded.warnings
+    run.builder = ManifestBuilder(
+        with_steps(spec, target), run.run_id, source, types, target, run.started, run.flow_run_id
+    )
+    run.builder.warnings += loaded.warnings
     if run.found_damage:
         message = "the published manifest could not be read. A run that replaces it keeps a copy beside it."
-        run.ledger.warnings.append(Notice(code="published_unreadable", message=message))
+        run.builder.warnings.append(RunWarning(code="published_unreadable", message=message))
     roles = {name: key.removeprefix("columns.") for key, name in [*spec.columns.mentions(), ("target", spec.target)]}
     columns = pl.DataFrame(
         {"column": list(types), "type": list(types.values()), "role": [roles.get(name, "candidate") for name in types]}
     )
-    run.ledger.artifacts["columns"] = run.folder.write_table("00-load/columns.parquet", columns)
-    return run.folder.write_manifest(run.ledger.manifest(), "00-load")
+    run.builder.artifacts["columns"] = run.folder.write_table("00-load/columns.parquet", columns)
+    return run.folder.write_manifest(run.builder.manifest(), "00-load")
 
 
 def open_input(spec: Spec, scratch: Path) -> Loaded:
@@ -65,12 +67,12 @@ def _opened(spec: Spec, scratch: Path) -> Opened:
     return open_watched(spec.input.path, scratch, read, shared=spec.dask is not None)
 
 
-def find_target(spec: Spec, table: Table) -> Target | None:
+def find_target(spec: Spec, table: Table) -> TargetRecord | None:
     check_roles(spec, table)
     return None if spec.target is None else describe_target(spec, table.read([spec.target])[spec.target])
 
 
-def with_steps(spec: Spec, target: Target | None) -> Spec:
+def with_steps(spec: Spec, target: TargetRecord | None) -> Spec:
     """The spec, with the default pipeline where it lists no steps."""
     if spec.steps is not None:
         return spec

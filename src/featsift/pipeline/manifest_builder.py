@@ -21,17 +21,17 @@ LIBRARIES = ("featsift", "polars", "numpy", "scipy", "scikit-learn", "lightgbm",
 
 
 @dataclass
-class Ledger:
+class ManifestBuilder:
     spec: Spec
     run_id: str
     source: stored.Input  # its `columns` are filled in for each snapshot
     types: dict[str, ColumnType]  # of every column, in the input's order
-    target: stored.Target | None
+    target: stored.TargetRecord | None
     started: datetime
     flow_run_id: str | None = None
     dropped: dict[str, stored.Dropped] = field(default_factory=dict)
     steps: list[stored.Step] = field(default_factory=list)
-    warnings: list[stored.Notice] = field(default_factory=list)
+    warnings: list[stored.RunWarning] = field(default_factory=list)
     artifacts: dict[str, stored.Artifact] = field(default_factory=dict)  # paths start at the run folder
     evaluation: stored.Evaluation | None = None
 
@@ -74,8 +74,8 @@ class Ledger:
             )
         )
         self.warnings += [
-            notice.model_copy(update={"message": f"step {quoted(step.name)}: {notice.message}"})
-            for notice in fit.warnings
+            warning.model_copy(update={"message": f"step {quoted(step.name)}: {warning.message}"})
+            for warning in fit.warnings
         ]
         self._note_losses(step.name, fit.scores)
 

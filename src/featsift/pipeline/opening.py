@@ -23,10 +23,10 @@ class Opened:
     watch: Watch  # over the files that the table goes on reading
 
 
-def open_watched(place: str, scratch: Path, read: Callable[[str], Loaded], shared: bool = False) -> Opened:
+def open_watched(location: str, scratch: Path, read: Callable[[str], Loaded], shared: bool = False) -> Opened:
     """`read` takes a local path. `shared` says that other processes will read the table for themselves."""
     copies, unwanted = scratch / DOWNLOADS, threading.Event()
-    with needing_room(scratch), on_disk(place, copies) as path, ThreadPoolExecutor(1) as pool:
+    with needing_room(scratch), on_disk(location, copies) as path, ThreadPoolExecutor(1) as pool:
         root, files = find_files(Path(path))
         watch = Watch.over(files)
         hashing = pool.submit(file_fingerprint, root, files, unwanted)

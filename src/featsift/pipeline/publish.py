@@ -38,14 +38,14 @@ def publish(run: Run) -> Manifest:
 
 
 def _finish(run: Run) -> Manifest:
-    ledger, folder = run.ledger, run.folder
+    builder, folder = run.builder, run.folder
     with working("writing features", 0):
-        ledger.artifacts["features"] = folder.write_table("features.parquet", run.features())
+        builder.artifacts["features"] = folder.write_table("features.parquet", run.features())
     run.watch.check()
     if run.spec.report:
         from featsift.report.page import render
 
-        ledger.artifacts.pop("report", None)
-        page = render(located(ledger.manifest(), folder.at(MANIFEST)))
-        ledger.artifacts["report"] = folder.write_bytes("report.html", page.encode())
-    return folder.write_manifest(ledger.manifest())
+        builder.artifacts.pop("report", None)
+        page = render(located(builder.manifest(), folder.at(MANIFEST)))
+        builder.artifacts["report"] = folder.write_bytes("report.html", page.encode())
+    return folder.write_manifest(builder.manifest())

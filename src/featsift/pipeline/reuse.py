@@ -19,8 +19,8 @@ from featsift.store.step_cache import Entry, look_up, remember
 IDLE_KEYS = {"name", "output", "evaluate", "report", "gates", "dask", "prefer_published"}
 
 
-def step_key(run: Run, place: int) -> str:
-    source, start = run.ledger.source, run.candidates
+def step_key(run: Run, index: int) -> str:
+    source, start = run.builder.source, run.candidates
     facts = {
         "code": code_version(),
         "input": [source.fingerprint, source.reading, run.spec.input.model_dump(mode="json", exclude={"path"})],
@@ -28,8 +28,8 @@ def step_key(run: Run, place: int) -> str:
         # The user's own Pandera schema is code that the spec only names, but what it did shows here.
         "rows": hashlib.sha256(np.ascontiguousarray(run.accepted).data).hexdigest(),
         "columns": start.columns,
-        "published": sorted(start.incumbents),
-        "steps": [step.model_dump(mode="json", exclude={"materialize"}) for step in run.steps[: place + 1]],
+        "published": sorted(start.published),
+        "steps": [step.model_dump(mode="json", exclude={"materialize"}) for step in run.steps[: index + 1]],
     }
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 

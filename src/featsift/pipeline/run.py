@@ -13,7 +13,7 @@ from featsift.dataset.gather import batch_rows, batches
 from featsift.dataset.rows import Rows
 from featsift.methods.base import Method
 from featsift.pipeline.fingerprint import Watch
-from featsift.pipeline.manifest_builder import Ledger
+from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.reading.table import Table
 from featsift.replay.encoding import Ints
 from featsift.schemas.manifest import Manifest
@@ -28,7 +28,7 @@ class Run:
 
     # Set by load.
     table: Table
-    ledger: Ledger
+    builder: ManifestBuilder
     # Set by validate.
     accepted: Ints  # the rows that were not quarantined
     candidates: Dataset  # as the first step sees it
@@ -75,16 +75,16 @@ class Run:
     @property
     def steps(self) -> tuple[Method, ...]:
         """Known once the table is loaded, as the default ones depend on the task."""
-        return self.ledger.spec.steps or ()
+        return self.builder.spec.steps or ()
 
     def features(self) -> Iterator[pl.DataFrame]:
         """The carried columns, the outputs so far and the target, in the input's row order."""
-        ledger, replay = self.ledger, self.ledger.replay()
-        target = [] if ledger.target is None else [ledger.target.name]
-        columns = [*ledger.carried, *replay.inputs, *target]
+        builder, replay = self.builder, self.builder.replay()
+        target = [] if builder.target is None else [builder.target.name]
+        columns = [*builder.carried, *replay.inputs, *target]
         if not columns:
             yield pl.DataFrame()
             return
         for batch in batches(self.table, columns, Rows(np.asarray(self.accepted)), batch_rows(len(columns))):
-            made = replay.eager(batch.frame, [*ledger.carried, *target])
-            yield made[[*ledger.carried, *ledger.outputs, *target]]
+            made = replay.eager(batch.frame, [*builder.carried, *target])
+            yield made[[*builder.carried, *builder.outputs, *target]]

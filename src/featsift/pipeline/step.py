@@ -26,22 +26,22 @@ def naming(step: Method) -> Iterator[None]:
         raise InputError(f"step {quoted(step.name)}: {error}") from None
 
 
-def run_step(run: Run, place: int) -> Manifest:
+def run_step(run: Run, index: int) -> Manifest:
     """There must be a column left: after an empty selection the flow goes straight to publishing."""
-    step, started = run.steps[place], time.perf_counter()
-    if place == 0 and run.spec.prefer_published and run.published is not None:
-        incumbents = frozenset(run.published.selected)
-        run.data, run.candidates = (replace(data, incumbents=incumbents) for data in (run.data, run.candidates))
-    task, key = f"{place + 2:02d}-{step.name}", step_key(run, place)
+    step, started = run.steps[index], time.perf_counter()
+    if index == 0 and run.spec.prefer_published and run.published is not None:
+        published = frozenset(run.published.selected)
+        run.data, run.candidates = (replace(data, published=published) for data in (run.data, run.candidates))
+    task, key = f"{index + 2:02d}-{step.name}", step_key(run, index)
     reused = reuse(run, key, task)
     fit, artifacts = reused or _fit(run, step, key, task)
     offer(run, key, fit, artifacts)
     run.worth_keeping = True
-    run.ledger.record(step, fit, time.perf_counter() - started, artifacts, cached=reused is not None)
+    run.builder.record(step, fit, time.perf_counter() - started, artifacts, cached=reused is not None)
     run.data = after(run.data, fit.op)
     if step.materialize:
-        run.ledger.steps[-1].artifacts["data"] = run.folder.write_table(f"{task}/data.parquet", run.features())
-    return run.folder.write_manifest(run.ledger.manifest(), task)
+        run.builder.steps[-1].artifacts["data"] = run.folder.write_table(f"{task}/data.parquet", run.features())
+    return run.folder.write_manifest(run.builder.manifest(), task)
 
 
 def _fit(run: Run, step: Method, key: str, task: str) -> tuple[Fit, dict[str, Artifact]]:

@@ -9,13 +9,13 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import batch_rows, batches
 from featsift.dataset.rows import Rows
 from featsift.errors import InputError, counted, quoted
-from featsift.models.evaluator import Judge
-from featsift.pipeline.manifest_builder import Ledger
+from featsift.models.evaluator import Evaluator
+from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.run import Run
 from featsift.pipeline.step import naming
 from featsift.reading.table import Table
 from featsift.replay.encoding import Ints, column_type
-from featsift.schemas.manifest import Manifest, Notice
+from featsift.schemas.manifest import Manifest, RunWarning
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
 from featsift.validation.leaks import find_leaks
 from featsift.validation.roles import fitting_rows
@@ -32,66 +32,68 @@ class Validated:
 
 
 def validate(run: Run) -> Manifest:
-    ledger, folder = run.ledger, run.folder
+    builder, folder = run.builder, run.folder
     try:
-        found = validate_table(ledger, run.table)
+        found = validate_table(builder, run.table)
     except InvalidTable as error:
         artifact = folder.write_table(f"{FOLDER}/failures.parquet", error.failures.table)
         run.worth_keeping = True
         raise InputError(f"{error}\nEvery failure is in {quoted(folder.at(artifact.path))}.") from None
     if run.spec.evaluate:
-        Judge.of(run.spec.evaluate, found.data)
+        Evaluator.of(run.spec.evaluate, found.data)
     run.accepted, run.candidates, run.data = found.accepted, found.data, found.data
     tables = {"profile": _profile_table(found.data), "failures": found.failures.table}
     for name, table in tables.items():
-        ledger.artifacts[name] = folder.write_table(f"{FOLDER}/{name}.parquet", table)
+        builder.artifacts[name] = folder.write_table(f"{FOLDER}/{name}.parquet", table)
     if len(found.accepted) < run.table.rows:
         columns, rows = list(run.table.schema), Rows(found.failures.rows)
         aside = (batch.frame for batch in batches(run.table, columns, rows, batch_rows(len(columns))))
-        ledger.artifacts["quarantine"] = folder.write_table(f"{FOLDER}/quarantine.parquet", aside)
-    return folder.write_manifest(ledger.manifest(), FOLDER)
+        builder.artifacts["quarantine"] = folder.write_table(f"{FOLDER}/quarantine.parquet", aside)
+    return folder.write_manifest(builder.manifest(), FOLDER)
 
 
-def validate_table(ledger: Ledger, table: Table) -> Validated:
+def validate_table(builder: ManifestBuilder, table: Table) -> Validated:
     """Notes the target, the dropped columns and the warnings in the ledger. Raises `InvalidTable`."""
-    spec = ledger.spec
+    spec = builder.spec
     # Looking for infinities takes a pass of its own, so it waits until something is known to be wrong.
     failures = find_failures(spec, table, finite=[])
     if failures.table.height:
-        failures = find_failures(spec, table, finite=ledger.selected)
-    data, accepted, reasons, notices = _screen(ledger, table, failures)
+        failures = find_failures(spec, table, finite=builder.selected)
+    data, accepted, reasons, warnings = _screen(builder, table, failures)
     if data.columns and data.profile.infinite.any():
         infinite = np.unique(data.layout.owner[data.profile.infinite > 0])
         failures = find_failures(spec, table, finite=[data.columns[column] for column in infinite])
-        data, accepted, reasons, notices = _screen(ledger, table, failures)
+        data, accepted, reasons, warnings = _screen(builder, table, failures)
     reasons |= row_counters(data) if data.columns else {}
     data = data.only(name for name in data.columns if name not in reasons)
     if len(accepted) < table.rows:
         message = f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside."
-        notices.insert(0, Notice(code="quarantined", message=message))
-    ledger.target = data.target
-    ledger.drop("validate", reasons)
-    ledger.warnings += [*notices, *find_leaks(data)]
+        warnings.insert(0, RunWarning(code="quarantined", message=message))
+    builder.target = data.target
+    builder.drop("validate", reasons)
+    builder.warnings += [*warnings, *find_leaks(data)]
     return Validated(data, accepted, failures)
 
 
-def _screen(ledger: Ledger, table: Table, failures: Failures) -> tuple[Dataset, Ints, dict[str, str], list[Notice]]:
-    spec = ledger.spec
+def _screen(
+    builder: ManifestBuilder, table: Table, failures: Failures
+) -> tuple[Dataset, Ints, dict[str, str], list[RunWarning]]:
+    spec = builder.spec
     accepted = np.delete(np.arange(table.rows), quarantined_rows(spec.validation, failures, table.rows))
     # The task stays as first guessed, since the default steps were chosen for it.
-    first = ledger.target
-    rows, target, notices = fitting_rows(
+    first = builder.target
+    rows, target, warnings = fitting_rows(
         spec.model_copy(update={"task": first.task}) if first else spec, table, accepted
     )
     target = target.model_copy(update={"guessed": first.guessed}) if target and first else target
     for step in spec.steps or ():
         with naming(step):
             step.check(target)
-    text = {name for name in ledger.selected if column_type(table.schema[name]) == "text"}
+    text = {name for name in builder.selected if column_type(table.schema[name]) == "text"}
     data = Dataset(
         table=table,
         rows=rows,
-        columns=tuple(sorted(ledger.selected)),
+        columns=tuple(sorted(builder.selected)),
         categorical=frozenset(text.union(spec.columns.categorical)),
         target=target,
         keep=frozenset(spec.columns.keep),
@@ -99,7 +101,7 @@ def _screen(ledger: Ledger, table: Table, failures: Failures) -> tuple[Dataset, 
         seed=spec.seed,
     )
     reasons = not_values(data)
-    return data.only(name for name in data.columns if name not in reasons), accepted, reasons, notices
+    return data.only(name for name in data.columns if name not in reasons), accepted, reasons, warnings
 
 
 def _profile_table(data: Dataset) -> pl.DataFrame:

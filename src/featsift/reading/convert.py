@@ -19,7 +19,7 @@ from featsift.reading.inference.dates import parse_clocks, parse_dates
 from featsift.reading.inference.survey import Survey
 from featsift.reading.request import Request
 from featsift.reading.source import Block, Source
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _ARROW_TYPES = {
@@ -73,7 +73,7 @@ def _clean_blocks(
             yield source, replace(block, text=cleaned(block.text, null_values))
 
 
-def _totals_warning(source: Source, block: Block) -> list[Notice]:
+def _totals_warning(source: Source, block: Block) -> list[RunWarning]:
     if block.names and block.height > 1:
         *above, label = block.text.head(block.height).to_list()
         if label and _TOTAL.fullmatch(label) and label not in above:
@@ -81,7 +81,7 @@ def _totals_warning(source: Source, block: Block) -> list[Notice]:
                 f"{source.place} {block.lines[-1]:,}: the last row starts with {quoted(label)}, and was read as data. "
                 "If it sums up the others, delete it."
             )
-            return [Notice(code="totals_row", message=message)]
+            return [RunWarning(code="totals_row", message=message)]
     return []
 
 

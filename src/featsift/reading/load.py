@@ -16,7 +16,7 @@ from featsift.reading.request import Request, check_width
 from featsift.reading.source import Source
 from featsift.reading.table import ParquetTable, Table
 from featsift.replay.encoding import ColumnType
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 
 __all__ = ["Loaded", "load_file", "load_like", "load_python"]
 
@@ -36,7 +36,7 @@ class Loaded:
     table: Table
     files: list[Path]
     reading: dict[str, JsonValue]
-    warnings: list[Notice]
+    warnings: list[RunWarning]
 
 
 def load_file(
@@ -96,7 +96,7 @@ def _load(request: Request, scratch: Path) -> Loaded:
             raise InputError(f"{quoted(file)} is empty. Check that it was written in full.")
     target = scratch / "table.parquet"
     guessed: dict[str, JsonValue] = {}
-    warnings: list[Notice] = []
+    warnings: list[RunWarning] = []
     if kind in ("parquet", "ipc"):
         table, names = open_columnar(root, files, kind, request, target)
     else:
@@ -167,18 +167,18 @@ def _check_typed_names(sources: Sequence[Source], request: Request) -> None:
             )
 
 
-def _absent_columns(files: Sequence[Path], names: Sequence[Sequence[str]], request: Request) -> list[Notice]:
+def _absent_columns(files: Sequence[Path], names: Sequence[Sequence[str]], request: Request) -> list[RunWarning]:
     every = dict.fromkeys(name for own in names for name in own if not request.ignores(name))
     for file, own in zip(files, map(set, names), strict=True):
         if absent := [name for name in every if name not in own]:
             message = f"{quoted(file)} lacks {listed(absent)}, which other files have. Its rows are missing there."
-            return [Notice(code="files_differ", message=message)]
+            return [RunWarning(code="files_differ", message=message)]
     return []
 
 
-def _idle_options(kind: Format, request: Request) -> list[Notice]:
+def _idle_options(kind: Format, request: Request) -> list[RunWarning]:
     given = request.options.model_dump(exclude_defaults=True, exclude={"path", "format", *_OPTIONS[kind]})
     if not given or request.earlier is not None:
         return []
     message = f"{quoted(request.options.path)} is {kind}, so {listed(given)} under `input` had no effect."
-    return [Notice(code="idle_option", message=message)]
+    return [RunWarning(code="idle_option", message=message)]

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import JsonValue
 
 from featsift.replay.encoding import ColumnType
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 
 _BLOCK_CELLS = 1_000_000
 _MIN_BLOCK_ROWS = 50
@@ -41,7 +41,7 @@ class Source:
     declared: Mapping[str, ColumnType] = field(default_factory=dict)
     # Whether the format has numbers of its own, so that 1.234 cannot be a thousand and more.
     stores_numbers: bool = False
-    warnings: Sequence[Notice] = ()
+    warnings: Sequence[RunWarning] = ()
 
 
 def blocks_of_rows(names: Sequence[str], rows: Iterable[tuple[int, Sequence[str | None]]]) -> Iterator[Block]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from featsift.deferred import pyarrow
 from featsift.errors import InputError, quoted
 from featsift.lazy import lazy
 from featsift.replay.encoding import pick
@@ -95,18 +96,16 @@ class ParquetTable(Table):
 
 def _bytes_to_stream(file: Path) -> float:
     """Arrow keeps each column's dictionary page, decoded and not. pandas writes one of 1 MB even for floats."""
-    import pyarrow.parquet as pq
 
-    layout = pq.read_metadata(file)
+    layout = pyarrow.parquet.read_metadata(file)
     chunks = map(layout.row_group(0).column, range(layout.num_columns)) if layout.num_row_groups else ()
     return 2.4 * sum(one.data_page_offset - one.dictionary_page_offset for one in chunks if one.has_dictionary_page)
 
 
 def _stream(file: Path, columns: list[str], size: int, start: int, stop: int) -> Iterator[pl.DataFrame]:
     """Page by page. Polars holds whole row groups, several at once, so its memory follows the file's layout."""
-    import pyarrow.parquet as pq
 
-    with pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False) as source:
+    with pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False) as source:
         groups, first, at = [], 0, 0
         for group in range(source.num_row_groups):
             height = source.metadata.row_group(group).num_rows

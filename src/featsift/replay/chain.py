@@ -38,12 +38,12 @@ class Replay:
 
     def lazy(self, frame: pl.LazyFrame, carried: Sequence[str] = ()) -> pl.LazyFrame:
         schema = frame.collect_schema()
-        places = {name: place for place, name in enumerate(schema)}
+        indices = {name: index for index, name in enumerate(schema)}
         wanted = [*carried, *self.outputs]
         # By position, because Polars reads names such as `*` and `^a.*$` as patterns.
         if not self._projectors:
-            return frame.select(pl.nth([places[name] for name in wanted]))
-        return frame.select(pl.nth([places[name] for name in [*carried, *self.inputs]])).map_batches(
+            return frame.select(pl.nth([indices[name] for name in wanted]))
+        return frame.select(pl.nth([indices[name] for name in [*carried, *self.inputs]])).map_batches(
             lambda batch: self.eager(batch, carried),
             schema={name: pl.Float64() if name in self._made else schema[name] for name in wanted},
             streamable=True,

@@ -67,9 +67,9 @@ def as_levels(column: pl.Series) -> pl.Series:
 def level_codes(column: pl.Series, levels: Sequence[Level]) -> Ints:
     """Each value's place among the levels, and -1 for any other."""
     named = [level for level in levels if level is not None]
-    places = [place for place, level in enumerate(levels) if level is not None]
+    indices = [index for index, level in enumerate(levels) if level is not None]
     labels = as_levels(column)
-    lookup = np.array([*places, -1], dtype=np.int32)
+    lookup = np.array([*indices, -1], dtype=np.int32)
     codes: Ints = lookup[
         labels.cast(pl.Enum(named), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     ]
@@ -104,22 +104,22 @@ class Layout:
 
     @cached_property
     def index(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.columns)}
+        return {name: index for index, name in enumerate(self.columns)}
 
     @property
     def width(self) -> int:
         return len(self.owner)
 
-    def slots(self, columns: Sequence[int] | Ints) -> Ints:
+    def encoded_indices(self, columns: Sequence[int] | Ints) -> Ints:
         """The slots of these columns, in the order given."""
-        places = np.asarray(columns, dtype=np.intp)
-        sizes = self.sizes[places]
-        return np.asarray(np.repeat(self.starts[places] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
+        indices = np.asarray(columns, dtype=np.intp)
+        sizes = self.sizes[indices]
+        return np.asarray(np.repeat(self.starts[indices] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
 
-    def slots_of(self, names: Sequence[str]) -> Ints:
-        return self.slots([self.index[name] for name in names])
+    def encoded_indices_of(self, names: Sequence[str]) -> Ints:
+        return self.encoded_indices([self.index[name] for name in names])
 
-    def slot_names(self) -> Iterator[tuple[str, Level]]:
+    def encoded_names(self) -> Iterator[tuple[str, Level]]:
         for name in self.columns:
             for level in self.levels.get(name, [None]):
                 yield name, level
@@ -127,12 +127,12 @@ class Layout:
     def only(self, names: Sequence[str]) -> "Layout":
         return Layout(tuple(names), {name: self.levels[name] for name in names if name in self.levels})
 
-    def largest(self, per_slot: Floats) -> Floats:
+    def largest(self, per_encoded: Floats) -> Floats:
         """Per column, the largest of its slots' values; NaN only where all are."""
-        return np.fmax.reduceat(per_slot, self.starts, axis=0)
+        return np.fmax.reduceat(per_encoded, self.starts, axis=0)
 
-    def total(self, per_slot: Floats) -> Floats:
-        return np.add.reduceat(per_slot, self.starts, axis=0)
+    def total(self, per_encoded: Floats) -> Floats:
+        return np.add.reduceat(per_encoded, self.starts, axis=0)
 
     def encode(self, frame: pl.DataFrame, rows: Ints | None = None, out: Floats | None = None) -> Floats:
         """The frame's rows (all, or those given) as a column-major matrix, with NaN for a missing number."""
@@ -143,8 +143,8 @@ class Layout:
             if name in self.levels:
                 codes = level_codes(column, self.levels[name])
                 codes = codes if rows is None else codes[rows]
-                for place in range(len(self.levels[name])):
-                    out[:, start + place] = codes == place
+                for index in range(len(self.levels[name])):
+                    out[:, start + index] = codes == index
             elif rows is None:
                 out[:, start] = as_floats(column)
             else:

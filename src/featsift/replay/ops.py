@@ -100,7 +100,7 @@ class Projector:
         for layer, weights in zip(op.layers, self._matrices[1:], strict=True):
             active = np.tanh(values) if layer.activation == "tanh" else np.maximum(values, 0.0)
             values = _ordered_product(active, weights, layer.bias)
-        return [pl.Series(name, values[:, place]) for place, name in enumerate(op.outputs)]
+        return [pl.Series(name, values[:, index]) for index, name in enumerate(op.outputs)]
 
 
 def _ordered_product(values: Floats, weights: Floats, bias: list[float] | None) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from featsift.inspection.explain import verdicts
+from featsift.inspection.explain import outcomes
 from featsift.schemas.manifest import Manifest
 
 FATES = ("kept", "output", "component", "dropped", "carried", "target")
@@ -22,26 +22,26 @@ def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile:
             said[name].append((step, reason))
             standing[step, name] = rank, score
     missing = {} if profile is None else dict(profile[["feature", "missing"]].iter_rows())
-    places = {step.id: place for place, step in enumerate(manifest.steps)}
+    indices = {step.id: index for index, step in enumerate(manifest.steps)}
     leaks = {warning.column for warning in manifest.warnings if warning.code == "leak"}
     rows = []
-    for name, verdict in verdicts(manifest).items():
+    for name, outcome in outcomes(manifest).items():
         dropped = manifest.dropped.get(name)
-        rank, score = standing.get((verdict.step, name), (0, dropped.score if dropped else None))
-        candidate = verdict.fate in ("kept", "dropped")
+        rank, score = standing.get((outcome.step, name), (0, dropped.score if dropped else None))
+        candidate = outcome.fate in ("kept", "dropped")
         row = {
             "name": name,
-            "fate": verdict.fate,
-            "step": verdict.step,
-            "reason": verdict.reason,
+            "fate": outcome.fate,
+            "step": outcome.step,
+            "reason": outcome.reason,
             "score": score,
             "missing": missing.get(name),
             "folds": manifest.evaluation.frequency.get(name, 0) if manifest.evaluation and candidate else None,
             "related": dropped.related if dropped else None,
             "leak": name in leaks,
-            "said": [entry for entry in said[name] if entry[0] != verdict.step],
+            "said": [entry for entry in said[name] if entry[0] != outcome.step],
         }
-        rows.append(((FATES.index(verdict.fate), -places.get(verdict.step, -1), rank), row))
+        rows.append(((FATES.index(outcome.fate), -indices.get(outcome.step, -1), rank), row))
     return [row for _, row in sorted(rows, key=lambda entry: entry[0])]
 
 

@@ -28,7 +28,7 @@ def fold_scores(evaluation: Evaluation) -> Figure:
     for name, colour, symbol, shift, scores, mean in series:
         traces.append(
             {
-                "x": [place + shift for place in range(len(folds))],
+                "x": [index + shift for index in range(len(folds))],
                 "y": scores,
                 "mode": "markers",
                 "name": name,
@@ -48,7 +48,7 @@ def fold_scores(evaluation: Evaluation) -> Figure:
             line = {"color": colour, "width": 1.5, "dash": "dash"}
             means.append({"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": mean, "y1": mean, "line": line})
     layout = {
-        "xaxis": named_axis([f"fold {place + 1}" for place in range(len(folds))]),
+        "xaxis": named_axis([f"fold {index + 1}" for index in range(len(folds))]),
         "yaxis": axis(evaluation.metric.replace("_", " ")),
         "shapes": means,
     }

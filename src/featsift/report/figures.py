@@ -70,20 +70,20 @@ def fate_bars(
     """One bar for each place on a `row_axis`, in a colour for the kept and another for the dropped."""
     traces = []
     for fate, name, colour in (True, "kept", KEPT), (False, "dropped", DROPPED):
-        if places := [place for place, stays in enumerate(kept) if stays == fate]:
+        if indices := [index for index, stays in enumerate(kept) if stays == fate]:
             traces.append(
                 {
                     "type": "bar",
                     "orientation": "h",
                     "name": name,
-                    "x": [values[place] for place in places],
-                    "y": places,
+                    "x": [values[index] for index in indices],
+                    "y": indices,
                     "width": 0.7,
-                    "text": [texts[place] for place in places],
+                    "text": [texts[index] for index in indices],
                     "textposition": "outside",
                     "constraintext": "none",
                     "cliponaxis": False,
-                    "hovertext": [hovers[place] for place in places],
+                    "hovertext": [hovers[index] for index in indices],
                     "hoverinfo": "text",
                     "marker": {"color": colour, "cornerradius": 3},
                     "showlegend": True,

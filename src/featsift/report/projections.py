@@ -17,7 +17,7 @@ from featsift.report.figures import (
     label,
     number,
 )
-from featsift.schemas.manifest import Target
+from featsift.schemas.manifest import TargetRecord
 
 MOST_SCREE_BARS = 200
 MOST_IN_LEGEND = len(CLASS_COLOURS)
@@ -25,7 +25,7 @@ MOST_IN_LEGEND = len(CLASS_COLOURS)
 
 def scree(table: pl.DataFrame) -> Figure:
     kept = table.filter("kept")
-    table = table.with_columns(place=pl.int_range(1, pl.len() + 1), total=pl.col("share").cum_sum())
+    table = table.with_columns(index=pl.int_range(1, pl.len() + 1), total=pl.col("share").cum_sum())
     shown = table.head(min(max(2 * kept.height, 20), MOST_SCREE_BARS))
     traces: list[Trace] = []
     for fate, name, colour in (True, "kept", KEPT), (False, "cut", DROPPED):
@@ -34,7 +34,7 @@ def scree(table: pl.DataFrame) -> Figure:
             {
                 "type": "bar",
                 "name": name,
-                "x": part["place"].to_list(),
+                "x": part["index"].to_list(),
                 "y": part["share"].to_list(),
                 "width": 0.75,
                 "marker": {"color": colour},
@@ -44,7 +44,7 @@ def scree(table: pl.DataFrame) -> Figure:
         )
     traces.append(
         {
-            "x": shown["place"].to_list(),
+            "x": shown["index"].to_list(),
             "y": shown["total"].to_list(),
             "mode": "lines+markers",
             "name": "running total",
@@ -63,7 +63,7 @@ def scree(table: pl.DataFrame) -> Figure:
     return Figure("Scree plot", caption, traces, layout)
 
 
-def plane(sample: pl.DataFrame, components: list[str], target: Target | None, rows: int) -> Figure:
+def plane(sample: pl.DataFrame, components: list[str], target: TargetRecord | None, rows: int) -> Figure:
     """Two components against each other. One alone goes against the target, or else the order of the rows."""
     x = as_floats(sample[components[0]])
     alone = len(components) == 1
@@ -92,12 +92,15 @@ def plane(sample: pl.DataFrame, components: list[str], target: Target | None, ro
     return Figure(title, caption, traces, layout | legend, height=360)
 
 
-def _by_class(points: Trace, column: pl.Series, target: Target) -> list[Trace]:
-    places = {name: place for place, name in enumerate(target.classes or ())}
-    codes = np.array([places.get(value, -1) for value in column.to_list()])
-    names, colours = [*places, "(missing)"], [*(CLASS_COLOURS[at % MOST_IN_LEGEND] for at in places.values()), DROPPED]
+def _by_class(points: Trace, column: pl.Series, target: TargetRecord) -> list[Trace]:
+    indices = {name: index for index, name in enumerate(target.classes or ())}
+    codes = np.array([indices.get(value, -1) for value in column.to_list()])
+    names, colours = (
+        [*indices, "(missing)"],
+        [*(CLASS_COLOURS[at % MOST_IN_LEGEND] for at in indices.values()), DROPPED],
+    )
     # With more classes than colours a legend would mislead, and a trace for each would be slow.
-    few = len(places) <= MOST_IN_LEGEND
+    few = len(indices) <= MOST_IN_LEGEND
     groups = [np.flatnonzero(codes == code) for code in dict.fromkeys(sorted(codes))] if few else [range(len(codes))]
     hovers = [as_text(name) for name in names]
     return [

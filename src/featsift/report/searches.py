@@ -59,13 +59,13 @@ def _inner(row: dict[str, Any]) -> str:
 def _line(table: pl.DataFrame, x: str, y: str, hovers: list[str]) -> list[Trace]:
     """With a band of one standard error, and a ring round the chosen point."""
     spread = table["standard_error"].cast(pl.Float64).fill_nan(0).fill_null(0)
-    places, chosen = table[x].to_list(), table.filter("chosen")
-    edge = {"x": places, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
+    indices, chosen = table[x].to_list(), table.filter("chosen")
+    edge = {"x": indices, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
     return [
         {**edge, "y": (table[y] - spread).to_list(), "showlegend": False},
         {**edge, "y": (table[y] + spread).to_list(), "fill": "tonexty", "fillcolor": BAND, "name": "standard error"},
         {
-            "x": places,
+            "x": indices,
             "y": table[y].to_list(),
             "mode": "lines+markers",
             "line": {"color": KEPT, "width": 2},
@@ -96,5 +96,5 @@ def leaderboard(table: pl.DataFrame) -> Figure:
         "showlegend": False,
     }
     layout = {"xaxis": axis("inner score (higher is better)"), "yaxis": row_axis(ranked["candidate"].to_list())}
-    traces = [dots, chosen_marker([scores[place] for place in chosen], chosen)]
+    traces = [dots, chosen_marker([scores[index] for index in chosen], chosen)]
     return Figure("Leaderboard", INNER, traces, layout, row_height(ranked.height))

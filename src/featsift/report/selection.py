@@ -101,10 +101,10 @@ def loadings(table: pl.DataFrame) -> Figure:
     return _weights("Loadings", caption, table, headings, table[headings].to_numpy().tolist())
 
 
-def _weights(title: str, caption: str, slots: pl.DataFrame, headings: list[str], values: list[list[float]]) -> Figure:
+def _weights(title: str, caption: str, encoded: pl.DataFrame, headings: list[str], values: list[list[float]]) -> Figure:
     """A heat map, or bars where it would have one column. `slots` has the feature and level of each row."""
     order = sorted(range(len(values)), key=lambda row: -math.hypot(*values[row]))[:MOST_HEAT_ROWS]
-    pairs = slots[["feature", "level"]][order].rows()
+    pairs = encoded[["feature", "level"]][order].rows()
     names = [feature if level is None else f"{feature} = {level}" for feature, level in pairs]
     shown, columns = [values[row][:MOST_HEAT_COLUMNS] for row in order], headings[:MOST_HEAT_COLUMNS]
     hovers = [

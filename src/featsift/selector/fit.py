@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featsift.dataset.cache import Memo
+from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, Split
 from featsift.dataset.projected import after
 from featsift.errors import InputError
 from featsift.pipeline.fingerprint import frame_fingerprint
 from featsift.pipeline.load import find_target, with_steps
-from featsift.pipeline.manifest_builder import Ledger
+from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.step import naming
 from featsift.pipeline.validate import validate_table
 from featsift.reading.table import FrameTable
 from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
-from featsift.schemas.manifest import Input, Manifest, Target, Task
+from featsift.schemas.manifest import Input, Manifest, TargetRecord, Task
 from featsift.schemas.spec import Spec
 from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
@@ -29,7 +29,7 @@ from featsift.store.run_folder import new_run_id
 Splits = Sequence[tuple[Ints, Ints]]
 
 # Statistics are kept for each set of rows that all splits treat alike.
-MOST_CELLS = 256
+MOST_PARTS = 256
 
 
 def fit_frame(
@@ -43,18 +43,18 @@ def fit_frame(
         target = target.model_copy(update={"task": _task(spec, target, frame[target.name])})
     source = Input(path=None, rows=table.rows, fingerprint=frame_fingerprint(frame), columns=[])
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
-    ledger = Ledger(with_steps(spec, target), new_run_id(started), source, types, target, started)
-    data = validate_table(ledger, table).data
+    builder = ManifestBuilder(with_steps(spec, target), new_run_id(started), source, types, target, started)
+    data = validate_table(builder, table).data
     data = data if splits is None else _with_splits(data, splits)
     scores = {}
-    for step in ledger.spec.steps or ():
+    for step in builder.spec.steps or ():
         if data.columns:
             begun = time.perf_counter()
             with naming(step):
                 fit = step.fit(data)
-            ledger.record(step, fit, time.perf_counter() - begun, {})
+            builder.record(step, fit, time.perf_counter() - begun, {})
             scores[step.name], data = fit.scores.sort("rank"), after(data, fit.op)
-    return ledger.manifest(), scores
+    return builder.manifest(), scores
 
 
 def _joined(
@@ -80,7 +80,7 @@ def _joined(
     return frame, spec.model_copy(update={"columns": spec.columns.model_copy(update=roles)})
 
 
-def _task(spec: Spec, target: Target, y: pl.Series) -> Task:
+def _task(spec: Spec, target: TargetRecord, y: pl.Series) -> Task:
     """Whole numbers may be classes or amounts, and a small fold can tip the guess. Steps that serve one settle it."""
     other: Task = "regression" if target.task == "classification" else "classification"
     if not target.guessed or column_type(y.dtype) not in NUMERIC_TYPES or (as_floats(y) % 1 > 0).any():
@@ -97,13 +97,13 @@ def _with_splits(data: Dataset, splits: Splits) -> Dataset:
         raise InputError(f"cv names rows that X does not have: {error}.") from None
     if len(splits) < 2:
         raise InputError("cv must give at least 2 splits.")
-    kinds, cell = np.unique(sides, axis=1, return_inverse=True)
-    if kinds.shape[1] > MOST_CELLS:
+    kinds, part = np.unique(sides, axis=1, return_inverse=True)
+    if kinds.shape[1] > MOST_PARTS:
         raise InputError(
-            f"cv parts the rows in {kinds.shape[1]:,} ways, and the limit is {MOST_CELLS}. Use fewer splits, or KFold."
+            f"cv parts the rows in {kinds.shape[1]:,} ways, and the limit is {MOST_PARTS}. Use fewer splits, or KFold."
         )
-    cells = [tuple(np.flatnonzero(side).tolist()) for side in kinds]
-    usable = [Split(train, test) for train, test in zip(cells[::2], cells[1::2], strict=True) if train and test]
-    memo = Memo()
-    memo.put("folds", (), Folds(cell, tuple(usable)))
-    return replace(data, memo=memo, fold_count=len(splits))
+    parts = [tuple(np.flatnonzero(side).tolist()) for side in kinds]
+    usable = [Split(train, test) for train, test in zip(parts[::2], parts[1::2], strict=True) if train and test]
+    cache = Cache()
+    cache.put("folds", (), Folds(part, tuple(usable)))
+    return replace(data, cache=cache, fold_count=len(splits))

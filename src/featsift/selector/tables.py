@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_array, column_or_1d
 
+from featsift.deferred import pyarrow
 from featsift.errors import InputError, counted, quoted
 from featsift.reading.load import load_python
 from featsift.replay.encoding import NUMERIC_TYPES, column_type
@@ -34,10 +35,10 @@ def as_table(given: Any, fewest_rows: int) -> Any:
 def as_frame(table: Any, names: Mapping[int, str]) -> pl.DataFrame:
     """The columns at these places, under these names."""
     if isinstance(table, np.ndarray):
-        return pl.DataFrame([_series(name, table[:, place]) for place, name in names.items()])
+        return pl.DataFrame([_series(name, table[:, index]) for index, name in names.items()])
     if _is_pandas(table):
         return load_python(table.iloc[:, list(names)].set_axis(list(names.values()), axis=1))
-    return pl.DataFrame([table.to_series(place).alias(name) for place, name in names.items()])
+    return pl.DataFrame([table.to_series(index).alias(name) for index, name in names.items()])
 
 
 def as_column(values: Any, role: str, rows: int) -> pl.Series:
@@ -60,11 +61,10 @@ def as_column(values: Any, role: str, rows: int) -> pl.Series:
 def _series(name: str, values: Any) -> pl.Series:
     if values.dtype != object:
         return pl.Series(name, values, nan_to_null=True)
-    import pyarrow as pa
 
     try:
-        return pl.Series(name, pa.array(values, from_pandas=True))
-    except (pa.ArrowException, OverflowError) as error:
+        return pl.Series(name, pyarrow.array(values, from_pandas=True))
+    except (pyarrow.ArrowException, OverflowError) as error:
         kinds = ", ".join(sorted({type(value).__name__ for value in values}))
         raise MixedColumn(
             f"{quoted(name)} holds {kinds}, but each column of an argument must be all strings or all numbers."
@@ -86,16 +86,16 @@ def as_output(made: pl.DataFrame, table: Any, selected: Mapping[int, str], conta
         import pandas as pd
 
         # From the table itself, so that its index and each kept column's type stay as they were.
-        own = {name: table.iloc[:, place].array for place, name in selected.items()}
+        own = {name: table.iloc[:, index].array for index, name in selected.items()}
         columns = {name: own[name] if name in own else made[name].to_numpy() for name in made.columns}
         frame = pd.DataFrame(columns, index=table.index)
         return frame if container == "pandas" else frame.to_numpy()
     if container == "pandas":
         return made.to_pandas()
     array = np.empty(made.shape, dtype=object)
-    for place, column in enumerate(made):
+    for index, column in enumerate(made):
         # scikit-learn's imputers and encoders look for NaN, in text too.
-        array[:, place] = [np.nan if value is None else value for value in column]
+        array[:, index] = [np.nan if value is None else value for value in column]
     return array
 
 

@@ -140,8 +140,8 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             for key, value in inner.items():
                 name, _, parameter = key.rpartition("__")
                 if name not in steps:
-                    mend = suggestion(name, steps) if steps else "List the steps in `steps`, each with its own id."
-                    raise InputError(f"parameter {quoted(key)}: no step has the id {quoted(name)}. {mend}")
+                    advice = suggestion(name, steps) if steps else "List the steps in `steps`, each with its own id."
+                    raise InputError(f"parameter {quoted(key)}: no step has the id {quoted(name)}. {advice}")
                 steps[name][parameter] = value
             self.steps = list(steps.values())
         return self

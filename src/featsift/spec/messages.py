@@ -8,7 +8,7 @@ from featsift.errors import InputError, printable, quoted, suggestion
 from featsift.methods.registry import METHODS
 
 
-def spec_error(error: ValidationError, document: Any, place: str) -> InputError:
+def spec_error(error: ValidationError, document: Any, source: str) -> InputError:
     faults: dict[str, list[str]] = {}
     for fault in error.errors():
         where = _where(document, fault["loc"], missing=fault["type"] == "missing")
@@ -19,7 +19,7 @@ def spec_error(error: ValidationError, document: Any, place: str) -> InputError:
         if not any(other.startswith(f"{where}.") for other in faults):
             precise = [what for what in found if "should be a valid" not in what]
             lines.append(f"{where}: {(precise or found)[0]}" if where else found[0])
-    return InputError(f"{place}: {lines[0]}" if len(lines) == 1 else "\n  ".join([f"{place}:", *lines[:20]]))
+    return InputError(f"{source}: {lines[0]}" if len(lines) == 1 else "\n  ".join([f"{source}:", *lines[:20]]))
 
 
 def _where(document: Any, location: tuple[int | str, ...], missing: bool) -> str:

@@ -20,27 +20,27 @@ Overrides = Mapping[str, Any] | Sequence[str]
 def read_spec(source: SpecSource, overrides: Overrides | None = None) -> Spec:
     """Relative paths start at the spec file, or for a mapping at the working folder."""
     if isinstance(source, Mapping):
-        document, home, place = dict(source), Path.cwd(), "spec"
+        document, home, origin = dict(source), Path.cwd(), "spec"
     else:
         file = Path(source).expanduser().absolute()
-        document, home, place = read_yaml(file), file.parent, f"spec {quoted(source)}"
+        document, home, origin = read_yaml(file), file.parent, f"spec {quoted(source)}"
         if not isinstance(document, dict):
             raise InputError(
-                f"{place} should be a mapping with keys such as input, target and steps. "
+                f"{origin} should be a mapping with keys such as input, target and steps. "
                 "For a table with no spec, add --target COLUMN."
             )
         document.setdefault("name", file.stem)
     for key, value in as_mapping(overrides).items():
         document = _with_value(document, key.split("."), value, key)
-    return _anchored(check_spec(document, place), home)
+    return _anchored(check_spec(document, origin), home)
 
 
-def check_spec(document: Mapping[str, Any], place: str = "spec") -> Spec:
+def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
     plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in document.items()}
     try:
         return Spec.model_validate(plain)
     except ValidationError as error:
-        raise spec_error(error, plain, place) from None
+        raise spec_error(error, plain, source) from None
 
 
 def quick_spec(data: str, target: str) -> dict[str, Any]:

@@ -36,23 +36,23 @@ for _tag, _pattern in {
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
 
 
-def parse_yaml(content: bytes | str, place: str) -> Any:
+def parse_yaml(content: bytes | str, source: str) -> Any:
     try:
-        _check_size(content, place)
+        _check_size(content, source)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
-            f"{place}{line}: {printable(str(error.problem))}. "
+            f"{source}{line}: {printable(str(error.problem))}. "
             "Indent with spaces, and put quotes around text that holds any of : , # * { } [ ]"
         ) from None
     except InputError:
         raise
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        raise InputError(f"{place} is not YAML in UTF-8: {printable(' '.join(str(error).split()))}") from None
+        raise InputError(f"{source} is not YAML in UTF-8: {printable(' '.join(str(error).split()))}") from None
 
 
-def _check_size(content: bytes | str, place: str) -> None:
+def _check_size(content: bytes | str, source: str) -> None:
     """Before anything is built, count the values as they would be with every alias spelled out."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
@@ -66,18 +66,20 @@ def _check_size(content: bytes | str, place: str) -> None:
             sizes[anchor] = count - before
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(opened) > MOST_DEPTH:
-            raise InputError(f"{place} nests more than {MOST_DEPTH} deep, which is the limit.")
+            raise InputError(f"{source} nests more than {MOST_DEPTH} deep, which is the limit.")
         if count > MOST_VALUES:
-            raise InputError(f"{place} holds more than {MOST_VALUES:,} values, aliases included, which is the limit.")
+            raise InputError(f"{source} holds more than {MOST_VALUES:,} values, aliases included, which is the limit.")
 
 
 def read_yaml(path: Path) -> Any:
-    place = f"spec {quoted(path)}"
+    source = f"spec {quoted(path)}"
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
     except (OSError, ValueError) as error:
-        raise InputError(f"{place} cannot be read: {getattr(error, 'strerror', error)}. Check the path.") from None
+        raise InputError(f"{source} cannot be read: {getattr(error, 'strerror', error)}. Check the path.") from None
     if len(content) > MOST_BYTES:
-        raise InputError(f"{place} is over {MOST_BYTES:,} bytes, which is the limit. For a table, add --target COLUMN.")
-    return parse_yaml(content, place)
+        raise InputError(
+            f"{source} is over {MOST_BYTES:,} bytes, which is the limit. For a table, add --target COLUMN."
+        )
+    return parse_yaml(content, source)

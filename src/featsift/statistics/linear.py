@@ -23,7 +23,7 @@ class Linear(ABC):
     yy: Floats  # targets x targets
 
     @abstractmethod
-    def gram(self, slots: Ints | None = None, others: Ints | None = None) -> Floats:
+    def gram(self, encoded: Ints | None = None, others: Ints | None = None) -> Floats:
         """The covariance of `slots` (default: all) with `others` (default: the same). Do not write to it."""
 
     @abstractmethod
@@ -69,10 +69,10 @@ class Full(Linear):
         sides = [train] if test is None else [train, test.about(train.centre)]
         return [Full(side, width, targets, scale) for side in sides]
 
-    def gram(self, slots: Ints | None = None, others: Ints | None = None) -> Floats:
-        if slots is None:
+    def gram(self, encoded: Ints | None = None, others: Ints | None = None) -> Floats:
+        if encoded is None:
             return self._gram if others is None else self._gram[:, others]
-        return block(self._gram, slots, slots if others is None else others)
+        return block(self._gram, encoded, encoded if others is None else others)
 
     def times(self, coefficients: Floats) -> Floats:
         return self._gram @ coefficients
@@ -104,8 +104,8 @@ class Dual(Linear):
             systems.append(Dual(centred, (targets - y.mean) * root, float(np.vdot(root, root)), x.mean, scale))
         return systems
 
-    def gram(self, slots: Ints | None = None, others: Ints | None = None) -> Floats:
-        some = self.x if slots is None else self.x[:, slots]
+    def gram(self, encoded: Ints | None = None, others: Ints | None = None) -> Floats:
+        some = self.x if encoded is None else self.x[:, encoded]
         return some.T @ (some if others is None else self.x[:, others])
 
     def times(self, coefficients: Floats) -> Floats:

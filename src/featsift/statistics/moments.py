@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsift.deferred import scipy
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import Centred, pooled_mean
 
@@ -98,24 +99,24 @@ class Moments:
     def _with_gaps(self, gaps: Ints) -> "Moments":
         if len(gaps) == len(self.gaps):
             return self
-        places = np.searchsorted(gaps, self.gaps)
+        indices = np.searchsorted(gaps, self.gaps)
         sums, squares = np.zeros((2, len(self.centre), len(gaps)))
         both = np.zeros((len(gaps), len(gaps)))
-        sums[:, places], squares[:, places] = self.sums_where_missing, self.squares_where_missing
-        both[np.ix_(places, places)] = self.both_missing
+        sums[:, indices], squares[:, indices] = self.sums_where_missing, self.squares_where_missing
+        both[np.ix_(indices, indices)] = self.both_missing
         return replace(self, gaps=gaps, sums_where_missing=sums, squares_where_missing=squares, both_missing=both)
 
-    def take(self, slots: Ints) -> "Moments":
-        gaps = np.flatnonzero(np.isin(slots, self.gaps))
-        places = np.searchsorted(self.gaps, slots[gaps])
+    def take(self, encoded: Ints) -> "Moments":
+        gaps = np.flatnonzero(np.isin(encoded, self.gaps))
+        indices = np.searchsorted(self.gaps, encoded[gaps])
         return replace(
             self,
-            centre=self.centre[slots],
-            products=self.products[np.ix_(slots, slots)],
+            centre=self.centre[encoded],
+            products=self.products[np.ix_(encoded, encoded)],
             gaps=gaps,
-            sums_where_missing=self.sums_where_missing[np.ix_(slots, places)],
-            squares_where_missing=self.squares_where_missing[np.ix_(slots, places)],
-            both_missing=self.both_missing[np.ix_(places, places)],
+            sums_where_missing=self.sums_where_missing[np.ix_(encoded, indices)],
+            squares_where_missing=self.squares_where_missing[np.ix_(encoded, indices)],
+            both_missing=self.both_missing[np.ix_(indices, indices)],
         )
 
 
@@ -126,9 +127,8 @@ def _where_missing(values: Floats, missing: Floats) -> tuple[Floats, Floats]:
     absent = missing > 0
     if missing.size * values.shape[1] < SPARSE_WORK or np.count_nonzero(absent) > SPARSE_SHARE * absent.size:
         return values.T @ missing, (values * values).T @ np.sign(missing)
-    from scipy.sparse import csr_array
 
-    marks, rows = csr_array(absent.T), np.array(values, order="C")
+    marks, rows = scipy.sparse.csr_array(absent.T), np.array(values, order="C")
     sums = marks.multiply(missing.max(axis=1)).tocsr() @ rows
     rows *= rows
     return np.ascontiguousarray(sums.T), np.ascontiguousarray((marks @ rows).T)

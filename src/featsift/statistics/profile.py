@@ -64,8 +64,8 @@ class Profile:
             products=self.products + other.products + between * step * target_step,
         )
 
-    def take(self, slots: Ints) -> "Profile":
-        return Profile(*(getattr(self, field.name)[..., slots] for field in fields(self)))
+    def take(self, encoded: Ints) -> "Profile":
+        return Profile(*(getattr(self, field.name)[..., encoded] for field in fields(self)))
 
     @property
     def constant(self) -> Mask:

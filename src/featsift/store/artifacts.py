@@ -17,7 +17,7 @@ def every_artifact(manifest: Manifest) -> list[Artifact]:
     return [*manifest.artifacts.values(), *(one for step in manifest.steps for one in step.artifacts.values())]
 
 
-def place_of(manifest: Manifest, artifact: Artifact) -> str:
+def location_of_artifact(manifest: Manifest, artifact: Artifact) -> str:
     """The artifact's path or URL. Anyone can edit a manifest, so its paths may not lead out of the run's folder."""
     path = posixpath.normpath(artifact.path)
     # Only a task's manifest, which has no features yet, lies a level down in its run's folder.
@@ -30,17 +30,17 @@ def place_of(manifest: Manifest, artifact: Artifact) -> str:
 
 @contextmanager
 def reading(manifest: Manifest, artifact: Artifact) -> Iterator[IO[bytes]]:
-    place = place_of(manifest, artifact)
+    location = location_of_artifact(manifest, artifact)
     # Opening a pipe would wait for ever.
-    if not is_remote(place) and not Path(place).is_file():
-        raise InputError(f"{quoted(place)} is missing.")
+    if not is_remote(location) and not Path(location).is_file():
+        raise InputError(f"{quoted(location)} is missing.")
     try:
-        with opened(place) as stream:
+        with opened(location) as stream:
             yield stream
     except FileNotFoundError:
-        raise InputError(f"{quoted(place)} is missing.") from None
+        raise InputError(f"{quoted(location)} is missing.") from None
     except (PermissionError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{quoted(place)} cannot be read: {printable(str(error))}.") from None
+        raise InputError(f"{quoted(location)} cannot be read: {printable(str(error))}.") from None
 
 
 def read_table(manifest: Manifest, artifact: Artifact) -> pl.DataFrame:

@@ -12,15 +12,15 @@ from featsift.remote import SCHEME, is_remote, s3
 
 
 @contextmanager
-def on_disk(place: str, scratch: Path) -> Iterator[str]:
+def on_disk(location: str, scratch: Path) -> Iterator[str]:
     """The local path that stands for a file, glob or folder. Complaints from the block name the URL, not the copy."""
-    if not is_remote(place):
-        yield place
+    if not is_remote(location):
+        yield location
         return
-    with s3(place) as files:
-        objects = _objects(files, place)
+    with s3(location) as files:
+        objects = _objects(files, location)
         if not objects:
-            raise InputError(f"{quoted(place)} matches no object. Check the bucket and the key.")
+            raise InputError(f"{quoted(location)} matches no object. Check the bucket and the key.")
         with working("downloading", len(objects)) as advance:
             for key in objects:
                 if ".." in key.split("/"):
@@ -29,10 +29,10 @@ def on_disk(place: str, scratch: Path) -> Iterator[str]:
                 files.get_file(key, str(scratch / key))
                 advance(1)
         # A large object arrives in several requests.
-        if _objects(files, place) != objects:
-            raise OSError(f"{quoted(place)} changed while it was being downloaded. Run again.")
+        if _objects(files, location) != objects:
+            raise OSError(f"{quoted(location)} changed while it was being downloaded. Run again.")
     try:
-        yield str(scratch / place.removeprefix(SCHEME))
+        yield str(scratch / location.removeprefix(SCHEME))
     except InputError as error:
         raise InputError(as_urls(str(error), scratch)) from error
 

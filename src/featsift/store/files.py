@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from featsift.deferred import pyarrow
 from featsift.errors import quoted
 
 DRAFT = r"\.[0-9a-f]{12}\.draft"
@@ -18,7 +19,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def needing_room(place: str | Path) -> Iterator[None]:
+def needing_room(location: str | Path) -> Iterator[None]:
     """A full disk comes out as an OSError, however Polars or a reader has wrapped it."""
     try:
         yield
@@ -29,7 +30,7 @@ def needing_room(place: str | Path) -> Iterator[None]:
             told = re.search(r"\(os error (\d+)\)", str(cause)) if worded else None
             code = int(told[1]) if told else getattr(cause, "errno", None)
             if code in _NO_ROOM:
-                message = f"{quoted(place)} cannot be written: {os.strerror(code)}. Make room, and run again."
+                message = f"{quoted(location)} cannot be written: {os.strerror(code)}. Make room, and run again."
                 raise OSError(message) from error
             cause = cause.__cause__
         raise
@@ -73,9 +74,10 @@ def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> None:
     if second is None:
         first.write_parquet(path, compression="lz4")
         return
-    import pyarrow.parquet as pq
 
     text = [name for name, dtype in first.schema.items() if not dtype.is_float()]
-    with pq.ParquetWriter(path, first.head(0).to_arrow().schema, compression="lz4", use_dictionary=text) as writer:
+    with pyarrow.parquet.ParquetWriter(
+        path, first.head(0).to_arrow().schema, compression="lz4", use_dictionary=text
+    ) as writer:
         for batch in chain([first, second], rest):
             writer.write_table(batch.to_arrow())

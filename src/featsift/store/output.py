@@ -29,8 +29,8 @@ Decision = Callable[[bytes | None], bytes | None]
 class Output(ABC):
     """Every `name` starts at the output folder."""
 
-    def __init__(self, place: str) -> None:
-        self.place = place
+    def __init__(self, location: str) -> None:
+        self.location = location
 
     @abstractmethod
     def at(self, name: str) -> str:
@@ -69,8 +69,8 @@ class Output(ABC):
         """Replace the published manifest, with no other change between the look and the write."""
 
 
-def open_output(place: str) -> Output:
-    return BucketOutput(place) if is_remote(place) else DiskOutput(place)
+def open_output(location: str) -> Output:
+    return BucketOutput(location) if is_remote(location) else DiskOutput(location)
 
 
 def lock_on(file: Path) -> "BaseFileLock":
@@ -82,19 +82,19 @@ def lock_on(file: Path) -> "BaseFileLock":
 
 class DiskOutput(Output):
     def at(self, name: str) -> str:
-        return str(Path(self.place, name))
+        return str(Path(self.location, name))
 
     def locked(self) -> "BaseFileLock":
         """Held for a moment, to start a run, to publish, to pin, and to choose what to prune."""
-        return lock_on(Path(self.place, ".lock"))
+        return lock_on(Path(self.location, ".lock"))
 
     def write(self, name: str, content: bytes) -> None:
-        with replacing(Path(self.place, name)) as file:
+        with replacing(Path(self.location, name)) as file:
             file.write_bytes(content)
 
     @contextmanager
     def working_folder(self, name: str) -> Iterator[Path]:
-        folder = Path(self.place, name)
+        folder = Path(self.location, name)
         running = lock_on(folder / RUNNING)
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
@@ -104,7 +104,7 @@ class DiskOutput(Output):
                 running.acquire()
         except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
             cause = error.strerror
-            raise InputError(f"output {quoted(self.place)} cannot be written: {cause}. Name another.") from None
+            raise InputError(f"output {quoted(self.location)} cannot be written: {cause}. Name another.") from None
         try:
             yield folder
         finally:
@@ -115,7 +115,7 @@ class DiskOutput(Output):
         """It was written in its place."""
 
     def settle(self, name: str) -> None:
-        folder = Path(self.place, name)
+        folder = Path(self.location, name)
         for parent, _, files in os.walk(folder, topdown=False):
             # The scratch files and the lock are of no use after a power cut.
             if not any(part.startswith(".") for part in Path(parent).relative_to(folder).parts):
@@ -124,7 +124,7 @@ class DiskOutput(Output):
                         sync(Path(parent, file))
                 sync(Path(parent))
         sync(folder.parent)
-        sync(Path(self.place))
+        sync(Path(self.location))
 
     def discard(self, name: str) -> None:
         shutil.rmtree(self.at(name), ignore_errors=True)
@@ -132,7 +132,7 @@ class DiskOutput(Output):
     def swap(self, decide: Decision) -> None:
         with self.locked():
             if (content := decide(self.read(MANIFEST))) is not None:
-                with replacing_durably(Path(self.place, MANIFEST)) as file:
+                with replacing_durably(Path(self.location, MANIFEST)) as file:
                     file.write_bytes(content)
 
 
@@ -140,31 +140,31 @@ class BucketOutput(Output):
     """An object is whole and durable once it is put. A conditional put stands in for the lock."""
 
     def at(self, name: str) -> str:
-        return joined(self.place, name)
+        return joined(self.location, name)
 
     def write(self, name: str, content: bytes) -> None:
-        with s3(self.place) as files:
+        with s3(self.location) as files:
             files.pipe_file(self.at(name), content)
 
     @contextmanager
     def working_folder(self, name: str) -> Iterator[Path]:
         try:
-            with s3(self.place) as files:
-                files.call_s3("head_bucket", Bucket=files.split_path(self.place)[0])
+            with s3(self.location) as files:
+                files.call_s3("head_bucket", Bucket=files.split_path(self.location)[0])
         except FileNotFoundError:
-            raise InputError(f"output {quoted(self.place)}: there is no such bucket. Create it first.") from None
+            raise InputError(f"output {quoted(self.location)}: there is no such bucket. Create it first.") from None
         with tempfile.TemporaryDirectory(prefix="featsift-") as folder:
             yield Path(folder)
 
     def take(self, file: Path, name: str) -> None:
-        with s3(self.place) as files:
+        with s3(self.location) as files:
             files.put_file(str(file), self.at(name))
 
     def settle(self, name: str) -> None:
         """Each object was, as it was put."""
 
     def discard(self, name: str) -> None:
-        with suppress(OSError, InputError), s3(self.place) as files:
+        with suppress(OSError, InputError), s3(self.location) as files:
             for key in files.find(self.at(name)):
                 files.rm_file(key)
 

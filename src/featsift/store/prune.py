@@ -29,7 +29,7 @@ class Pruned:
 
 def pin(manifest: Manifest, pinned: bool) -> None:
     output = _on_disk(home_of(manifest), "pin")
-    folder = Path(output.place, RUNS, manifest.run_id)
+    folder = Path(output.location, RUNS, manifest.run_id)
     if not folder.is_dir():
         raise InputError(f"run {quoted(manifest.run_id)} has no folder in {quoted(folder.parent)}. Choose another.")
     with output.locked():
@@ -40,10 +40,10 @@ def pin(manifest: Manifest, pinned: bool) -> None:
         sync(folder)
 
 
-def prune(place: str, keep: int) -> Pruned:
+def prune(location: str, keep: int) -> Pruned:
     """Spare the newest `keep` finished runs, and any that is published, pinned or in progress."""
-    output = _on_disk(open_output(place), "prune")
-    home, runs = Path(place), Path(place, RUNS)
+    output = _on_disk(open_output(location), "prune")
+    home, runs = Path(location), Path(location, RUNS)
     if keep < 0:
         raise InputError(f"--keep is {keep}, and should be 0 or more.")
     if runs.is_symlink():
@@ -51,7 +51,7 @@ def prune(place: str, keep: int) -> Pruned:
     if not runs.is_dir() or not (
         (home / ".lock").exists() or any(re.fullmatch(RUN_ID, entry.name) for entry in runs.iterdir())
     ):
-        raise InputError(f"{quoted(place)} is not a featsift output folder. Give the spec's `output`.")
+        raise InputError(f"{quoted(location)} is not a featsift output folder. Give the spec's `output`.")
     with output.locked():
         found = _sort_runs(runs, keep, _published_runs(home))
         # One rename takes a run away whole, so a prune that is killed leaves no half of one.
@@ -69,8 +69,8 @@ def prune(place: str, keep: int) -> Pruned:
 def _on_disk(output: Output, command: str) -> DiskOutput:
     if not isinstance(output, DiskOutput):
         raise InputError(
-            f"{command} needs an output folder on a disk, and {quoted(output.place)} is in S3, where a run in progress "
-            "cannot be told from an abandoned one. Remove old runs there with your S3 tools."
+            f"{command} needs an output folder on a disk, and {quoted(output.location)} is in S3, where a run in "
+            "progress cannot be told from an abandoned one. Remove old runs there with your S3 tools."
         )
     return output
 

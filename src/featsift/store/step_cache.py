@@ -7,7 +7,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from featsift.errors import InputError
 from featsift.replay.ops import Op
-from featsift.schemas.manifest import Artifact, Notice
+from featsift.schemas.manifest import Artifact, RunWarning
 from featsift.store.output import CACHE, RUNS, Output
 
 KEY = r"[0-9a-f]{64}"
@@ -18,7 +18,7 @@ class Entry(BaseModel):
     tables: dict[str, Artifact]  # paths start at the run's folder
     op: Op
     chosen: dict[str, JsonValue]
-    warnings: list[Notice]
+    warnings: list[RunWarning]
 
 
 @dataclass(frozen=True)

@@ -152,8 +152,8 @@ def _repeats(table: Table, names: list[str]) -> pl.DataFrame:
     return _located(repeated.to_series().arg_true(), 1, frame[names[0]], "unique")
 
 
-def _located(places: pl.Series, first: int, column: pl.Series, words: str) -> pl.DataFrame:
-    values = unnamed(column).gather(places)
+def _located(indices: pl.Series, first: int, column: pl.Series, words: str) -> pl.DataFrame:
+    values = unnamed(column).gather(indices)
     shown = [None if one is None else str(one) for one in values] if column_type(column.dtype) != "text" else values
-    found = pl.DataFrame({"row": places.cast(pl.Int64) + first, "value": pl.Series(shown).cast(pl.String)})
+    found = pl.DataFrame({"row": indices.cast(pl.Int64) + first, "value": pl.Series(shown).cast(pl.String)})
     return found.select("row", column=pl.lit(column.name), rule=pl.lit(words), value="value")

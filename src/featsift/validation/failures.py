@@ -39,8 +39,8 @@ class Failures:
 
 
 class InvalidTable(InputError):
-    def __init__(self, failures: Failures, mend: str) -> None:
-        super().__init__(f"the table fails validation:\n{failures.summary()}\n{mend}")
+    def __init__(self, failures: Failures, advice: str) -> None:
+        super().__init__(f"the table fails validation:\n{failures.summary()}\n{advice}")
         self.failures = failures
 
 

@@ -6,7 +6,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.errors import listed, quoted
 from featsift.replay.encoding import Floats, Ints, as_floats
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 
@@ -19,7 +19,7 @@ WIDEST_COMBINATION = 2000
 ASK = "If it is not known when predictions are made, list it in columns.ignore."
 
 
-def find_leaks(data: Dataset) -> list[Notice]:
+def find_leaks(data: Dataset) -> list[RunWarning]:
     if data.target is None or not data.columns:
         return []
     target = quoted(data.target.name)
@@ -31,7 +31,7 @@ def find_leaks(data: Dataset) -> list[Notice]:
         others = listed((data.columns[other] for other in parts if other != column), 4)
         found.setdefault(column, f"gives {target} exactly, in a linear combination with {others}")
     return [
-        Notice(code="leak", column=data.columns[column], message=f"{quoted(data.columns[column])} {how}. {ASK}")
+        RunWarning(code="leak", column=data.columns[column], message=f"{quoted(data.columns[column])} {how}. {ASK}")
         for column, how in sorted(found.items())
     ]
 

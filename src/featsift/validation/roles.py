@@ -9,7 +9,7 @@ from featsift.dataset.rows import Rows
 from featsift.errors import InputError, counted, listed, quoted, suggestion
 from featsift.reading.table import Table
 from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present, unnamed
-from featsift.schemas.manifest import Notice, Target
+from featsift.schemas.manifest import RunWarning, TargetRecord
 from featsift.schemas.spec import Spec
 
 MOST_CLASSES = 1000
@@ -46,7 +46,7 @@ def check_roles(spec: Spec, table: Table) -> None:
         raise InputError("the table has no rows. Check the input's path, and the job that writes it.")
 
 
-def describe_target(spec: Spec, column: pl.Series) -> Target:
+def describe_target(spec: Spec, column: pl.Series) -> TargetRecord:
     values = present(column).drop_nulls()
     kind = column_type(values.dtype)
     if kind == "text" and spec.task == "regression":
@@ -57,27 +57,27 @@ def describe_target(spec: Spec, column: pl.Series) -> Target:
     few = len(distinct) <= MOST_GUESSED_CLASSES and len(values) >= ROWS_PER_GUESSED_CLASS * len(distinct)
     labels = kind in ("text", "boolean") or column.name in spec.columns.categorical or (whole and few)
     if spec.task == "regression" or (spec.task == "auto" and not labels):
-        return Target(name=column.name, task="regression", guessed=spec.task == "auto")
+        return TargetRecord(name=column.name, task="regression", guessed=spec.task == "auto")
     if len(distinct) > MOST_CLASSES:
         raise InputError(
             f"target {quoted(column.name)} has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}. "
             "Name another target or, for numbers, set `task: regression`."
         )
     classes = (distinct.cast(pl.Int64 if whole else pl.Float64) if kind == "float" else distinct).sort().to_list()
-    return Target(name=column.name, task="classification", classes=classes, guessed=spec.task == "auto")
+    return TargetRecord(name=column.name, task="classification", classes=classes, guessed=spec.task == "auto")
 
 
-def fitting_rows(spec: Spec, table: Table, index: Ints) -> tuple[Rows, Target | None, list[Notice]]:
+def fitting_rows(spec: Spec, table: Table, index: Ints) -> tuple[Rows, TargetRecord | None, list[RunWarning]]:
     """Of the rows in `index`, those with a target and a weight above 0."""
     roles = spec.columns
     names = dict.fromkeys(name for name in (spec.target, roles.weight, roles.group, roles.time) if name is not None)
     frame = table.read(list(names))
-    notices = []
+    warnings = []
     if spec.target is not None:
         known = present(frame[spec.target][index]).is_not_null().to_numpy()
         if not known.all():
             message = f"{counted(int((~known).sum()), 'row')} with no {quoted(spec.target)} were left out of fitting."
-            notices.append(Notice(code="missing_target", column=spec.target, message=message))
+            warnings.append(RunWarning(code="missing_target", column=spec.target, message=message))
         if known.sum() < 2:
             raise InputError(f"target {quoted(spec.target)} has {counted(int(known.sum()), 'value')}; 2 are needed.")
         index = index[known]
@@ -97,7 +97,7 @@ def fitting_rows(spec: Spec, table: Table, index: Ints) -> tuple[Rows, Target | 
         groups=None if roles.group is None else _codes(as_levels(frame[roles.group])),
         time=None if roles.time is None else _codes(_as_time(frame[roles.time])),
     )
-    return rows, target, [*notices, *(_check_target(target, rows, spec.cv.folds) if target else [])]
+    return rows, target, [*warnings, *(_check_target(target, rows, spec.cv.folds) if target else [])]
 
 
 def _codes(column: pl.Series) -> Ints:
@@ -119,7 +119,7 @@ def _as_time(column: pl.Series) -> pl.Series:
     return text
 
 
-def _check_target(target: Target, rows: Rows, folds: int) -> list[Notice]:
+def _check_target(target: TargetRecord, rows: Rows, folds: int) -> list[RunWarning]:
     assert rows.y is not None
     if rows.y.min() == rows.y.max():
         raise InputError(f"target {quoted(target.name)} is constant, so nothing can predict it. Name another target.")
@@ -133,4 +133,4 @@ def _check_target(target: Target, rows: Rows, folds: int) -> list[Notice]:
         )
     small = [name for name, size in zip(target.classes, sizes, strict=True) if size < folds]
     message = f"these classes of {quoted(target.name)} have fewer rows than the {folds} folds: {listed(small)}."
-    return [Notice(code="small_class", column=target.name, message=message)] if small else []
+    return [RunWarning(code="small_class", column=target.name, message=message)] if small else []

@@ -45,7 +45,7 @@ def row_counters(data: Dataset) -> dict[str, str]:
     spans = (profile.high[first] - profile.low[first] == index[-1] - index[0]) & (profile.count[first] == len(index))
     suspects = [
         data.columns[column]
-        for column in np.flatnonzero(spans & ~data.protected & ~data.layout.categorical)
+        for column in np.flatnonzero(spans & ~data.must_keep & ~data.layout.categorical)
         if data.table.schema[data.columns[column]].is_integer() and len(index) >= FEWEST_COUNTED_ROWS
     ]
     return {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
+from featsift.deferred import scipy
 from featsift.replay.encoding import Floats
 from featsift.statistics.centred import ratio
 
@@ -54,10 +55,9 @@ class Association:
 
     @property
     def p_value(self) -> Floats:
-        from scipy.special import fdtrc
 
         top, bottom = self._freedoms
-        return np.asarray(fdtrc(np.maximum(top, 1), np.maximum(bottom, 1), self.f))
+        return np.asarray(scipy.special.fdtrc(np.maximum(top, 1), np.maximum(bottom, 1), self.f))
 
 
 def with_target(data: Dataset) -> Association:

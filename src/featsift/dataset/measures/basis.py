@@ -9,16 +9,16 @@ from featsift.replay.encoding import Floats, Ints
 DEPENDENT = 1e-10
 
 
-def free_slots(data: Dataset) -> list[Ints]:
+def independent_encoded(data: Dataset) -> list[Ints]:
     """Each column's slots that vary, less a category's commonest level where the others imply it."""
     layout, profile = data.layout, data.profile
     varies, found = ~profile.constant, []
     for start, size, is_category in zip(layout.starts, layout.sizes, layout.categorical, strict=True):
-        slots = start + np.flatnonzero(varies[start : start + size])
-        share = profile.mean[slots]
+        encoded = start + np.flatnonzero(varies[start : start + size])
+        share = profile.mean[encoded]
         if is_category and share.sum() > 1 - 1e-12:
-            slots = np.delete(slots, np.argmax(share >= share.max() - 1e-12))
-        found.append(slots)
+            encoded = np.delete(encoded, np.argmax(share >= share.max() - 1e-12))
+        found.append(encoded)
     return found
 
 
@@ -28,21 +28,21 @@ class Basis:
     def __init__(self, correlations: Floats) -> None:
         self._correlations = correlations
         self._factor = np.empty(correlations.shape)
-        self.slots: list[int] = []
+        self.encoded: list[int] = []
 
-    def add(self, slot: int) -> bool:
+    def add(self, encoded_column: int) -> bool:
         """False, and no change, where those before it already make this slot."""
-        known = self._factor[: len(self.slots)]
-        left = self._correlations[slot] - known[:, slot] @ known
-        if left[slot] <= DEPENDENT:
+        known = self._factor[: len(self.encoded)]
+        left = self._correlations[encoded_column] - known[:, encoded_column] @ known
+        if left[encoded_column] <= DEPENDENT:
             return False
-        self._factor[len(self.slots)] = left / np.sqrt(left[slot])
-        self.slots.append(slot)
+        self._factor[len(self.encoded)] = left / np.sqrt(left[encoded_column])
+        self.encoded.append(encoded_column)
         return True
 
-    def add_whole(self, slots: Ints) -> bool:
-        before = len(self.slots)
-        if all(self.add(slot) for slot in slots.tolist()):
+    def add_whole(self, encoded: Ints) -> bool:
+        before = len(self.encoded)
+        if all(self.add(encoded_column) for encoded_column in encoded.tolist()):
             return True
-        del self.slots[before:]
+        del self.encoded[before:]
         return False

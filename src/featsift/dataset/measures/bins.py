@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.blocks import sampled, whole_columns
-from featsift.dataset.cache import Memo
+from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.lazy import lazy
@@ -27,9 +27,9 @@ def edges_of(values: Floats, count: int) -> Floats:
     if len(distinct) > count:
         middle = (2 * np.cumsum(mass) - mass) * count
         # A value astride two bins goes to the inner one, so that a change of sign mirrors the bins.
-        place = (middle - (middle > total * count)) // (2 * total)
+        index = (middle - (middle > total * count)) // (2 * total)
         heavy = mass * count >= total
-        edges = edges[(place[1:] > place[:-1]) | heavy[1:] | heavy[:-1]]
+        edges = edges[(index[1:] > index[:-1]) | heavy[1:] | heavy[:-1]]
     if 2 * mass.max() > total:
         # A lopsided flag keeps its two levels even where a sample missed the rare one.
         usual = distinct[mass.argmax()]
@@ -58,11 +58,11 @@ class Bins:
         """Columns x rows: each value's bin."""
         codes = np.empty((len(self.columns), frame.height), dtype=np.min_scalar_type(self.sizes.max()))
         numbers = []
-        for place, name in enumerate(self.columns):
+        for index, name in enumerate(self.columns):
             if name in self.levels:
-                codes[place] = level_codes(frame.get_column(name), self.levels[name]) % self.sizes[place]
+                codes[index] = level_codes(frame.get_column(name), self.levels[name]) % self.sizes[index]
             else:
-                numbers.append(place)
+                numbers.append(index)
         step = max(CACHED_CELLS // frame.height, 1)
         for start in range(0, len(numbers), step):
             group = numbers[start : start + step]
@@ -70,11 +70,11 @@ class Bins:
         return codes
 
     def _numbers(self, frame: pl.DataFrame, group: list[int], dtype: np.dtype[np.integer]) -> Ints:
-        values = np.array([as_floats(frame.get_column(self.columns[place])) for place in group])
+        values = np.array([as_floats(frame.get_column(self.columns[index])) for index in group])
         sizes = self.sizes[group]
         edges = np.full((sizes.max() - 2, len(group), 1), np.nan)
-        for at, place in enumerate(group):
-            edges[: sizes[at] - 2, at, 0] = self.edges[self.columns[place]]
+        for at, index in enumerate(group):
+            edges[: sizes[at] - 2, at, 0] = self.edges[self.columns[index]]
         codes: Ints = np.isnan(values) * (sizes[:, None] - 1).astype(dtype)
         # With so few edges, comparing with each is several times faster than a binary search.
         for edge in edges:
@@ -120,6 +120,6 @@ class _BinnedTable(Table):
 
 def binned(data: Dataset, bins: Bins) -> Dataset:
     """Every column as a category whose levels are its bins."""
-    memo = Memo()
-    memo.put("folds", (), data.folds)
-    return replace(data, table=_BinnedTable(data.table, bins), categorical=frozenset(data.columns), memo=memo)
+    cache = Cache()
+    cache.put("folds", (), data.folds)
+    return replace(data, table=_BinnedTable(data.table, bins), categorical=frozenset(data.columns), cache=cache)

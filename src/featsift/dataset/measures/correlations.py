@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsift.dataset.cache import Memo
+from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset, fits_in_memory
 from featsift.lazy import lazy
 from featsift.replay.encoding import Floats, Ints, Mask
@@ -67,7 +67,7 @@ class Correlations:
     def _from_own_pass(self, some: Ints, others: Ints) -> Floats:
         """Neither the rows nor all cross-products fit, so each pair of blocks is read by itself."""
         both = np.union1d(some, others)
-        part = replace(self._data.only(self._data.columns[column] for column in both), memo=Memo())
+        part = replace(self._data.only(self._data.columns[column] for column in both), cache=Cache())
         return Correlations(part).between(np.searchsorted(both, some), np.searchsorted(both, others))
 
     @lazy
@@ -96,15 +96,15 @@ class Correlations:
 
     def _cramer(self, some: Ints, others: Ints) -> Floats:
         layout, profile = self._data.layout, self._data.profile
-        products = self._source.products(layout.slots(some), layout.slots(others))
+        products = self._source.products(layout.encoded_indices(some), layout.encoded_indices(others))
         sides = []
         for columns in some, others:
-            slots, sizes = layout.slots(columns), layout.sizes[columns]
+            encoded, sizes = layout.encoded_indices(columns), layout.sizes[columns]
             starts = np.cumsum(sizes) - sizes
-            weight = profile.mean[slots] * profile.weight[slots]
+            weight = profile.mean[encoded] * profile.weight[encoded]
             # Add a last level for the rare ones that have no slot: it is what the others leave.
-            rest = profile.weight[slots[starts]] - np.add.reduceat(weight, starts)
-            rest[rest < 1e-9 * profile.weight[slots[starts]]] = 0.0
+            rest = profile.weight[encoded[starts]] - np.add.reduceat(weight, starts)
+            rest[rest < 1e-9 * profile.weight[encoded[starts]]] = 0.0
             products = np.insert(products, starts + sizes, -np.add.reduceat(products, starts), axis=0).T
             sides.append((np.insert(weight, starts + sizes, rest), starts + np.arange(len(starts))))
         (weight, starts), (other_weight, other_starts) = sides
@@ -149,8 +149,8 @@ class _FromRows:
     def products(self, some: Ints, others: Ints) -> Floats:
         return self.values[:, some].T @ self.values[:, others]
 
-    def _present(self, slots: Ints) -> Floats:
-        return ~np.isnan(self._raw[:, slots]) * self._root
+    def _present(self, encoded: Ints) -> Floats:
+        return ~np.isnan(self._raw[:, encoded]) * self._root
 
     def shared_weight(self, some: Ints, others: Ints) -> Floats:
         return self._present(some).T @ self._present(others)

@@ -55,7 +55,7 @@ def _tally(codes: Ints, sizes: Ints, labels: Ints, kinds: int, weights: Floats |
 
 
 def _tally_batch(bins: Bins, labels: Ints, kinds: int, batch: Batch) -> Sums:
-    return _tally(bins.encode(batch.frame), bins.sizes, labels[batch.places], kinds, batch.rows.weights)
+    return _tally(bins.encode(batch.frame), bins.sizes, labels[batch.indices], kinds, batch.rows.weights)
 
 
 def count(data: Dataset, bins: Bins, labels: Ints) -> Counts:
@@ -72,14 +72,14 @@ class Recounter:
         self._data, self._bins = data, bins
         self._held: list[tuple[Ints, slice]] = []
         if len(data.rows) * len(data.columns) <= HELD_CELLS:
-            self._held = list(stream(lambda batch: (bins.encode(batch.frame), batch.places), data.batches()))
+            self._held = list(stream(lambda batch: (bins.encode(batch.frame), batch.indices), data.batches()))
 
-    def column(self, place: int) -> Ints:
+    def column(self, index: int) -> Ints:
         """Each row's bin."""
         if self._held:
-            parts = [codes[place] for codes, _ in self._held]
+            parts = [codes[index] for codes, _ in self._held]
         else:
-            one = self._data.only([self._data.columns[place]])
+            one = self._data.only([self._data.columns[index]])
             parts = [self._bins.only(one.columns).encode(batch.frame)[0] for batch in one.batches()]
         return np.concatenate(parts, dtype=np.intp)
 
@@ -89,7 +89,7 @@ class Recounter:
             return count(data, self._bins, labels)
 
         def tally(held: tuple[Ints, slice]) -> Sums:
-            codes, places = held
-            return _tally(codes, sizes, labels[places], kinds, data.rows.take(places).weights)
+            codes, indices = held
+            return _tally(codes, sizes, labels[indices], kinds, data.rows.take(indices).weights)
 
         return Counts(merged(stream(tally, self._held, len(self._held))).values * evidence_per_weight(data), sizes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset.measures.counts import Counts
+from featsift.deferred import scipy
 from featsift.replay.encoding import Floats
 from featsift.statistics.centred import ratio
 
@@ -35,10 +36,9 @@ class Information:
     @property
     def p_value(self) -> Floats:
         """The G-test, scaled down where thin cells raise its mean, and never up: sparse tables err towards 1."""
-        from scipy.special import chdtrc
 
         inflation = np.maximum(ratio(2 * self.rows * self.chance, self.freedom), 1.0)
-        return np.asarray(chdtrc(np.maximum(self.freedom, 1), 2 * self.rows * self.observed / inflation))
+        return np.asarray(scipy.special.chdtrc(np.maximum(self.freedom, 1), 2 * self.rows * self.observed / inflation))
 
 
 def information(counts: Counts) -> Information:
@@ -65,13 +65,13 @@ def _by_chance(bins: Floats, labels: Floats) -> Floats:
     """For each bin, the sum over the labels of the mean of n log(n / expected n), with both totals held fixed."""
     whole_bins, whole_labels = _whole(bins), _whole(labels)
     rows = whole_labels.sum()
-    sizes, place = np.unique(np.minimum(whole_bins, rows), return_inverse=True)
+    sizes, index = np.unique(np.minimum(whole_bins, rows), return_inverse=True)
     label_sizes, repeats = np.unique(whole_labels, return_counts=True)
     one, other = np.meshgrid(sizes, label_sizes, indexing="ij")
     bias = (1 - one / rows) * (rows - other) / (2 * (rows - 1))
     thin = one * other <= WELL_FILLED * rows
     bias[thin] = _hypergeometric_mean(one[thin], other[thin], rows)
-    return np.asarray((bias @ repeats)[place] * np.minimum(bins / whole_bins, 1.0))
+    return np.asarray((bias @ repeats)[index] * np.minimum(bins / whole_bins, 1.0))
 
 
 def _whole(totals: Floats) -> Floats:

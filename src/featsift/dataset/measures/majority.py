@@ -48,7 +48,7 @@ def _weight_of(values: Floats, batch: Batch) -> Sums:
 def majority_share(data: Dataset) -> Floats:
     """Exact, in two passes over the numbers. NaN where no value fills more than half."""
     layout, profile = data.layout, data.profile
-    named = np.array([level is not None for _, level in layout.slot_names()])
+    named = np.array([level is not None for _, level in layout.encoded_names()])
     share = ratio(layout.largest(profile.mean * named), 1 - layout.total(profile.mean * ~named))
     numbers = data.only(name for name in data.columns if name not in layout.levels)
     if numbers.columns:

@@ -5,6 +5,7 @@ import numpy as np
 from featsift.dataset.measures.counts import Counts
 from featsift.dataset.measures.information import information
 from featsift.dataset.measures.ranks import ranks
+from featsift.deferred import sklearn
 from featsift.replay.encoding import Floats, Ints
 
 NEIGHBOURS = 3
@@ -12,7 +13,6 @@ NEIGHBOURS = 3
 
 def neighbour_information(values: Floats, y: Floats, is_class: bool, y_bins: Ints, seed: int) -> float:
     """By the chain rule: what being missing says, plus what the values say where they are present."""
-    from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
     present = ~np.isnan(values)
     table = np.array([np.bincount(y_bins[side], minlength=y_bins.max() + 1) for side in (present, ~present)])
@@ -21,7 +21,9 @@ def neighbour_information(values: Floats, y: Floats, is_class: bool, y_bins: Int
     repeats = np.unique(y, return_counts=True)[1]
     if len(values) <= NEIGHBOURS or len(repeats) < 2 or np.ptp(values) == 0 or (is_class and repeats.max() < 2):
         return of_gaps
-    estimate = mutual_info_classif if is_class else mutual_info_regression
+    estimate = (
+        sklearn.feature_selection.mutual_info_classif if is_class else sklearn.feature_selection.mutual_info_regression
+    )
     # Ranks, so that outliers and units do not matter.
     found = estimate(ranks(values)[:, None], y if is_class else ranks(y), n_neighbors=NEIGHBOURS, random_state=seed)
     return of_gaps + float(present.mean() * found[0])

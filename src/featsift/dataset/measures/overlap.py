@@ -11,11 +11,11 @@ from featsift.statistics.centred import ratio
 from featsift.statistics.sums import Sums
 
 
-def _products(layout: Layout, mean: Floats, slots: Ints, batch: Batch) -> Sums:
+def _products(layout: Layout, mean: Floats, encoded: Ints, batch: Batch) -> Sums:
     values = layout.encode(batch.frame)
     values -= mean
     np.copyto(values, 0.0, where=np.isnan(values))
-    some, weights = values[:, slots], batch.rows.weights
+    some, weights = values[:, encoded], batch.rows.weights
     return Sums((some if weights is None else some * weights[:, None]).T @ values)
 
 
@@ -31,16 +31,16 @@ class Overlap:
     def with_column(self, column: int) -> Floats:
         """Each column's r squared with it; the correlation ratio or Cramer's V, squared, where there are categories."""
         layout, profile = self._data.layout, self._data.profile
-        slots = layout.slots([column])
+        encoded = layout.encoded_indices([column])
         # Weighted so, the levels of a category add up to its degrees of freedom.
         part = np.where(layout.categorical[layout.owner], 1 - profile.mean, 1.0) * ~profile.constant
-        trace, freedom = layout.total(part[slots] @ self._correlations(slots) ** 2 * part), layout.total(part)
+        trace, freedom = layout.total(part[encoded] @ self._correlations(encoded) ** 2 * part), layout.total(part)
         return np.minimum(ratio(trace, np.minimum(freedom, freedom[column])), 1.0)
 
-    def _correlations(self, slots: Ints) -> Floats:
+    def _correlations(self, encoded: Ints) -> Floats:
         if self._system is not None:
-            return self._system.gram(None, slots).T
+            return self._system.gram(None, encoded).T
         data, spread = self._data, np.sqrt(self._data.profile.squares)
-        summarise = partial(_products, data.layout, data.profile.mean, slots)
+        summarise = partial(_products, data.layout, data.profile.mean, encoded)
         products = data.gather(summarise, "comparing columns", data.layout.width).values
-        return ratio(products, np.outer(spread[slots], spread))
+        return ratio(products, np.outer(spread[encoded], spread))

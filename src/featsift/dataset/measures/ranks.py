@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.blocks import in_blocks, whole_columns
-from featsift.dataset.cache import Memo
+from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset, fits_in_memory
 from featsift.dataset.measures.association import Association, with_target
 from featsift.dataset.measures.correlations import Correlations
@@ -19,9 +19,9 @@ from featsift.statistics.centred import Centred, ratio
 
 def ranks(values: Floats, weights: Floats | None = None) -> Floats:
     """The weight below each value plus half of its own, so equal values share a rank. NaN stays."""
-    distinct, place = np.unique(values, return_inverse=True)
-    mass = np.bincount(place, weights)
-    return np.where(np.isnan(distinct), np.nan, np.cumsum(mass) - mass / 2)[place]
+    distinct, index = np.unique(values, return_inverse=True)
+    mass = np.bincount(index, weights)
+    return np.where(np.isnan(distinct), np.nan, np.cumsum(mass) - mass / 2)[index]
 
 
 def ranked(data: Dataset) -> Dataset:
@@ -34,10 +34,10 @@ def ranked(data: Dataset) -> Dataset:
         return pl.Series(column.name, ranks(as_floats(column), rows.weights))
 
     y = rows.y if rows.y is None or rows.classes else ranks(rows.y, rows.weights)
-    memo = Memo()
-    memo.put("folds", (), data.folds)
+    cache = Cache()
+    cache.put("folds", (), data.folds)
     table = FrameTable(pl.DataFrame(list(stream(rank, whole_columns(data)))))
-    return replace(data, table=table, rows=replace(rows, index=np.arange(len(rows)), y=y), memo=memo)
+    return replace(data, table=table, rows=replace(rows, index=np.arange(len(rows)), y=y), cache=cache)
 
 
 def _part(data: Dataset, columns: Ints) -> Dataset:
@@ -64,13 +64,13 @@ def _block_association(data: Dataset) -> Association:
         return found
     # Where a column has gaps, the target is ranked afresh among the rows that are left.
     gappy = np.flatnonzero((found.count < len(data.rows)) & (found.trace > 0))
-    for place, column in zip(gappy, whole_columns(data.only(data.columns[one] for one in gappy)), strict=True):
+    for index, column in zip(gappy, whole_columns(data.only(data.columns[one] for one in gappy)), strict=True):
         values = as_floats(column)
         present = np.flatnonzero(~np.isnan(values))
         weights = data.rows.take(present).weights
         pair = Centred.of(np.column_stack([values[present], ranks(data.y[present], weights)]), weights).values
         products = pair.T @ pair
-        found.trace[place] = ratio(products[0, 1] ** 2, products[0, 0] * products[1, 1])
+        found.trace[index] = ratio(products[0, 1] ** 2, products[0, 0] * products[1, 1])
     return found
 
 

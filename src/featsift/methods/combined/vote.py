@@ -81,7 +81,7 @@ class Vote(Nest, Ranker):
             extra={"mean_rank": mean_rank},
             tables={"votes": pl.concat(ballots)},
             chosen={"methods": [as_resolved(*pair) for pair in pairs], **({"threshold": fewest} if uncut else {})},
-            warnings=[notice for pair in pairs for notice in passed_on(*pair)],
+            warnings=[warning for pair in pairs for warning in passed_on(*pair)],
         )
 
     def _fit(self, data: Dataset) -> Fit:
@@ -96,7 +96,7 @@ class Vote(Nest, Ranker):
     def _names(self) -> list[str]:
         """Numbered by place where they repeat."""
         names = [member.name for member in self.methods]
-        return [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
+        return [name if names.count(name) == 1 else f"{name} ({index})" for index, name in enumerate(names, 1)]
 
 
 def _needs_cut_off(given: Any) -> bool:

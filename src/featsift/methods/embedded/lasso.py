@@ -13,7 +13,7 @@ from featsift.methods.embedded.penalised import Curve, Penalised, not_converged,
 from featsift.methods.ranking import Evidence
 from featsift.models.solvers.quadratic import elastic_net
 from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.linear import Linear
 
 ALPHAS_PER_DECADE = 20
@@ -66,25 +66,25 @@ class _SparseLeastSquares(Penalised):
     def evidence(self, data: Dataset) -> Evidence:
         system = data.linear(self.standardize)
         ratios = self._l1_ratios(system)
-        notices: list[Notice] = []
+        warnings: list[RunWarning] = []
 
         def solve(alpha: float, l1_ratio: float) -> Floats:
             coefficients, converged = _solve(system, alpha, l1_ratio, None, exact=True)
-            notices[:] = [] if converged else [not_converged(self.method)]
+            warnings[:] = [] if converged else [not_converged(self.method)]
             return coefficients
 
         if (self.alpha is not None and len(ratios) == 1) or not system.xy.any():
             alpha = self.alpha or 1.0
-            return self._weigh(data, solve(alpha, ratios[0]), self._settings(alpha, ratios[0]), warnings=notices)
+            return self._weigh(data, solve(alpha, ratios[0]), self._settings(alpha, ratios[0]), warnings=warnings)
         paths = []
         for l1_ratio in ratios:
             alphas = _alphas(system, l1_ratio) if self.alpha is None else np.array([self.alpha])
             walk = partial(_walk, data, self.standardize, l1_ratio)
             paths.append(_Path(l1_ratio, alphas, walk_path(data, alphas, walk, ALPHAS_PER_DECADE)))
         path = paths[Curve(np.column_stack([one.curve.errors[:, one.curve.best] for one in paths])).best]
-        place, coefficients, weak = self._choose(path.curve, lambda at: solve(path.alphas[at], path.l1_ratio))
-        chosen = self._settings(float(path.alphas[place]), path.l1_ratio)
-        return self._weigh(data, coefficients, chosen, path.curve.table(place, alpha=path.alphas), [*weak, *notices])
+        index, coefficients, weak = self._choose(path.curve, lambda at: solve(path.alphas[at], path.l1_ratio))
+        chosen = self._settings(float(path.alphas[index]), path.l1_ratio)
+        return self._weigh(data, coefficients, chosen, path.curve.table(index, alpha=path.alphas), [*weak, *warnings])
 
 
 class Lasso(_SparseLeastSquares):

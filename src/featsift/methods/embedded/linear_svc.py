@@ -11,10 +11,11 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
 from featsift.dataset.folds import Split
 from featsift.dataset.rows import Rows
+from featsift.deferred import sklearn
 from featsift.methods.embedded.penalised import Penalised, not_converged, walk_path
 from featsift.methods.ranking import Evidence
 from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.linear import unit_scale
 
 PENALTIES = np.logspace(0, -2.5, 11)
@@ -35,31 +36,31 @@ class LinearSvc(Penalised):
 
     def evidence(self, data: Dataset) -> Evidence:
         (x,) = design(data, np.arange(len(data.rows)), standardize=self.standardize, centre=self.standardize)
-        notices: list[Notice] = []
+        warnings: list[RunWarning] = []
 
         def solve(strength: float) -> Floats:
             slopes, _, converged = _solve(x, data.rows, strength, data.seed, 1e-4)
-            notices[:] = [] if converged else [not_converged(self.method)]
+            warnings[:] = [] if converged else [not_converged(self.method)]
             return slopes * ~data.profile.constant[:, None]
 
         top = 0.0 if self.C else 4 * float(np.abs(data.profile.products / self._scale(data)).max()) / data.rows.weight
         if top == 0:
-            return self._weigh(data, solve(self.C or 1.0), {"C": self.C or 1.0}, warnings=notices)
+            return self._weigh(data, solve(self.C or 1.0), {"C": self.C or 1.0}, warnings=warnings)
         # Rounded, so that the last bits of the statistics cannot reach the solver.
         penalties = float(f"{top * 1.001:.4g}") * PENALTIES
         strengths = 1 / (penalties * data.rows.weight)
         curve = walk_path(data, penalties, partial(self._walk, data), 4)
-        place, slopes, weak = self._choose(curve, lambda at: solve(strengths[at]))
-        path = curve.table(place, C=strengths)
-        return self._weigh(data, slopes, {"C": float(strengths[place])}, path, [*weak, *notices])
+        index, slopes, weak = self._choose(curve, lambda at: solve(strengths[at]))
+        path = curve.table(index, C=strengths)
+        return self._weigh(data, slopes, {"C": float(strengths[index])}, path, [*weak, *warnings])
 
     def _scale(self, data: Dataset) -> Floats:
         return unit_scale(data.profile.squares / data.rows.weight, self.standardize)
 
     def _walk(self, data: Dataset, split: Split, penalties: Floats, _: None) -> tuple[Floats, None]:
-        places = data.folds.places(split)
-        x, held_out = design(data, *places, standardize=self.standardize, centre=self.standardize)
-        train, test = map(data.rows.take, places)
+        indices = data.folds.indices(split)
+        x, held_out = design(data, *indices, standardize=self.standardize, centre=self.standardize)
+        train, test = map(data.rows.take, indices)
         signs = 2 * test.target_matrix()[:, int(test.classes == 2) :] - 1
         losses = []
         for penalty in penalties:
@@ -71,14 +72,13 @@ class LinearSvc(Penalised):
 
 def _solve(x: Floats, rows: Rows, strength: float, seed: int, tolerance: float) -> tuple[Floats, Floats, bool]:
     """Slopes and intercepts, for the second of two classes or for each of more, and whether they converged."""
-    from sklearn.svm import LinearSVC
 
     assert rows.y is not None
     seen = np.unique(rows.y)
     slopes, intercepts = np.zeros((x.shape[1], rows.classes)), np.where(np.isin(range(rows.classes), seen), 1.0, -1.0)
     converged = True
     if len(seen) > 1:
-        model = LinearSVC(
+        model = sklearn.svm.LinearSVC(
             penalty="l1", dual=False, C=strength, tol=tolerance, max_iter=MOST_ITERATIONS, random_state=seed
         )
         with _liblinear:

@@ -13,7 +13,7 @@ from featsift.methods.embedded.penalised import Penalised, not_converged, walk_p
 from featsift.methods.ranking import Evidence
 from featsift.models.solvers.softmax import Coefficients, Softmax
 from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 
 PENALTIES_PER_DECADE = 8
 
@@ -28,7 +28,7 @@ class SparseSoftmax(Penalised):
     def _model(self, data: Dataset) -> tuple[Evidence, Coefficients]:
         (problem,) = self._problems(data, np.arange(len(data.rows)))
         weight, top, model = data.rows.weight, problem.largest_penalty(), problem.empty()
-        notices: list[Notice] = []
+        warnings: list[RunWarning] = []
 
         def solve(penalty: float) -> Floats:
             nonlocal model
@@ -38,31 +38,31 @@ class SparseSoftmax(Penalised):
                 if stage > penalty:
                     model, _ = problem.solve(stage, model, exact=False)
             model, converged = problem.solve(penalty, model, exact=True)
-            notices[:] = [] if converged else [not_converged(self.method)]
+            warnings[:] = [] if converged else [not_converged(self.method)]
             return model.slopes
 
         if self.C is not None or top == 0:
             strength = self.C or 1.0
-            return self._weigh(data, solve(1 / (strength * weight)), {"C": strength}, warnings=notices), model
+            return self._weigh(data, solve(1 / (strength * weight)), {"C": strength}, warnings=warnings), model
         decades = 3 if len(data.rows) > data.layout.width else 2
         penalties = top * np.logspace(0, -decades, decades * PENALTIES_PER_DECADE + 1)
         curve = walk_path(data, penalties, partial(self._walk, data), PENALTIES_PER_DECADE + 1)
-        place, slopes, weak = self._choose(curve, lambda at: solve(penalties[at]))
+        index, slopes, weak = self._choose(curve, lambda at: solve(penalties[at]))
         strengths = 1 / (penalties * weight)
-        path = curve.table(place, C=strengths)
-        return self._weigh(data, slopes, {"C": float(strengths[place])}, path, [*weak, *notices]), model
+        path = curve.table(index, C=strengths)
+        return self._weigh(data, slopes, {"C": float(strengths[index])}, path, [*weak, *warnings]), model
 
     def _problems(self, data: Dataset, *sides: Ints) -> list[Softmax]:
         matrices = design(data, *sides, standardize=self.standardize)
         return [
-            Softmax(x, data.y[places], data.rows.classes, data.rows.take(places).weights)
-            for x, places in zip(matrices, sides, strict=True)
+            Softmax(x, data.y[indices], data.rows.classes, data.rows.take(indices).weights)
+            for x, indices in zip(matrices, sides, strict=True)
         ]
 
     def _walk(
         self, data: Dataset, split: Split, penalties: Floats, model: Coefficients | None
     ) -> tuple[Floats, Coefficients]:
-        train, test = self._problems(data, *data.folds.places(split))
+        train, test = self._problems(data, *data.folds.indices(split))
         model = model or train.empty()
         losses = []
         for penalty in penalties:

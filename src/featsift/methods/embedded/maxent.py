@@ -39,7 +39,7 @@ class Maxent(SparseSoftmax):
         (problem,) = self._problems(coded, np.arange(len(rows)))
         share = (np.ones(len(rows)) if rows.weights is None else rows.weights)[:, None] / rows.weight
         weights: Floats = model.slopes if rows.classes > 2 else np.column_stack([0 * model.slopes, model.slopes])
-        functions = [(name, _label(bins, name, int(code or 0))) for name, code in coded.layout.slot_names()]
+        functions = [(name, _label(bins, name, int(code or 0))) for name, code in coded.layout.encoded_names()]
         return pl.DataFrame(
             {
                 "feature": [name for name, _ in functions for _ in classes],

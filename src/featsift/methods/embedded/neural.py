@@ -32,9 +32,9 @@ class Neural(Ranker):
     steps: int = Field(100, ge=1, le=100_000, description="Training steps, of up to 256 rows, at each of 40 penalties.")
 
     def evidence(self, data: Dataset) -> Evidence:
-        places = data.folds.places(data.splits[-1])
-        train, test = map(data.rows.take, places)
-        x, held_x = map(np.ascontiguousarray, design(data, *places, standardize=True))
+        indices = data.folds.indices(data.splits[-1])
+        train, test = map(data.rows.take, indices)
+        x, held_x = map(np.ascontiguousarray, design(data, *indices, standardize=True))
         y, held_y = train.target_matrix(), test.target_matrix()
         if not train.classes:
             completed([y, held_y], train.weights, standardize=True)
@@ -57,8 +57,8 @@ class Neural(Ranker):
                     break
         # Each held-out row stands in for a fold. The curve wants the sparsest network first.
         curve, penalties = Curve(np.column_stack(losses[::-1])), PENALTIES[: len(losses)][::-1]
-        place = curve.one_se if (survived >= penalties[curve.one_se]).any() else curve.best
-        chosen = float(penalties[place])
+        index = curve.one_se if (survived >= penalties[curve.one_se]).any() else curve.best
+        chosen = float(penalties[index])
         uncut = all(value is None for value in self._cut_offs().values())
         gone = f"the network let go of it before the penalty reached {chosen:.3g}, where it predicts well enough"
         return Evidence(
@@ -66,5 +66,5 @@ class Neural(Ranker):
             "last penalty survived",
             order=best_first(survived, last_size),
             ruled_out=dict.fromkeys(np.flatnonzero(survived < chosen).tolist(), gone) if uncut else {},
-            tables={"path": curve.table(place, alpha=penalties)},
+            tables={"path": curve.table(index, alpha=penalties)},
         )

@@ -14,7 +14,7 @@ from featsift.dataset.folds import Split
 from featsift.execution.parallel import each
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING
 
 # Given a split, some penalties (falling) and the state it last returned: the held-out errors, and its new state.
@@ -85,17 +85,17 @@ class Penalised(Ranker):
     )
     standardize: bool = Field(True, description="Scale each column to unit variance first.")
 
-    def _choose(self, curve: Curve, solve: Callable[[int], Floats]) -> tuple[int, Floats, list[Notice]]:
+    def _choose(self, curve: Curve, solve: Callable[[int], Floats]) -> tuple[int, Floats, list[RunWarning]]:
         """The place on the path that the rule takes, and its coefficients. The path starts at the empty model."""
-        place = curve.one_se if self.rule == "one_se" else curve.best
-        coefficients = solve(place)
-        if coefficients.any() or place == curve.best:
-            return place, coefficients, []
+        index = curve.one_se if self.rule == "one_se" else curve.best
+        coefficients = solve(index)
+        if coefficients.any() or index == curve.best:
+            return index, coefficients, []
         message = (
             "the one-standard-error rule would keep no column, so the best penalty was taken; "
             "the evidence for these columns is weak."
         )
-        return curve.best, solve(curve.best), [Notice(code="weak_signal", message=message)]
+        return curve.best, solve(curve.best), [RunWarning(code="weak_signal", message=message)]
 
     def _weigh(
         self,
@@ -103,7 +103,7 @@ class Penalised(Ranker):
         coefficients: Floats,
         chosen: Mapping[str, JsonValue],
         path: pl.DataFrame | None = None,
-        warnings: Sequence[Notice] = (),
+        warnings: Sequence[RunWarning] = (),
     ) -> Evidence:
         """From slots x targets coefficients. A column scores the length of all its coefficients together."""
         layout = data.layout
@@ -125,22 +125,22 @@ class Penalised(Ranker):
 
 def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
     """Every coefficient that is not 0."""
-    slots, targets = np.nonzero(coefficients)
-    names = list(data.layout.slot_names())
+    encoded, targets = np.nonzero(coefficients)
+    names = list(data.layout.encoded_names())
     classes = data.target.classes[-coefficients.shape[1] :] if data.target and data.target.classes else None
     return pl.DataFrame(
         {
-            "feature": [names[slot][0] for slot in slots],
-            "level": [names[slot][1] for slot in slots],
+            "feature": [names[encoded_column][0] for encoded_column in encoded],
+            "level": [names[encoded_column][1] for encoded_column in encoded],
             "class": [str(classes[target]) if classes else None for target in targets],
-            "coefficient": coefficients[slots, targets],
+            "coefficient": coefficients[encoded, targets],
         },
         schema_overrides=dict.fromkeys(["feature", "level", "class"], pl.String),
     )
 
 
-def not_converged(method: str) -> Notice:
-    return Notice(
+def not_converged(method: str) -> RunWarning:
+    return RunWarning(
         code="not_converged",
         message=f"{method} stopped before it converged. A `correlation` step before it, or a stronger penalty, helps.",
     )

@@ -51,7 +51,7 @@ class Ridge(Penalised):
             return self._weigh(data, solve(self.alpha or 0.0), {"alpha": self.alpha or 0.0})
         alphas = system.weight * np.geomspace(100 * solve.values[0], 1e-3 * solve.values[-1], 60)
         curve = walk_path(data, alphas, partial(_walk, data, self.standardize), len(alphas))
-        place, coefficients, notices = self._choose(curve, lambda at: solve(alphas[at]))
+        index, coefficients, warnings = self._choose(curve, lambda at: solve(alphas[at]))
         return self._weigh(
-            data, coefficients, {"alpha": float(alphas[place])}, curve.table(place, alpha=alphas), notices
+            data, coefficients, {"alpha": float(alphas[index])}, curve.table(index, alpha=alphas), warnings
         )

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.deferred import lightgbm, sklearn
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import each
 from featsift.execution.progress import working
@@ -14,7 +15,7 @@ from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.estimators import TREES, forest_settings, lightgbm_settings, shares
 from featsift.models.tree_rows import tree_rows
 from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.manifest import Target
+from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.ties import best_first
 
 # A forest is grown in groves of this many trees, each dropped once its importances are read.
@@ -51,7 +52,7 @@ class _Forest(_Trees):
         "gini", description="The impurity of classes. That of a numeric target is always its variance."
     )
 
-    def check(self, target: Target | None) -> None:
+    def check(self, target: TargetRecord | None) -> None:
         super().check(target)
         if target is not None and target.task == "regression" and self.criterion == "entropy":
             raise InputError(
@@ -88,9 +89,8 @@ class RandomForest(_Forest):
     method: Literal["random_forest"] = "random_forest"
 
     def _kinds(self) -> tuple[type, type]:
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-        return RandomForestRegressor, RandomForestClassifier
+        return sklearn.ensemble.RandomForestRegressor, sklearn.ensemble.RandomForestClassifier
 
 
 class ExtraTrees(_Forest):
@@ -102,9 +102,8 @@ class ExtraTrees(_Forest):
     method: Literal["extra_trees"] = "extra_trees"
 
     def _kinds(self) -> tuple[type, type]:
-        from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
-        return ExtraTreesRegressor, ExtraTreesClassifier
+        return sklearn.ensemble.ExtraTreesRegressor, sklearn.ensemble.ExtraTreesClassifier
 
 
 class Gbdt(_Trees):
@@ -115,7 +114,6 @@ class Gbdt(_Trees):
     method: Literal["gbdt"] = "gbdt"
 
     def _gains(self, data: Dataset) -> Floats:
-        import lightgbm
 
         rows = tree_rows(data)
         settings = {

@@ -8,13 +8,14 @@ import polars as pl
 from pydantic import Field, JsonValue
 
 from featsift.dataset.dataset import Dataset
+from featsift.deferred import lightgbm, scipy
 from featsift.errors import counted, listed
 from featsift.execution.parallel import each
 from featsift.methods.base import Fit, Method, selection
 from featsift.models.estimators import lightgbm_settings, shares
 from featsift.models.tree_rows import tree_rows
 from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import best_first
 
 FEWEST_SHADOWS = 30
@@ -53,11 +54,12 @@ class _Trial:
 
     def decide(self, significance: float) -> None:
         """Binomial tests against an even chance. Confirming is the costly error, so it is corrected by Bonferroni."""
-        from scipy.special import bdtr
 
         undecided = self.undecided
-        self.confirmed |= undecided & (bdtr(self.rounds - self.hits, self.rounds, 0.5) * len(self.hits) < significance)
-        self.rejected |= undecided & (bdtr(self.hits, self.rounds, 0.5) < significance / 2)
+        self.confirmed |= undecided & (
+            scipy.special.bdtr(self.rounds - self.hits, self.rounds, 0.5) * len(self.hits) < significance
+        )
+        self.rejected |= undecided & (scipy.special.bdtr(self.hits, self.rounds, 0.5) < significance / 2)
 
 
 class Boruta(Method):
@@ -93,7 +95,6 @@ class Boruta(Method):
         return _verdicts(data, trial)
 
     def _round(self, data: Dataset, playing: Ints, number: int) -> Round:
-        import lightgbm
 
         rows, random = tree_rows(data), np.random.default_rng([data.seed, number])
         height, width = rows.x.shape
@@ -101,10 +102,10 @@ class Boruta(Method):
         copies = -(-FEWEST_SHADOWS // width)
         sources = np.concatenate([playing, np.tile(np.arange(width), copies)])
         # LightGBM gives a tied split to the earlier slot, so no side may always come first.
-        place = random.permutation(len(sources))
+        index = random.permutation(len(sources))
         x = np.empty((len(sources), height), dtype=np.float32)
-        x[place[: len(playing)]] = rows.x.T[playing]
-        for shadows in np.split(place[len(playing) :], copies):
+        x[index[: len(playing)]] = rows.x.T[playing]
+        for shadows in np.split(index[len(playing) :], copies):
             x[shadows] = rows.x.T[:, random.permutation(height)]
         settings = {
             **lightgbm_settings(int(random.integers(2**31)), height),
@@ -117,12 +118,12 @@ class Boruta(Method):
             "subsample": 0.632,
             "subsample_freq": 1,
         }
-        bins = lightgbm.Dataset(_quantiles(data)[:, sources[np.argsort(place)]], params=settings)
+        bins = lightgbm.Dataset(_quantiles(data)[:, sources[np.argsort(index)]], params=settings)
         table = lightgbm.Dataset(x.T, rows.y, reference=bins, weight=rows.weights, params=settings)
         booster = lightgbm.Booster(settings, table)
         for _ in range(max(self.trees // booster.num_model_per_iteration(), FEWEST_TREES)):
             booster.update()
-        gains = shares(booster.feature_importance("gain"))[place]
+        gains = shares(booster.feature_importance("gain"))[index]
         return Round(importances=gains[: len(playing)].tolist(), bar=float(gains[len(playing) :].max()))
 
 
@@ -131,8 +132,8 @@ def _quantiles(data: Dataset) -> Floats:
 
     def compute() -> Floats:
         ordered = np.sort(tree_rows(data).x, axis=0)
-        places = np.linspace(0, (~np.isnan(ordered)).sum(axis=0) - 1, min(QUANTILES, len(ordered)))
-        return np.vstack([np.take_along_axis(ordered, places.round().astype(np.intp), axis=0), ordered[-1]])
+        indices = np.linspace(0, (~np.isnan(ordered)).sum(axis=0) - 1, min(QUANTILES, len(ordered)))
+        return np.vstack([np.take_along_axis(ordered, indices.round().astype(np.intp), axis=0), ordered[-1]])
 
     return data.remember("tree quantiles", compute)
 
@@ -153,15 +154,15 @@ def _verdicts(data: Dataset, trial: _Trial) -> Fit:
         else "rejected: it has the same value in every row, or none"
         for verdict, won, played, stays in zip(status, hits.tolist(), rounds.tolist(), kept, strict=True)
     ]
-    notices = []
+    warnings = []
     if tentative.any():
         message = (
             f"{counted(int(tentative.sum()), 'column')} stayed tentative after {counted(len(trial.bars), 'round')}: "
             f"{listed(data.columns[column] for column in np.flatnonzero(tentative))}. "
             f"Kept for winning most rounds: {int((tentative & kept).sum())}. More `rounds` may settle them."
         )
-        notices.append(Notice(code="tentative", message=message))
+        warnings.append(RunWarning(code="tentative", message=message))
     order = best_first(kept * 1.0, (status != "rejected") * 1.0, score)
     fit = selection(data, score, kept, reasons, order=order, extra={"status": status, "hits": hits, "rounds": rounds})
     shadows = {"round": range(1, len(trial.bars) + 1), "best_shadow": trial.bars}
-    return fit.plus({"shadows": pl.DataFrame(shadows, {"round": pl.Int64, "best_shadow": pl.Float64})}, None, notices)
+    return fit.plus({"shadows": pl.DataFrame(shadows, {"round": pl.Int64, "best_shadow": pl.Float64})}, None, warnings)

@@ -53,9 +53,9 @@ def _power(matrix: Floats, exponent: float) -> Floats:
     return np.asarray((vectors * np.maximum(values, 1e-300) ** exponent) @ vectors.T)
 
 
-def augment(system: Linear, slots: Ints, rng: np.random.Generator) -> Augmented:
+def augment(system: Linear, encoded: Ints, rng: np.random.Generator) -> Augmented:
     """For standardised, linearly independent slots, and more than twice as many rows."""
-    gram, xy, width = system.gram(slots), system.xy[slots], len(slots)
+    gram, xy, width = system.gram(encoded), system.xy[encoded], len(encoded)
     s, inverse = separations(gram), np.linalg.inv(gram)
     slopes = inverse @ xy
     residual = system.yy - xy.T @ slopes

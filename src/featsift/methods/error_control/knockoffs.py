@@ -8,14 +8,14 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
-from featsift.dataset.measures.basis import Basis, free_slots
+from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted
 from featsift.methods.base import Fit, Method, selection
 from featsift.methods.error_control.fixed_x import augment
 from featsift.methods.error_control.halves import halves
 from featsift.models.solvers.quadratic import descend
 from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, best_first
 
 # Rows beyond two for each column, from which the noise is estimated.
@@ -56,25 +56,25 @@ class Knockoffs(Method):
                     "Use `stability`."
                 )
         rng = np.random.default_rng(data.seed)
-        tested, notices = self._testable(data, rng)
-        places = [data.layout.index[name] for name in tested.columns]
+        tested, warnings = self._testable(data, rng)
+        indices = [data.layout.index[name] for name in tested.columns]
         lead = np.full(len(data.columns), np.nan)
-        lead[places] = _leads(tested, rng)
-        rivals = lead[~data.protected & ~np.isnan(lead)]
+        lead[indices] = _leads(tested, rng)
+        rivals = lead[~data.must_keep & ~np.isnan(lead)]
         bar = self._bar(rivals)
         reasons = ["ranked too low on the half of the rows that screens the columns"] * len(lead)
-        for column in places:
+        for column in indices:
             reasons[column] = self._reason(lead[column], bar)
-        notices += self._caveats(data, len(rivals), bar)
-        return selection(data, lead, lead >= bar, reasons).plus(warnings=notices)
+        warnings += self._caveats(data, len(rivals), bar)
+        return selection(data, lead, lead >= bar, reasons).plus(warnings=warnings)
 
-    def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[Notice]]:
+    def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[RunWarning]]:
         """All the data, or where rows are too few, one half of them with the best columns of the other half."""
-        sizes, spare = np.array([len(own) for own in free_slots(data)]), SPARE_ROWS + data.rows.target_width
+        sizes, spare = np.array([len(own) for own in independent_encoded(data)]), SPARE_ROWS + data.rows.target_width
         if 2 * sizes.sum() + spare <= len(data.rows):
             return data, []
         testing, screening = halves(data.rows, rng)
-        order = best_first(data.protected * 1.0, with_target(data.subset(screening)).strength)
+        order = best_first(data.must_keep * 1.0, with_target(data.subset(screening)).strength)
         # A category may show other levels in one half, so count it at its full size.
         room = len(testing) - spare
         order = order[2 * data.layout.sizes[order] <= room]
@@ -86,7 +86,7 @@ class Knockoffs(Method):
             "columns and the other half tested them. A kept column may stand in for a true one that was screened out."
         )
         tested = data.only(data.columns[column] for column in passed).subset(testing)
-        return tested, [Notice(code="screened", message=message)]
+        return tested, [RunWarning(code="screened", message=message)]
 
     def _bar(self, leads: Floats) -> float:
         """The lowest lead at which the decoys that win by as much are at most `fdr` of the columns that do."""
@@ -104,8 +104,8 @@ class Knockoffs(Method):
         joint = "and" if lead >= bar else "but"
         return f"leads its knockoff by {lead:.4g}, {joint} {verdict} for a false discovery rate of {self.fdr:g}"
 
-    def _caveats(self, data: Dataset, rivals: int, bar: float) -> list[Notice]:
-        notices = []
+    def _caveats(self, data: Dataset, rivals: int, bar: float) -> list[RunWarning]:
+        warnings = []
         fewest = math.ceil(self.offset / self.fdr - ROUNDING)
         if np.isinf(bar) and fewest:
             found = f"it has only {rivals} to test" if rivals < fewest else "it could not vouch for so many"
@@ -113,28 +113,28 @@ class Knockoffs(Method):
                 f"at fdr {self.fdr:g} knockoffs keeps at least {fewest} columns or none, and {found}. "
                 "Raise fdr, set `offset: 0`, or use `stability`."
             )
-            notices.append(Notice(code="fdr_too_small" if rivals < fewest else "no_discovery", message=message))
+            warnings.append(RunWarning(code="fdr_too_small" if rivals < fewest else "no_discovery", message=message))
         if data.rows.time is not None:
             message = "knockoffs takes rows as independent. If errors run on over columns.time, fdr does not hold."
-            notices.append(Notice(code="dependent_rows", message=message))
-        return notices
+            warnings.append(RunWarning(code="dependent_rows", message=message))
+        return warnings
 
 
 def _leads(data: Dataset, rng: np.random.Generator) -> Floats:
     """The size of each column's Lasso coefficients less that of its knockoff's. NaN where it can have none."""
-    system, own = data.linear(standardize=True), free_slots(data)
+    system, own = data.linear(standardize=True), independent_encoded(data)
     basis = Basis(system.gram())
     # The target must have no say in which of several dependent columns stays.
-    for column in best_first(data.protected * 1.0):
-        for slot in own[column].tolist():
-            basis.add(slot)
-    slots = np.sort(np.array(basis.slots, dtype=np.intp))
+    for column in best_first(data.must_keep * 1.0):
+        for encoded_column in own[column].tolist():
+            basis.add(encoded_column)
+    encoded = np.sort(np.array(basis.encoded, dtype=np.intp))
     lead = np.full(data.layout.width, np.nan)
-    if slots.size:
-        both, size = augment(system, slots, rng), np.zeros(2 * len(slots))
+    if encoded.size:
+        both, size = augment(system, encoded, rng), np.zeros(2 * len(encoded))
         for xy, yy, noise in zip(both.xy.T, np.diag(system.yy), both.noise, strict=True):
             if yy > 0:
                 penalty = PENALTY * max(noise, 1e-3 * np.sqrt(yy)) / np.sqrt(system.count)
                 size += np.abs(descend(both.gram, xy, yy, penalty, 0.0, np.zeros(len(xy)), 1e-12, 20_000)[0])
-        lead[slots] = size[: len(slots)] - size[len(slots) :]
+        lead[encoded] = size[: len(encoded)] - size[len(encoded) :]
     return np.where(np.isnan(data.layout.largest(lead)), np.nan, data.layout.total(np.nan_to_num(lead)))

@@ -21,7 +21,7 @@ from featsift.methods.nesting import Nest, Nested, fit_member, passed_on
 from featsift.methods.ranking import Evidence, Ranker
 from featsift.methods.reasons import with_remarks
 from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, at_least, best_first
 
 USUAL_THRESHOLD = 0.75
@@ -70,11 +70,11 @@ class Stability(Nest, Ranker):
         draws = [(seed, side) for seed in rng.integers(2**32, size=self.subsamples // 2).tolist() for side in (0, 1)]
         given = self.base or (Logistic() if data.rows.classes else Lasso())
         most = self._most_picks(data)
-        base, notices = _settled(given, data)
+        base, warnings = _settled(given, data)
         found = each(partial(_picks, base, data), draws, "fitting subsamples")
         turns = np.array([turn for turn, _ in found])
         if base != given:
-            most = _without_strays(turns[:, ~data.protected], most, self._share() or USUAL_THRESHOLD)
+            most = _without_strays(turns[:, ~data.must_keep], most, self._share() or USUAL_THRESHOLD)
         frequency = (turns <= most).mean(axis=0)
         mean_rank = np.mean([rank for _, rank in found], axis=0)
         return Evidence(
@@ -90,24 +90,24 @@ class Stability(Nest, Ranker):
                 "threshold": self._share(),
                 "most_picks": most,
             },
-            warnings=notices,
+            warnings=warnings,
         )
 
     def _fit(self, data: Dataset) -> Fit:
         evidence = self.evidence(data)
         fit = self.model_copy(update={"threshold": self._share()}).cut(data, evidence)
-        kept = fit.scores["kept"].to_numpy() & ~data.protected
+        kept = fit.scores["kept"].to_numpy() & ~data.must_keep
         share = self._share() or float(evidence.score[kept].min(initial=1.0))
         bound, remark = None, "no bound on false picks holds at a frequency of 0.5 or less"
         if share > 0.5:
-            rivals = evidence.score[~data.protected]
+            rivals = evidence.score[~data.must_keep]
             bound = float(rivals.sum() ** 2 / ((2 * share - 1) * max(len(rivals), 1)))
             remark = f"the bound on expected false picks is {bound:.3g}"
         fit = with_remarks(fit, [remark if stays else None for stays in kept])
         return fit.plus(chosen={"expected_false_picks": bound})
 
     def _most_picks(self, data: Dataset) -> int:
-        rivals = int((~data.protected).sum())
+        rivals = int((~data.must_keep).sum())
         if self.false_picks is None or not rivals:
             return rivals
         room = (2 * (self._share() or 1.0) - 1) * rivals
@@ -119,7 +119,7 @@ class Stability(Nest, Ranker):
         return math.floor(math.sqrt(self.false_picks * room) + ROUNDING)
 
 
-def _settled(base: Method, data: Dataset) -> tuple[Method, list[Notice]]:
+def _settled(base: Method, data: Dataset) -> tuple[Method, list[RunWarning]]:
     """With the penalty that cross-validation gives it on all rows, so that no subsample has to search."""
     if not isinstance(base, Penalised):
         return base, []
@@ -156,7 +156,7 @@ def _picks(base: Method, data: Dataset, draw: tuple[int, int]) -> tuple[Floats, 
     scores = fit_member(base, replace(half, seed=(seed + side) % 2**31)).scores
     rank = scores["rank"].to_numpy()
     order = np.argsort(rank)
-    picks = order[(scores["kept"].to_numpy() & ~data.protected)[order]]
-    turn = np.where(data.protected, 0.0, np.inf)
+    picks = order[(scores["kept"].to_numpy() & ~data.must_keep)[order]]
+    turn = np.where(data.must_keep, 0.0, np.inf)
     turn[picks] = np.arange(1, len(picks) + 1)
     return turn, rank

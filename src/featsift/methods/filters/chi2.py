@@ -7,11 +7,12 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import bins_of, usual_count
 from featsift.dataset.measures.counts import count, evidence_per_weight
+from featsift.deferred import scipy
 from featsift.errors import listed
 from featsift.methods.filters.binning import Binning
 from featsift.methods.ranking import Evidence, TestedRanker
 from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 
@@ -35,12 +36,11 @@ class Chi2(Binning, TestedRanker):
         statistic, freedom = _as_counts(data)
         if tabled.any():
             statistic[tabled], freedom[tabled] = self._as_tables(data.only(np.array(data.columns, object)[tabled]))
-        notices = []
+        warnings = []
         if self.bins is None and negative.any():
             names = listed(data.columns[column] for column in np.flatnonzero(negative))
             message = f"negative values are no counts, so {names} had to be binned. Set `bins` to bin every number."
-            notices.append(Notice(code="not_counts", message=message))
-        from scipy.special import chdtrc
+            warnings.append(RunWarning(code="not_counts", message=message))
 
         statistic, spread = statistic * (freedom > 0), np.maximum(freedom, 1)
         # Wilson and Hilferty's normal deviate orders as the p-value does, but does not run out of digits.
@@ -48,10 +48,10 @@ class Chi2(Binning, TestedRanker):
         return Evidence(
             statistic,
             "chi squared",
-            chdtrc(spread, statistic),
+            scipy.special.chdtrc(spread, statistic),
             best_first(np.where(freedom > 0, deviate, np.nan)),
             extra={"degrees_of_freedom": freedom.astype(np.int64)},
-            warnings=notices,
+            warnings=warnings,
         )
 
     def _as_tables(self, data: Dataset) -> tuple[Floats, Floats]:

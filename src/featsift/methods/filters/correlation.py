@@ -52,8 +52,8 @@ class Correlation(Method):
         score = merits.get("says more about the target", merits.get("repeats the other columns less", complete))
         # Without a target, nothing but missing values speaks against a published column.
         bonus = published(data) * (chance_lead(score, self.threshold, len(data.rows)) if data.target else 1.0)
-        order = best_first(data.protected * 1.0, *(merit + bonus * (merit is score) for merit in merits.values()))
-        merits = {"is listed in columns.keep": data.protected * 1.0, **merits}
+        order = best_first(data.must_keep * 1.0, *(merit + bonus * (merit is score) for merit in merits.values()))
+        merits = {"is listed in columns.keep": data.must_keep * 1.0, **merits}
         partner, closest = self._partners(data, pairs, order)
         standing = {words: tiers(merit) for words, merit in merits.items()}
         reasons = []
@@ -63,7 +63,7 @@ class Correlation(Method):
                 continue
             edges = (words for words, tier in standing.items() if tier[other] < tier[column])
             measure = MEASURES["cramers_v" if data.layout.categorical[column] else self.measure]
-            preferred = bonus[other] > bonus[column] and score[other] <= score[column] and not data.protected[other]
+            preferred = bonus[other] > bonus[column] and score[other] <= score[column] and not data.must_keep[other]
             edge = PREFERRED if preferred else next(edges, "is as good and comes first by name")
             reasons.append(f"{measure} {closest[column]:.3f} with {quoted(data.columns[other])}, which {edge}")
         related = [None if other < 0 else data.columns[other] for other in partner]
@@ -79,7 +79,7 @@ class Correlation(Method):
 
         def note(block: Ints, others: Ints, found: Floats) -> None:
             top = found.max(axis=1)
-            closer = np.flatnonzero(above(top, limit) & (top > closest[block] + ROUNDING) & ~data.protected[block])
+            closer = np.flatnonzero(above(top, limit) & (top > closest[block] + ROUNDING) & ~data.must_keep[block])
             first = (found[closer] >= top[closer, None] - ROUNDING).argmax(axis=1)
             partner[block[closer]], closest[block[closer]] = others[first], top[closer]
 
@@ -90,10 +90,10 @@ class Correlation(Method):
                     if near.size:
                         note(near, earlier, pairs.between(near, earlier))
                 within = np.tril(pairs.between(block, block), -1)
-                for place in np.flatnonzero(above(within.max(axis=1), limit)):
-                    stays = np.flatnonzero(partner[block[:place]] < 0)
+                for index in np.flatnonzero(above(within.max(axis=1), limit)):
+                    stays = np.flatnonzero(partner[block[:index]] < 0)
                     if stays.size:
-                        note(block[place : place + 1], block[stays], within[place : place + 1, stays])
+                        note(block[index : index + 1], block[stays], within[index : index + 1, stays])
                 if (partner[block] < 0).any():
                     kept.append(block[partner[block] < 0])
                 advance(len(block))

@@ -13,7 +13,7 @@ from featsift.errors import InputError
 from featsift.methods.base import Fit, Method, selection
 from featsift.methods.filters.binning import Binning
 from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import above
 
@@ -65,7 +65,7 @@ class Drift(Binning, Method):
         p_value = information(counts).p_value
         return psi, p_value, above(psi, self.threshold) & (p_value <= FALSE_ALARM / len(psi))
 
-    def _sorted_by_target(self, data: Dataset, late: Ints) -> list[Notice]:
+    def _sorted_by_target(self, data: Dataset, late: Ints) -> list[RunWarning]:
         if data.target is None or data.rows.time is not None:
             return []
         labels = target_bins(data, self.bins)
@@ -76,4 +76,4 @@ class Drift(Binning, Method):
             "the target itself shifts along the file. If the file is sorted by it, drift drops the best columns; "
             "name the real order in columns.time."
         )
-        return [Notice(code="target_drifts", message=message)]
+        return [RunWarning(code="target_drifts", message=message)]

@@ -26,7 +26,7 @@ class Duplicates(Method):
     def _fit(self, data: Dataset) -> Fit:
         digests = data.gather(Digests.of, "hashing columns").values
         twins: dict[bytes, list[str]] = {}
-        for column in best_first(data.protected * 1.0, published(data) * 1.0):
+        for column in best_first(data.must_keep * 1.0, published(data) * 1.0):
             twins.setdefault(digests[column], []).append(data.columns[column])
         related: list[str | None] = []
         reasons = []

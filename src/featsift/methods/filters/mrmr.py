@@ -27,18 +27,18 @@ class _Greedy(Binning, Ranker):
     def _pick(self, data: Dataset, criterion: Criterion, label: str, chosen: dict[str, JsonValue]) -> Evidence:
         """A pick scores its merit when it was made; any other column, its merit beside all the picks."""
         width = len(data.columns)
-        size = min(max(self.size(data) or width, int(data.protected.sum())), width)
+        size = min(max(self.size(data) or width, int(data.must_keep.sum())), width)
         score, waiting = np.zeros(width), np.ones(width, dtype=bool)
         picks: list[int] = []
         with working("picking columns", size) as advance:
             while True:
                 rest = np.flatnonzero(waiting)
                 score[rest] = criterion.merit()[rest]
-                rest = rest[best_first(data.protected[rest] * 1.0, score[rest], criterion.relevance[rest])]
+                rest = rest[best_first(data.must_keep[rest] * 1.0, score[rest], criterion.relevance[rest])]
                 if len(picks) == size:
                     break
                 best = int(rest[0])
-                if self.threshold is not None and not (data.protected | at_least(score, self.threshold))[best]:
+                if self.threshold is not None and not (data.must_keep | at_least(score, self.threshold))[best]:
                     break
                 criterion.pick(best)
                 waiting[best] = False

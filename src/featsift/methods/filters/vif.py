@@ -7,7 +7,7 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
-from featsift.dataset.measures.basis import Basis, free_slots
+from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted, quoted
 from featsift.execution.progress import working
 from featsift.methods.base import Fit, Method, selection
@@ -24,33 +24,33 @@ TIED = 1e-6
 class _Inflation:
     """The inverse correlation matrix of some columns, kept up to date as they leave."""
 
-    def __init__(self, correlations: Floats, slots: dict[int, Ints]) -> None:
-        self._correlations, self.slots = correlations, slots
-        self._own = {column: np.linalg.slogdet(block(correlations, own, own))[1] for column, own in slots.items()}
+    def __init__(self, correlations: Floats, encoded: dict[int, Ints]) -> None:
+        self._correlations, self.encoded = correlations, encoded
+        self._own = {column: np.linalg.slogdet(block(correlations, own, own))[1] for column, own in encoded.items()}
         self._invert()
 
-    def _every_slot(self) -> Ints:
-        return np.concatenate([np.empty(0, dtype=np.intp), *self.slots.values()])
+    def _all_encoded(self) -> Ints:
+        return np.concatenate([np.empty(0, dtype=np.intp), *self.encoded.values()])
 
     def _sizes(self) -> Ints:
-        return np.array([len(own) for own in self.slots.values()], dtype=np.intp)
+        return np.array([len(own) for own in self.encoded.values()], dtype=np.intp)
 
     def _invert(self) -> None:
-        self._inverse = np.linalg.inv(block(self._correlations, self._every_slot(), self._every_slot()))
+        self._inverse = np.linalg.inv(block(self._correlations, self._all_encoded(), self._all_encoded()))
 
     def factors(self) -> Floats:
         """Fox and Monette's generalised VIF per degree of freedom, which for a number is the plain one."""
-        sizes, columns = self._sizes(), list(self.slots)
+        sizes, columns = self._sizes(), list(self.encoded)
         starts = np.cumsum(sizes) - sizes
         factors = np.diag(self._inverse)[starts]
-        for place in np.flatnonzero(sizes > 1):
-            own = slice(starts[place], starts[place] + sizes[place])
-            logarithm = np.linalg.slogdet(self._inverse[own, own])[1] + self._own[columns[place]]
-            factors[place] = np.exp(logarithm / sizes[place])
+        for index in np.flatnonzero(sizes > 1):
+            own = slice(starts[index], starts[index] + sizes[index])
+            logarithm = np.linalg.slogdet(self._inverse[own, own])[1] + self._own[columns[index]]
+            factors[index] = np.exp(logarithm / sizes[index])
         return np.asarray(np.maximum(factors, 1.0))
 
     def remove(self, column: int) -> None:
-        leaves = np.isin(self._every_slot(), self.slots.pop(column))
+        leaves = np.isin(self._all_encoded(), self.encoded.pop(column))
         own, cross = self._inverse[np.ix_(leaves, leaves)], self._inverse[leaves][:, ~leaves]
         if own.max() > LARGEST_UPDATED:
             self._invert()
@@ -58,12 +58,12 @@ class _Inflation:
             self._inverse = self._inverse[~leaves][:, ~leaves]
             self._inverse -= cross.T @ np.linalg.solve(own, cross)
 
-    def chief_predictor(self, slots: Ints) -> int | None:
+    def chief_predictor(self, encoded: Ints) -> int | None:
         """The column with the largest standardised coefficient where these slots are regressed on those left."""
-        if not self.slots:
+        if not self.encoded:
             return None
-        weights = np.abs(self._inverse @ block(self._correlations, self._every_slot(), slots)).max(axis=1)
-        return int(np.repeat(list(self.slots), self._sizes())[np.argmax(weights >= weights.max() * (1 - TIED))])
+        weights = np.abs(self._inverse @ block(self._correlations, self._all_encoded(), encoded)).max(axis=1)
+        return int(np.repeat(list(self.encoded), self._sizes())[np.argmax(weights >= weights.max() * (1 - TIED))])
 
 
 class Vif(Method):
@@ -79,8 +79,8 @@ class Vif(Method):
     threshold: float = Field(10.0, gt=1, description="The largest VIF that a kept column may have.")
 
     def _fit(self, data: Dataset) -> Fit:
-        slots = free_slots(data)
-        width = sum(map(len, slots))
+        encoded = independent_encoded(data)
+        width = sum(map(len, encoded))
         if width >= len(data.rows):
             raise InputError(
                 f"vif needs more rows than columns, or any column is a combination of the others. Here are "
@@ -88,16 +88,18 @@ class Vif(Method):
                 f"first, such as {{method: mrmr, k: {max(len(data.rows) // 4, 1)}}}."
             )
         correlations = data.linear(standardize=True).gram()
-        says = np.zeros(len(slots)) if data.target is None else with_target(data).strength
+        says = np.zeros(len(encoded)) if data.target is None else with_target(data).strength
         # Of columns that make each other exactly, or that tie, the last in this order goes.
-        order = best_first(data.protected * 1.0, says).tolist()
+        order = best_first(data.must_keep * 1.0, says).tolist()
         basis = Basis(correlations)
-        free = {column: slots[column] for column in order if len(slots[column]) and basis.add_whole(slots[column])}
+        free = {
+            column: encoded[column] for column in order if len(encoded[column]) and basis.add_whole(encoded[column])
+        }
         inflation = _Inflation(correlations, free)
-        vif = np.array([np.inf if len(own) else np.nan for own in slots])
+        vif = np.array([np.inf if len(own) else np.nan for own in encoded])
         self._eliminate(data, inflation, vif)
-        kept = np.isin(np.arange(len(slots)), list(inflation.slots)) & ~above(vif, self.threshold)
-        related: list[str | None] = [None] * len(slots)
+        kept = np.isin(np.arange(len(encoded)), list(inflation.encoded)) & ~above(vif, self.threshold)
+        related: list[str | None] = [None] * len(encoded)
         reasons = [f"VIF {factor:.4g} is not above {self.threshold:g}" for factor in vif]
         for column in np.flatnonzero(~kept).tolist():
             if np.isnan(vif[column]):
@@ -107,7 +109,7 @@ class Vif(Method):
             if np.isinf(vif[column]):
                 what = "some of its levels are" if data.layout.categorical[column] else "it is"
                 reasons[column] = f"VIF is infinite: {what} an exact linear combination of other columns"
-            chief = None if column in inflation.slots else inflation.chief_predictor(slots[column])
+            chief = None if column in inflation.encoded else inflation.chief_predictor(encoded[column])
             if chief is not None:
                 related[column] = data.columns[chief]
                 reasons[column] += f"; of those kept, {quoted(data.columns[chief])} does most to predict it"
@@ -115,11 +117,11 @@ class Vif(Method):
 
     def _eliminate(self, data: Dataset, inflation: _Inflation, vif: Floats) -> None:
         """Notes in `vif` each column's factor when it left, or at the end."""
-        with working("removing columns", len(inflation.slots)) as advance:
-            while inflation.slots:
-                columns = np.array(list(inflation.slots))
+        with working("removing columns", len(inflation.encoded)) as advance:
+            while inflation.encoded:
+                columns = np.array(list(inflation.encoded))
                 vif[columns] = inflation.factors()
-                rivals = columns[above(vif[columns], self.threshold) & ~data.protected[columns]]
+                rivals = columns[above(vif[columns], self.threshold) & ~data.must_keep[columns]]
                 if not rivals.size:
                     break
                 inflation.remove(int(rivals[vif[rivals] >= vif[rivals].max() * (1 - TIED)][-1]))

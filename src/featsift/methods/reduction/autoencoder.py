@@ -7,6 +7,7 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
+from featsift.deferred import sklearn
 from featsift.methods.base import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components
 from featsift.models.network import one_blas_thread
@@ -32,14 +33,13 @@ class Autoencoder(Reducer):
     )
 
     def _reduce(self, data: Dataset) -> Fit:
-        from sklearn.neural_network import MLPRegressor
 
         count = min(self.components, int((~data.profile.constant).sum()))
         hidden = max(self.hidden, 2 * count)
         x = np.ascontiguousarray(design(data, np.arange(len(data.rows)), standardize=True)[0])
         batch = min(BATCH_ROWS, len(x))
         passes = -(-self.steps * batch // len(x))
-        network = MLPRegressor(
+        network = sklearn.neural_network.MLPRegressor(
             hidden_layer_sizes=(hidden, count, hidden),
             activation="tanh",
             batch_size=batch,

@@ -7,10 +7,10 @@ import polars as pl
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.methods.base import PROTECTED, Fit, Method, selection
+from featsift.methods.base import LISTED_IN_KEEP, Fit, Method, selection
 from featsift.replay.encoding import Floats
 from featsift.replay.ops import Layer, Project
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING
 
 
@@ -27,15 +27,15 @@ class Reducer(Method):
         everything = np.ones(len(data.columns), dtype=bool)
         if not inputs.columns or inputs.profile.constant.all():
             reasons = [
-                PROTECTED if name in data.keep else "constant, so it gives no component" for name in data.columns
+                LISTED_IN_KEEP if name in data.keep else "constant, so it gives no component" for name in data.columns
             ]
-            return selection(data, everything * 0.0, data.protected, reasons)
+            return selection(data, everything * 0.0, data.must_keep, reasons)
         fit = self._reduce(inputs)
         if not isinstance(fit.op, Project):
             raise TypeError("a reducer gives a projection")
         share = dict(zip(fit.scores["feature"], fit.scores["score"], strict=True))
         reasons = [
-            f"{PROTECTED}, so it passes by unchanged"
+            f"{LISTED_IN_KEEP}, so it passes by unchanged"
             if name in data.keep
             else f"goes into the {self.method} components"
             for name in data.columns
@@ -67,7 +67,7 @@ class Reducer(Method):
             layers=list(layers),
             outputs=outputs,
         )
-        names, levels = zip(*data.layout.slot_names(), strict=True)
+        names, levels = zip(*data.layout.encoded_names(), strict=True)
         headings = [f"unit_{number + 1}" for number in range(loadings.shape[1])] if layers else outputs
         table = pl.DataFrame(
             {
@@ -101,8 +101,8 @@ def signed(loadings: Floats) -> Floats:
     return loadings * np.where(loadings[first, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
 
 
-def fewer_components(asked: int | None, found: int) -> list[Notice]:
+def fewer_components(asked: int | None, found: int) -> list[RunWarning]:
     if asked is None or asked <= found:
         return []
     message = f"components is {asked}, but the columns that reached this step span only {counted(found, 'direction')}."
-    return [Notice(code="fewer_components", message=message)]
+    return [RunWarning(code="fewer_components", message=message)]

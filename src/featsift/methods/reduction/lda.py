@@ -10,7 +10,7 @@ from featsift.errors import InputError, quoted
 from featsift.methods.base import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
 from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import Target
+from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.linear import Dual, eigen
 
 # Enough to solve past columns that repeat each other, and too little to show in any other result.
@@ -32,7 +32,7 @@ class Lda(Reducer):
         "approximating estimate where the columns outnumber the rows less the classes.",
     )
 
-    def check(self, target: Target | None) -> None:
+    def check(self, target: TargetRecord | None) -> None:
         super().check(target)
         if target and target.classes and self.components and self.components >= len(target.classes):
             raise InputError(

@@ -9,7 +9,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.errors import quoted
 from featsift.methods.base import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.linear import Linear
 from featsift.statistics.ties import ROUNDING
 
@@ -31,18 +31,18 @@ class Pca(Reducer):
         system = data.linear(self.standardize)
         values, vectors = system.spectrum()
         if isinstance(self.components, int):
-            count, notices = min(self.components, len(values)), fewer_components(self.components, len(values))
+            count, warnings = min(self.components, len(values)), fewer_components(self.components, len(values))
         else:
-            count, notices = int((np.cumsum(values) < self.components * values.sum() * (1 - ROUNDING)).sum()) + 1, []
+            count, warnings = int((np.cumsum(values) < self.components * values.sum() * (1 - ROUNDING)).sum()) + 1, []
         variance = values * system.count / (system.count - 1)
         loadings = signed(vectors[:, :count]) * (system.variance[:, None] > 0)
         fit = self._project(
             data, system.centre, system.scale, loadings / np.sqrt(variance[:count]) if self.whiten else loadings
         )
-        return self._explained(fit, variance, variance.sum()).plus(warnings=[*notices, *_unit_warnings(data, system)])
+        return self._explained(fit, variance, variance.sum()).plus(warnings=[*warnings, *_unit_warnings(data, system)])
 
 
-def _unit_warnings(data: Dataset, system: Linear) -> list[Notice]:
+def _unit_warnings(data: Dataset, system: Linear) -> list[RunWarning]:
     variance = data.layout.total(system.variance)
     varying = np.sort(variance[variance > 0])
     if varying[-1] < 100 * varying[(len(varying) - 1) // 2] or varying[-1] < 0.25 * varying.sum():
@@ -52,4 +52,4 @@ def _unit_warnings(data: Dataset, system: Linear) -> list[Notice]:
         f"{quoted(name)} alone holds {varying[-1] / varying.sum():.0%} of the variance, so the columns' units "
         "decide the components. Set `standardize: true` unless they share one unit."
     )
-    return [Notice(code="units_dominate", column=name, message=message)]
+    return [RunWarning(code="units_dominate", column=name, message=message)]

@@ -8,12 +8,12 @@ from pydantic import Field, model_validator
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.methods.base import PROTECTED, Fit, Method, selection
+from featsift.methods.base import LISTED_IN_KEEP, Fit, Method, selection
 from featsift.methods.ranking import asked_size, size_warnings
-from featsift.methods.wrappers.history import Path
+from featsift.methods.wrappers.history import SearchHistory
 from featsift.models.estimators import ModelName, check_weights
 from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import at_least, best_first
 
 # With more columns than this, a search that drops them takes a tenth each round, unless told otherwise.
@@ -47,19 +47,19 @@ class Wrapper(Method):
         check_weights(self.model, data.rows.weights)
         size = asked_size(data, self.k, self.fraction)
         varies = data.layout.total(~data.profile.constant * 1.0) > 0
-        pool = varies | data.protected | (size is not None and size >= len(data.columns))
-        goal = None if size is None else int(np.clip(size, data.protected.sum(), pool.sum()))
+        pool = varies | data.must_keep | (size is not None and size >= len(data.columns))
+        goal = None if size is None else int(np.clip(size, data.must_keep.sum(), pool.sum()))
         return self._search(data, pool, goal)
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
         """Among the columns of `pool`, for a set of `goal` columns, or of any size."""
         raise NotImplementedError
 
-    def _choose(self, path: Path, goal: int | None) -> tuple[int, list[Notice]]:
+    def _choose(self, history: SearchHistory, goal: int | None) -> tuple[int, list[RunWarning]]:
         """The round whose set is taken."""
         if goal is not None:
-            return path.leaders[goal], []
-        rounds, curve = path.curve()
+            return history.leaders[goal], []
+        rounds, curve = history.curve()
         if self.target_score is not None:
             reached = np.flatnonzero(at_least(1 - curve.mean, self.target_score))
             if reached.size:
@@ -68,36 +68,36 @@ class Wrapper(Method):
                 f"no set reached target_score {self.target_score:g}, so the best was taken; "
                 f"its inner score is {1 - curve.mean[curve.best]:.4g}."
             )
-            return rounds[curve.best], [Notice(code="target_not_met", message=message)]
-        place = curve.one_se if self.rule == "one_se" else curve.best
-        if path.sets[rounds[place]].any() or place == curve.best:
-            return rounds[place], []
+            return rounds[curve.best], [RunWarning(code="target_not_met", message=message)]
+        index = curve.one_se if self.rule == "one_se" else curve.best
+        if history.sets[rounds[index]].any() or index == curve.best:
+            return rounds[index], []
         message = (
             "the one-standard-error rule would keep no column, so the best set was taken; "
             "the evidence for these columns is weak."
         )
-        return rounds[curve.best], [Notice(code="weak_signal", message=message)]
+        return rounds[curve.best], [RunWarning(code="weak_signal", message=message)]
 
     def _report(
         self,
         data: Dataset,
         pool: Mask,
-        path: Path,
+        history: SearchHistory,
         chosen: int,
         score: Floats,
         seniority: Floats,
         explain: Callable[[int], str],
-        warnings: Sequence[Notice],
+        warnings: Sequence[RunWarning],
     ) -> Fit:
         """Columns rank by being kept, then by `seniority`, then by score."""
-        kept = path.sets[chosen]
+        kept = history.sets[chosen]
         reasons = [
-            PROTECTED if data.protected[column] else explain(column) if pool[column] else CONSTANT
+            LISTED_IN_KEEP if data.must_keep[column] else explain(column) if pool[column] else CONSTANT
             for column in range(len(pool))
         ]
         order: Ints = best_first(kept * 1.0, pool * 1.0, seniority, score)
         return selection(data, score, kept, reasons, order=order).plus(
-            {"path": path.table(data.columns, chosen)},
+            {"path": history.table(data.columns, chosen)},
             warnings=[*warnings, *size_warnings(data, self.k, int(kept.sum()))],
         )
 
@@ -107,7 +107,7 @@ def to_drop(size: int, floor: int, step: int | None, one_by_one: int = ONE_BY_ON
     return min(step or max(min(size // 10, size - one_by_one), 1), size - floor)
 
 
-def crowding(data: Dataset, model: ModelName, pool: Mask) -> list[Notice]:
+def crowding(data: Dataset, model: ModelName, pool: Mask) -> list[RunWarning]:
     """For a search that starts from all columns."""
     width = int(data.layout.sizes[pool].sum())
     if model != "linear" or width < len(data.rows):
@@ -116,4 +116,4 @@ def crowding(data: Dataset, model: ModelName, pool: Mask) -> list[Notice]:
         f"least squares fits {counted(len(data.rows), 'row')} exactly with {counted(width, 'encoded column')}, so "
         "the early rounds can drop good ones. Put a filter first, or use `forward` or another model."
     )
-    return [Notice(code="few_rows", message=message)]
+    return [RunWarning(code="few_rows", message=message)]

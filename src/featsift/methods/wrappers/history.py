@@ -11,7 +11,7 @@ from featsift.replay.encoding import Floats, Mask
 from featsift.statistics.ties import ROUNDING
 
 
-class Path:
+class SearchHistory:
     """Round 0 is the starting set. Each later round flips some columns, all in or all out."""
 
     def __init__(self, start: Mask) -> None:

@@ -10,8 +10,8 @@ from featsift.errors import counted
 from featsift.execution.progress import working
 from featsift.methods.base import Fit
 from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, crowding, to_drop
-from featsift.methods.wrappers.history import Path
-from featsift.methods.wrappers.scorers import Judge, ask, flipped, judge
+from featsift.methods.wrappers.history import SearchHistory
+from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, subset_scorer
 from featsift.replay.encoding import Floats, Mask
 from featsift.statistics.ties import best_first
 
@@ -42,27 +42,27 @@ class Rfe(Wrapper):
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
         rounds = self._eliminate(data, pool, goal)
-        path, score = Path(pool), np.zeros(len(pool))
+        history, score = SearchHistory(pool), np.zeros(len(pool))
         moved: list[int] = []
         for found in rounds:
-            path.add(moved, found["scores"])
+            history.add(moved, found["scores"])
             moved = found["dropped"][0]
             score[moved] = found["strengths"]
-        chosen, notices = self._choose(path, goal)
-        kept, left = path.sets[chosen], path.last_moves(len(rounds))
-        score[kept] = judge(data, self.model, None, kept).weigh(kept)[1][kept]
+        chosen, warnings = self._choose(history, goal)
+        kept, left = history.sets[chosen], history.last_moves(len(rounds))
+        score[kept] = subset_scorer(data, self.model, None, kept).weigh(kept)[1][kept]
         seniority = np.array([0.0 if kept[column] else left.get(column, 0) for column in range(len(pool))])
 
         def explain(column: int) -> str:
             strength = f"{STRENGTHS[self.model]} {score[column]:.4g}"
             if kept[column]:
                 return f"{strength} in the {self.model} model of the last {counted(int(kept.sum()), 'column')}"
-            among = counted(int(path.sets[left[column] - 1].sum()), "column")
-            least = "the least" if len(path.moved[left[column]]) == 1 else "among the least"
+            among = counted(int(history.sets[left[column] - 1].sum()), "column")
+            least = "the least" if len(history.moved[left[column]]) == 1 else "among the least"
             return f"dropped in round {left[column]}: {strength} was {least} of {among}"
 
-        notices += crowding(data, self.model, pool)
-        return self._report(data, pool, path, chosen, score, seniority, explain, notices)
+        warnings += crowding(data, self.model, pool)
+        return self._report(data, pool, history, chosen, score, seniority, explain, warnings)
 
     def _eliminate(self, data: Dataset, pool: Mask, goal: int | None) -> list[Round]:
         """The last round drops nothing, and only scores what is left."""
@@ -70,25 +70,25 @@ class Rfe(Wrapper):
         # With the size given, folds only add scores to the path. That is worth it where they cost next to nothing.
         cheap = linear and data.full_form and len(data.folds.splits) > 1
         splits = [None, *(data.splits if goal is None or cheap else ())]
-        floor = int(data.protected.sum()) if goal is None else goal
+        floor = int(data.must_keep.sum()) if goal is None else goal
         rounds = [cast("Round", entry) for entry in data.journal.recall()]
         sets = [
             flipped(pool, [column for found in rounds for column in found["dropped"][side]])
             for side in range(len(splits))
         ]
-        judges: list[Judge] = []
-        judged = 0
+        scorers: list[SubsetScorer] = []
+        scored_size = 0
         with working("eliminating", int(sets[0].sum()) - floor) as advance:
             while not rounds or rounds[-1]["dropped"][0]:
                 size = int(sets[0].sum())
                 # Narrower statistics make the later rounds cheaper.
-                if not judges or judged > max(2 * size, 100):
-                    judges = [judge(data, self.model, *side) for side in zip(splits, sets, strict=True)]
-                    judged = size
+                if not scorers or scored_size > max(2 * size, 100):
+                    scorers = [subset_scorer(data, self.model, *side) for side in zip(splits, sets, strict=True)]
+                    scored_size = size
                 count = to_drop(size, floor, self.step, ONE_BY_ONE if linear else REFIT_ONE_BY_ONE)
-                scores, strengths = zip(*ask(self.model, _weigh, list(zip(judges, sets, strict=True))), strict=True)
+                scores, strengths = zip(*ask(self.model, _weigh, list(zip(scorers, sets, strict=True))), strict=True)
                 dropped = [
-                    _weakest(strength, inside & ~data.protected, count)
+                    _weakest(strength, inside & ~data.must_keep, count)
                     for strength, inside in zip(strengths, sets, strict=True)
                 ]
                 rounds.append(
@@ -100,7 +100,7 @@ class Rfe(Wrapper):
         return rounds
 
 
-def _weigh(job: tuple[Judge, Mask]) -> tuple[float, Floats]:
+def _weigh(job: tuple[SubsetScorer, Mask]) -> tuple[float, Floats]:
     return job[0].weigh(job[1])
 
 

@@ -19,11 +19,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class LinearJudge:
+class LinearScorer:
     """Least squares, from the statistics of the columns in `pool`. No other column may be asked about."""
 
     def __init__(self, data: Dataset, split: Split | None, pool: Mask) -> None:
-        self._pool, self._place = pool.copy(), np.cumsum(pool) - 1
+        self._pool, self._position = pool.copy(), np.cumsum(pool) - 1
         # An empty pool has no statistics, so it borrows a column that is never let in.
         self._pool[0] |= not pool.any()
         narrow = data.only(data.columns[column] for column in np.flatnonzero(self._pool))
@@ -38,7 +38,7 @@ class LinearJudge:
 
     def trials(self, inside: Mask, columns: Ints) -> Floats:
         """The score after each column by itself enters or leaves."""
-        return np.asarray(self._ceiling - self._fit.trials(inside[self._pool], self._place[columns]) @ self._costs)
+        return np.asarray(self._ceiling - self._fit.trials(inside[self._pool], self._position[columns]) @ self._costs)
 
     def weigh(self, inside: Mask) -> tuple[float, Floats]:
         """The score, and how much the model leans on each column, learnt from the training rows alone."""
@@ -47,7 +47,7 @@ class LinearJudge:
         return self.score(inside), strengths
 
 
-class RefitJudge:
+class RefitScorer:
     """Any other model, fitted anew to the rows."""
 
     def __init__(self, data: Dataset, split: Split | None, model: ModelName) -> None:
@@ -76,7 +76,7 @@ class RefitJudge:
         """For a model with no importances of its own: what shuffling costs it, on folds of the training rows."""
         data = self._data
         folds = make_folds(data.rows.take(train), data.fold_count, data.seed)
-        sides = [[train[places] for places in folds.places(split)] for split in folds.splits] or [[train, train]]
+        sides = [[train[indices] for indices in folds.indices(split)] for split in folds.splits] or [[train, train]]
         random = np.random.default_rng(data.seed)
         falls = [
             decreases(self._trained(inside, fit, held), RSquared(data, held), bundle, random.permutation(len(held)))
@@ -85,12 +85,12 @@ class RefitJudge:
         return np.asarray(np.mean(falls, axis=0))
 
 
-Judge = LinearJudge | RefitJudge
+SubsetScorer = LinearScorer | RefitScorer
 
 
-def judge(data: Dataset, model: ModelName, split: Split | None, pool: Mask) -> Judge:
+def subset_scorer(data: Dataset, model: ModelName, split: Split | None, pool: Mask) -> SubsetScorer:
     """With no split, the model learns from all rows, and its score means nothing."""
-    return LinearJudge(data, split, pool) if model == "linear" else RefitJudge(data, split, model)
+    return LinearScorer(data, split, pool) if model == "linear" else RefitScorer(data, split, model)
 
 
 def ask(model: ModelName, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -98,33 +98,33 @@ def ask(model: ModelName, work: Callable[[Item], Result], items: Sequence[Item])
     return list(map(work, items)) if model == "linear" else each(work, items, f"fitting {model} models")
 
 
-class Panel:
+class FoldScorers:
     """A judge for every fold. Scores come with the folds on the first axis."""
 
     def __init__(self, data: Dataset, model: ModelName, pool: Mask) -> None:
         self._model = model
-        self._judges = [judge(data, model, split, pool) for split in data.splits]
+        self._scorers = [subset_scorer(data, model, split, pool) for split in data.splits]
 
     def scores(self, inside: Mask) -> Floats:
-        return np.array(ask(self._model, partial(_score, inside), self._judges))
+        return np.array(ask(self._model, partial(_score, inside), self._scorers))
 
     def trials(self, inside: Mask, columns: Ints) -> Floats:
         parts = [columns] if self._model == "linear" else list(columns[:, None])
-        jobs = [(one, part) for one in self._judges for part in parts]
+        jobs = [(one, part) for one in self._scorers for part in parts]
         found = ask(self._model, partial(_trials, inside), jobs)
-        return np.concatenate([np.empty(0), *found]).reshape(len(self._judges), len(columns))
+        return np.concatenate([np.empty(0), *found]).reshape(len(self._scorers), len(columns))
 
 
-def _score(inside: Mask, one: Judge) -> float:
+def _score(inside: Mask, one: SubsetScorer) -> float:
     return one.score(inside)
 
 
-def _trials(inside: Mask, job: tuple[Judge, Ints]) -> Floats:
+def _trials(inside: Mask, job: tuple[SubsetScorer, Ints]) -> Floats:
     return job[0].trials(inside, job[1])
 
 
 def _sides(data: Dataset, split: Split | None) -> tuple[Ints, Ints]:
-    return (np.arange(len(data.rows)), np.arange(1)) if split is None else data.folds.places(split)
+    return (np.arange(len(data.rows)), np.arange(1)) if split is None else data.folds.indices(split)
 
 
 def flipped(inside: Mask, columns: Sequence[int]) -> Mask:

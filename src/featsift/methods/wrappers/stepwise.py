@@ -11,8 +11,8 @@ from featsift.execution.progress import working
 from featsift.lazy import lazy
 from featsift.methods.base import Fit
 from featsift.methods.wrappers.base import Wrapper, crowding, to_drop
-from featsift.methods.wrappers.history import Path
-from featsift.methods.wrappers.scorers import Panel, flipped
+from featsift.methods.wrappers.history import SearchHistory
+from featsift.methods.wrappers.scorers import FoldScorers, flipped
 from featsift.models.estimators import ModelName
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.ties import at_least, best_first
@@ -33,26 +33,26 @@ class _Walk:
     """A search under way. All that it knows follows from its rounds, so the journal can restore it."""
 
     def __init__(self, data: Dataset, model: ModelName, pool: Mask, start: Mask) -> None:
-        self.data, self.model, self.pool, self.path = data, model, pool, Path(start)
+        self.data, self.model, self.pool, self.history = data, model, pool, SearchHistory(start)
         self.worth: list[dict[int, float]] = []
         for entry in data.journal.recall():
             self._apply(cast("Round", entry))
-        if not self.path.sets:
-            self.take(Round(columns=[], worth=[], scores=self.panel.scores(start).tolist()))
+        if not self.history.sets:
+            self.take(Round(columns=[], worth=[], scores=self.scorers.scores(start).tolist()))
 
     @lazy
-    def panel(self) -> Panel:
-        return Panel(self.data, self.model, self.pool)
+    def scorers(self) -> FoldScorers:
+        return FoldScorers(self.data, self.model, self.pool)
 
     def take(self, found: Round) -> None:
         self._apply(found)
         self.data.journal.record(cast("JsonValue", found))
 
     def _apply(self, found: Round) -> None:
-        self.path.add(found["columns"], found["scores"])
+        self.history.add(found["columns"], found["scores"])
         self.worth.append(dict(zip(found["columns"], found["worth"], strict=True)))
         if len(found["columns"]) > 1:
-            self._narrow(self.path.inside)
+            self._narrow(self.history.inside)
 
     def _narrow(self, pool: Mask) -> None:
         """Columns that left in bulk do not float back, so their statistics can go."""
@@ -60,38 +60,38 @@ class _Walk:
         self.__dict__.pop("panel", None)
 
     def candidates(self, adding: bool) -> Ints:
-        inside = self.path.inside
-        return np.flatnonzero(self.pool & ~inside if adding else inside & ~self.data.protected)
+        inside = self.history.inside
+        return np.flatnonzero(self.pool & ~inside if adding else inside & ~self.data.must_keep)
 
     def best(self, adding: bool, count: int = 1) -> Round:
-        inside, columns = self.path.inside, self.candidates(adding)
+        inside, columns = self.history.inside, self.candidates(adding)
         # Of equals, the first by name enters and the last leaves.
         columns = columns if adding else columns[::-1]
-        trials = self.panel.trials(inside, columns)
+        trials = self.scorers.trials(inside, columns)
         best = best_first(trials.mean(axis=0))[:count]
         moved: list[int] = columns[best].tolist()
-        worth = (trials.mean(axis=0)[best] - self.path.scores[-1].mean()) * (1 if adding else -1)
-        scores = trials[:, best[0]] if count == 1 else self.panel.scores(flipped(inside, moved))
+        worth = (trials.mean(axis=0)[best] - self.history.scores[-1].mean()) * (1 if adding else -1)
+        scores = trials[:, best[0]] if count == 1 else self.scorers.scores(flipped(inside, moved))
         return Round(columns=moved, worth=worth.tolist(), scores=scores.tolist())
 
     def floats(self, adding: bool) -> bool:
         """Take a step against the search's direction, if that gives the best set yet of its size."""
-        size = self.path.size + (1 if adding else -1)
+        size = self.history.size + (1 if adding else -1)
         # Next to the start, the first round has already tried every set.
-        if abs(size - int(self.path.sets[0].sum())) < 2 or not self.candidates(adding).size:
+        if abs(size - int(self.history.sets[0].sum())) < 2 or not self.candidates(adding).size:
             return False
         found = self.best(adding)
-        better = self.path.beats(float(np.mean(found["scores"])), size)
+        better = self.history.beats(float(np.mean(found["scores"])), size)
         if better:
             self.take(found)
         return better
 
     def worths(self, chosen: int, columns: Ints) -> Floats:
         """What each column is worth to the set of that round."""
-        inside = self.path.sets[chosen]
+        inside = self.history.sets[chosen]
         if not (self.pool[inside].all() and self.pool[columns].all()):
             self._narrow(inside | np.isin(np.arange(len(inside)), columns))
-        change = self.panel.trials(inside, columns).mean(axis=0) - self.path.scores[chosen].mean()
+        change = self.scorers.trials(inside, columns).mean(axis=0) - self.history.scores[chosen].mean()
         return np.asarray(np.where(inside[columns], -change, change))
 
 
@@ -100,27 +100,27 @@ class _Stepwise(Wrapper):
 
     floating: bool = Field(False, description="After each round, undo earlier ones while that gives a better set.")
 
-    def _moves(self, path: Path, end: int, goal: int | None) -> int:
+    def _moves(self, history: SearchHistory, end: int, goal: int | None) -> int:
         """How many columns the next round moves; 0 to stop."""
         raise NotImplementedError
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
-        start, far = (data.protected, pool) if self.adding else (pool, data.protected)
+        start, far = (data.must_keep, pool) if self.adding else (pool, data.must_keep)
         end = int(far.sum()) if goal is None else goal
         walk = _Walk(data, self.model, pool, start)
-        path = walk.path
-        with working("searching", abs(end - path.size)) as advance:
+        history = walk.history
+        with working("searching", abs(end - history.size)) as advance:
             while True:
-                size = path.size
+                size = history.size
                 if not (self.floating and walk.floats(not self.adding)):
-                    if not (count := self._moves(path, end, goal)):
+                    if not (count := self._moves(history, end, goal)):
                         break
                     walk.take(walk.best(self.adding, count))
-                advance(abs(end - size) - abs(end - path.size))
-        chosen, notices = self._choose(path, goal)
-        kept, score, seniority = path.sets[chosen], np.zeros(len(pool)), np.zeros(len(pool))
+                advance(abs(end - size) - abs(end - history.size))
+        chosen, warnings = self._choose(history, goal)
+        kept, score, seniority = history.sets[chosen], np.zeros(len(pool)), np.zeros(len(pool))
         # A column that the search moved is scored by that move, and any other against the chosen set.
-        rounds = {column: at for column, at in path.last_moves(chosen).items() if kept[column] == self.adding}
+        rounds = {column: at for column, at in history.last_moves(chosen).items() if kept[column] == self.adding}
         for column, number in rounds.items():
             score[column], seniority[column] = walk.worth[number][column], -number if self.adding else number
         others = np.setdiff1d(np.flatnonzero(pool), list(rounds)).astype(np.intp)
@@ -135,8 +135,8 @@ class _Stepwise(Wrapper):
                 return f"{'added' if self.adding else 'dropped'} in round {rounds[column]}, which changed {change}"
             return f"{final}; {'adding' if self.adding else 'dropping'} this one would change {change}"
 
-        notices += [] if self.adding else crowding(data, self.model, pool)
-        return self._report(data, pool, path, chosen, score, seniority, explain, notices)
+        warnings += [] if self.adding else crowding(data, self.model, pool)
+        return self._report(data, pool, history, chosen, score, seniority, explain, warnings)
 
 
 class Forward(_Stepwise):
@@ -149,11 +149,11 @@ class Forward(_Stepwise):
 
     method: Literal["forward"] = "forward"
 
-    def _moves(self, path: Path, end: int, goal: int | None) -> int:
-        return int(path.size < end and (goal is not None or self._promising(path)))
+    def _moves(self, history: SearchHistory, end: int, goal: int | None) -> int:
+        return int(history.size < end and (goal is not None or self._promising(history)))
 
-    def _promising(self, path: Path) -> bool:
-        curve = path.curve()[1]
+    def _promising(self, history: SearchHistory) -> bool:
+        curve = history.curve()[1]
         if self.target_score is not None and at_least(1 - curve.mean, self.target_score).any():
             return False
         patience = LINEAR_PATIENCE if self.model == "linear" else REFIT_PATIENCE
@@ -184,5 +184,5 @@ class Backward(_Stepwise):
             raise ValueError("floating takes columns back one at a time, so it needs a step of 1. Leave one out.")
         return self
 
-    def _moves(self, path: Path, end: int, goal: int | None) -> int:
-        return to_drop(path.size, end, self.step)
+    def _moves(self, history: SearchHistory, end: int, goal: int | None) -> int:
+        return to_drop(history.size, end, self.step)

@@ -6,11 +6,12 @@ or whose solution is not unique, go to scikit-learn's coordinate descent.
 
 import numpy as np
 
+from featsift.deferred import sklearn
 from featsift.replay.encoding import Floats
 from featsift.statistics.centred import block
 from featsift.statistics.linear import Linear
 
-MOST_SOLVED_SLOTS, MOST_SOLVES = 600, 60
+MOST_SOLVED_COLUMNS, MOST_SOLVES = 600, 60
 # With less of its variance unexplained by the others, a slot is too near a copy to solve for.
 LEAST_PIVOT = 1e-7
 # All levels of a category are singular together. So damped, a step among them runs on until one of them reaches 0.
@@ -23,12 +24,10 @@ def descend(
     """Minimise b'Gb/2 - xy'b + l1 |b| + l2 |b|^2 / 2. Also says whether it converged."""
     if (solved := _by_signs(gram, xy, l1, l2, start)) is not None:
         return solved, True
-    from sklearn import config_context
-    from sklearn.linear_model import enet_path
 
     # With a Gram matrix, the solver takes only a row count from X and a squared length from y.
-    with config_context(skip_parameter_validation=True):
-        _, path, _, used = enet_path(
+    with sklearn.config_context(skip_parameter_validation=True):
+        _, path, _, used = sklearn.linear_model.enet_path(
             np.empty((1, len(xy))),
             np.array([np.sqrt(yy)]),
             l1_ratio=l1 / (l1 + l2) if l1 + l2 else 1.0,
@@ -47,7 +46,7 @@ def descend(
 
 def _by_signs(gram: Floats, xy: Floats, l1: float, l2: float, start: Floats) -> Floats | None:
     """The exact minimum, by an active set in which every step lowers the objective. None where that does not suit."""
-    if len(xy) > MOST_SOLVED_SLOTS or not np.diag(gram).all():
+    if len(xy) > MOST_SOLVED_COLUMNS or not np.diag(gram).all():
         return None
     if l2:
         gram = gram + l2 * np.eye(len(xy))
@@ -96,9 +95,9 @@ def elastic_net(system: Linear, l1: float, l2: float, start: Floats | None, exac
             if solved and not entering.size:
                 break
             working[entering[np.argsort(-pull[entering], kind="stable")[: max(working.sum(), 32)]]] = True
-            slots = np.flatnonzero(working)
-            most = max(min(sweeps, int(2e10 / len(slots) ** 2)), 100)
-            beta[slots], done = descend(system.gram(slots), xy[slots], yy, l1, l2, beta[slots], tolerance, most)
+            encoded = np.flatnonzero(working)
+            most = max(min(sweeps, int(2e10 / len(encoded) ** 2)), 100)
+            beta[encoded], done = descend(system.gram(encoded), xy[encoded], yy, l1, l2, beta[encoded], tolerance, most)
             solved = True
             converged &= done
         # Of two equal columns the second is left with rounding noise, which is no coefficient.

@@ -131,12 +131,12 @@ class Softmax:
 
     def _curvature(self, working: tuple[Ints, Ints], chance: Floats, exact: bool) -> Floats:
         """The Hessian over the working slopes, followed by the intercepts."""
-        slots, logit = working[0], np.concatenate([working[1], np.arange(len(chance))])
+        encoded, logit = working[0], np.concatenate([working[1], np.arange(len(chance))])
         rows, share = self._curvature_sample(chance, max(CURVATURE_ROWS, 10 * len(logit)) * (4 if exact else 1))
         chance = chance[:, rows]
         values = np.ones((len(logit), len(rows)))
-        for place, slot in enumerate(slots):
-            np.take(self._x[:, slot], rows, out=values[place], mode="clip")
+        for index, encoded_column in enumerate(encoded):
+            np.take(self._x[:, encoded_column], rows, out=values[index], mode="clip")
         if self._binary:
             values *= np.sqrt(share * chance[0] * (1 - chance[0]))
             curvature: Floats = values @ values.T
@@ -148,8 +148,10 @@ class Softmax:
                 curvature[np.ix_(own, own)] += (values[own] * (share * chance[one])) @ values[own].T
         if len(rows) < len(self._share):
             # A rare flag that the sample missed would look flat, and invite a huge step.
-            unseen = np.flatnonzero(values[: len(slots)].std(axis=1) < 0.1 * self._spread[slots] * values[-1].mean())
-            curvature[unseen, unseen] += self._spread[slots[unseen]] ** 2 * curvature[-1, -1]
+            unseen = np.flatnonzero(
+                values[: len(encoded)].std(axis=1) < 0.1 * self._spread[encoded] * values[-1].mean()
+            )
+            curvature[unseen, unseen] += self._spread[encoded[unseen]] ** 2 * curvature[-1, -1]
         return curvature
 
     def _curvature_sample(self, chance: Floats, most: int) -> tuple[Ints, Floats]:
@@ -168,5 +170,5 @@ def _working_set(slopes: Floats, excess: Floats) -> tuple[Ints, Ints]:
     pull = np.where(working, 0.0, excess.ravel())
     entering = np.flatnonzero(pull > 0)
     working[entering[np.argsort(-pull[entering], kind="stable")[: max(working.sum(), 32)]]] = True
-    slots, logits = np.nonzero(working.reshape(slopes.shape))
-    return slots, logits
+    encoded, logits = np.nonzero(working.reshape(slopes.shape))
+    return encoded, logits

@@ -11,7 +11,7 @@ JITTER = 1e-7
 # Updates are given up for a fresh solve once they have cancelled this much of a pivot.
 CANCELLATION = 1e3
 # Up to this many slots, sweeping is cheap whatever the number of rows.
-FEW_SLOTS = 500
+FEW_COLUMNS = 500
 
 
 class Tableau:
@@ -45,38 +45,38 @@ class Tableau:
     def worn(self) -> bool:
         return bool((self.peaks > CANCELLATION * np.abs(self.pivots))[self.held].any())
 
-    def sweep(self, slot: int) -> None:
+    def sweep(self, encoded_column: int) -> None:
         """Take the slot into the fit, or out of it."""
-        held, entering = self.held, not self.inside[slot]
+        held, entering = self.held, not self.inside[encoded_column]
         direction = np.zeros(len(self.inside))
-        direction[held] = -self.rows[:, slot]
+        direction[held] = -self.rows[:, encoded_column]
         if entering:
-            direction[slot] = 1.0
+            direction[encoded_column] = 1.0
             row = self.train.times(direction)
-            row[held], row[slot] = self.rows[:, slot], max(row[slot], 0.0) + JITTER
+            row[held], row[encoded_column] = self.rows[:, encoded_column], max(row[encoded_column], 0.0) + JITTER
         else:
-            row = self.rows[held == slot][0]
-        pivot, cross = row[slot], self.cross[slot].copy()
+            row = self.rows[held == encoded_column][0]
+        pivot, cross = row[encoded_column], self.cross[encoded_column].copy()
         step, shared = row / pivot, self._along(self.test.times(direction)[:, None])[:, 0]
-        self.spread += step * (step * shared[slot] - 2 * shared)
+        self.spread += step * (step * shared[encoded_column] - 2 * shared)
         self.pivots -= step * row
         self.cross -= np.outer(step, cross)
         self.rows -= np.outer(row[held], step)
-        self.spread[slot], self.pivots[slot] = shared[slot] / pivot**2, -1 / pivot
-        self.cross[slot], self.rows[:, slot] = cross / abs(pivot), row[held] / abs(pivot)
-        self.inside[slot] = entering
+        self.spread[encoded_column], self.pivots[encoded_column] = shared[encoded_column] / pivot**2, -1 / pivot
+        self.cross[encoded_column], self.rows[:, encoded_column] = cross / abs(pivot), row[held] / abs(pivot)
+        self.inside[encoded_column] = entering
         if entering:
-            step[slot] = -1 / pivot
-            self.rows, self.held = np.vstack([self.rows, step]), np.append(held, slot)
+            step[encoded_column] = -1 / pivot
+            self.rows, self.held = np.vstack([self.rows, step]), np.append(held, encoded_column)
         else:
-            self.rows, self.held = self.rows[held != slot], held[held != slot]
+            self.rows, self.held = self.rows[held != encoded_column], held[held != encoded_column]
         self.peaks = np.where(self.inside, np.maximum(self.peaks, np.abs(self.pivots)), 0.0)
 
-    def changes(self, slots: Ints, blocks: list[Ints]) -> Floats:
+    def changes(self, encoded: Ints, blocks: list[Ints]) -> Floats:
         """What flipping each slot, then each block of slots, adds to each target's held-out error."""
         slope = self.test.xy - self.test.times(self.coefficients)
-        length = self.cross[slots] / self.pivots[slots, None]
-        changes = [length * (length * self.spread[slots, None] - 2 * self._along(slope)[slots])]
+        length = self.cross[encoded] / self.pivots[encoded, None]
+        changes = [length * (length * self.spread[encoded, None] - 2 * self._along(slope)[encoded])]
         if blocks:
             moves = np.hstack([self._move(block) for block in blocks])
             changes.append(
@@ -88,8 +88,8 @@ class Tableau:
         """How the coefficients change when the block flips."""
         move, rows = np.zeros(self.cross.shape), self.rows[:, block]
         if self.inside[block[0]]:
-            places = np.flatnonzero(np.isin(self.held, block))
-            length = np.linalg.solve(rows[places], self.cross[self.held[places]])
+            indices = np.flatnonzero(np.isin(self.held, block))
+            length = np.linalg.solve(rows[indices], self.cross[self.held[indices]])
         else:
             left = self.train.gram(block) - self.train.gram(block, self.held) @ rows
             move[block] = length = np.linalg.solve(left + JITTER * np.eye(len(block)), self.cross[block])
@@ -112,14 +112,14 @@ class Kernel:
         self.coefficients = np.zeros_like(train.xy)
         self.coefficients[inside] = self.x.T @ self.duals
 
-    def changes(self, slots: Ints, blocks: list[Ints]) -> Floats:
+    def changes(self, encoded: Ints, blocks: list[Ints]) -> Floats:
         x, seen = self.train.x, self.test.x
         solved = np.linalg.solve(self.kernel, x)
         shifts = (seen[:, self.inside] @ self.x.T) @ solved - seen
         residual = self.test.y - seen @ self.coefficients
         sign, pull = np.where(self.inside, -1.0, 1.0), x.T @ self.duals
-        length = (pull / (sign + _dots(x, solved))[:, None])[slots]
-        changes = [length * (length * _dots(shifts, shifts)[slots, None] + 2 * (shifts.T @ residual)[slots])]
+        length = (pull / (sign + _dots(x, solved))[:, None])[encoded]
+        changes = [length * (length * _dots(shifts, shifts)[encoded, None] + 2 * (shifts.T @ residual)[encoded])]
         for block in blocks:
             pivot = np.diag(sign[block]) + x[:, block].T @ solved[:, block]
             shift = shifts[:, block] @ np.linalg.solve(pivot, pull[block])
@@ -142,7 +142,7 @@ class SubsetFit:
     def trials(self, inside: Mask, columns: Ints) -> Floats:
         """Columns x targets: the errors after each column by itself enters or leaves."""
         single = self.layout.sizes[columns] == 1
-        blocks = [self.layout.slots([column]) for column in columns[~single]]
+        blocks = [self.layout.encoded_indices([column]) for column in columns[~single]]
         changes = self._solved(inside).changes(self.layout.starts[columns[single]], blocks)
         return np.asarray(self.errors(inside) + changes[np.argsort(np.argsort(~single, kind="stable"))])
 
@@ -151,7 +151,7 @@ class SubsetFit:
         coefficients = self._solved(inside).coefficients
         variances = self.layout.total((coefficients**2).sum(axis=1))
         for column in np.flatnonzero(inside & (self.layout.sizes > 1)).tolist():
-            block = self.layout.slots([column])
+            block = self.layout.encoded_indices([column])
             variances[column] = np.vdot(coefficients[block], self.train.gram(block) @ coefficients[block])
         return np.sqrt(np.maximum(variances, 0.0))
 
@@ -165,7 +165,7 @@ class SubsetFit:
                 last.sweep(int(flipped[0]))
                 if not last.worn:
                     return last
-        if isinstance(train, Dual) and isinstance(test, Dual) and inside.sum() > max(train.count, FEW_SLOTS):
+        if isinstance(train, Dual) and isinstance(test, Dual) and inside.sum() > max(train.count, FEW_COLUMNS):
             self._last = Kernel(train, test, inside)
         else:
             self._last = Tableau(train, test, inside)

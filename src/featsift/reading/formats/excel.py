@@ -11,7 +11,7 @@ from featsift.reading.inference.cells import PADDING
 from featsift.reading.inference.header import HEAD_ROWS, check_is_header, first_table_row, name_columns, tidy
 from featsift.reading.request import Request, cause
 from featsift.reading.source import Block, Source
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 
 # A sheet with less than this share of the largest one's cells is taken for notes.
 _NOTES_SHARE = 0.1
@@ -74,7 +74,7 @@ def _find_table(cells: pl.DataFrame, lines: list[int], request: Request) -> tupl
     return max(start(skipped, has_header=True), own, key=matches), True
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, file: Path, request: Request) -> tuple[str, list[Notice]]:
+def _choose_sheet(book: fastexcel.ExcelReader, file: Path, request: Request) -> tuple[str, list[RunWarning]]:
     names, given = book.sheet_names, request.options.sheet
     if given is not None:
         if str(given) in names:
@@ -98,7 +98,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, file: Path, request: Request) -> 
     chosen = next(name for name, size in sizes.items() if size >= _NOTES_SHARE * max(sizes.values()))
     others = [name for name, size in sizes.items() if size and name != chosen]
     message = f"{quoted(file)}: read sheet {quoted(chosen)}, not {listed(others)}. Set `input.sheet` to choose."
-    return chosen, [Notice(code="other_sheets", message=message)] if others else []
+    return chosen, [RunWarning(code="other_sheets", message=message)] if others else []
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str, decimal: str) -> list[pl.Series]:

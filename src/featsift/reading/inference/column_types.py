@@ -14,7 +14,7 @@ from featsift.reading.options import DecimalMark
 from featsift.reading.request import Request
 from featsift.reading.source import Source
 from featsift.replay.encoding import NUMERIC_TYPES, ColumnType
-from featsift.schemas.manifest import Notice
+from featsift.schemas.manifest import RunWarning
 
 _MAX_FAULTS_SHOWN = 50
 _PLAIN_KINDS = {Kind.WHOLE, Kind.ZERO_PADDED}
@@ -49,7 +49,7 @@ class Verdict:
         self._orders: set[bool] = set()
         self._marked: list[Column] = []
         self._faults: list[str] = []
-        self.warnings: list[Notice] = []
+        self.warnings: list[RunWarning] = []
 
         declared: dict[str, ColumnType] = {name: kind for source in sources for name, kind in source.declared.items()}
         named = {name for source in sources for name in source.names if name not in source.unnamed}
@@ -219,11 +219,11 @@ class Verdict:
                 "If it means missing there, add it to `input.null_values`."
             )
             column = marked[0].name if len(marked) == 1 else None
-            self.warnings.append(Notice(code="marker_as_text", column=column, message=message))
+            self.warnings.append(RunWarning(code="marker_as_text", column=column, message=message))
 
     def _warn(self, code: str, column: Column, message: str) -> None:
         if not self._request.ignores(column.name):
-            self.warnings.append(Notice(code=code, column=column.name, message=message))
+            self.warnings.append(RunWarning(code=code, column=column.name, message=message))
 
     def _fault(self, column: Column, message: str) -> None:
         if not self._request.ignores(column.name):

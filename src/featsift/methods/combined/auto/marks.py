@@ -7,6 +7,7 @@ import numpy as np
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
+from featsift.deferred import sklearn
 from featsift.models.estimators import fit_model, forest_settings
 from featsift.replay.encoding import Floats, Ints
 
@@ -16,12 +17,11 @@ def mark(data: Dataset, columns: Ints, train: Ints, test: Ints, trees: int) -> F
 
     A mark is 1 or 0 for a class, and for a number 1 less the squared error over the target's variance.
     """
-    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
     x, held_out = design(data.only(data.columns[column] for column in columns), train, test, standardize=True)
     classes, weights = data.rows.classes > 0, data.rows.take(train).weights
     y = data.y if classes else (data.y - data.y.mean()) / (data.y.std() or 1.0)
-    forest = (ExtraTreesClassifier if classes else ExtraTreesRegressor)(
+    forest = (sklearn.ensemble.ExtraTreesClassifier if classes else sklearn.ensemble.ExtraTreesRegressor)(
         trees, random_state=data.seed, **forest_settings(classes, len(train))
     )
     marks = np.full((2, len(y)), np.nan)

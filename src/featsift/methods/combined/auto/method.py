@@ -40,7 +40,7 @@ class Auto(Method):
     sample: int | None = Field(5000, ge=100, description="Use a seeded sample of this many rows; null uses all.")
 
     def _fit(self, data: Dataset) -> Fit:
-        effort, width, fixed = EFFORTS[self.effort], len(data.columns), int(data.protected.sum())
+        effort, width, fixed = EFFORTS[self.effort], len(data.columns), int(data.must_keep.sum())
         rows = sampled(data, self.sample)
         asked = [self.k] if self.k else [fixed + size for size in TRIAL_SIZES]
         sizes = sorted({min(max(size, fixed), width) for size in asked})
@@ -54,14 +54,14 @@ class Auto(Method):
             best = max(standings.values(), key=lambda standing: standing.score)
             size = next(size for size, one in standings.items() if one.score >= best.score - best.standard_error())
         order = Orders(rows, sizes[0], sizes[-1], 2 * effort.trees).of(result.winner)
-        place = np.argsort(order)
+        index = np.argsort(order)
         limit = f"only {size} are kept" if self.k else f"the first {size} do as well as any more"
         reasons = [
             f"ranks {at + 1} of {width} by {result.winner}, which won the race"
             + ("" if at < size else f", and {limit}")
-            for at in place.tolist()
+            for at in index.tolist()
         ]
-        fit = selection(data, 1 - place / width, place < size, reasons, order=order)
+        fit = selection(data, 1 - index / width, index < size, reasons, order=order)
         tables = {"leaderboard": _leaderboard(result, sizes[-1]), "curve": _curve_table(standings, size)}
         return fit.plus(tables, {"k": self.k or size}, size_warnings(data, self.k, size))
 

@@ -39,7 +39,7 @@ class Orders:
     def of(self, contender: str) -> Ints:
         if contender not in self._known:
             order = CONTENDERS[contender](self)
-            self._known[contender] = order[np.argsort(~self.data.protected[order], kind="stable")]
+            self._known[contender] = order[np.argsort(~self.data.must_keep[order], kind="stable")]
         return self._known[contender]
 
     @lazy
@@ -62,12 +62,12 @@ class Orders:
         factors, merit = np.zeros((len(spread), 0)), np.zeros(len(spread))
         for turn in range(min(self.largest, len(spread)), 0, -1):
             gain = np.where(merit > 0, -1.0, (left**2).sum(axis=1) / spread)
-            slot = int(np.argmax(gain >= gain.max() * (1 - 1e-9)))
-            if gain[slot] <= 0:
+            encoded_column = int(np.argmax(gain >= gain.max() * (1 - 1e-9)))
+            if gain[encoded_column] <= 0:
                 break
-            merit[slot], root = turn, np.sqrt(spread[slot])
-            factor = (system.gram(None, np.array([slot]))[:, 0] - factors @ factors[slot]) / root
-            left -= np.outer(factor, left[slot] / root)
+            merit[encoded_column], root = turn, np.sqrt(spread[encoded_column])
+            factor = (system.gram(None, np.array([encoded_column]))[:, 0] - factors @ factors[encoded_column]) / root
+            left -= np.outer(factor, left[encoded_column] / root)
             spread, factors = np.maximum(spread - factor**2, ridge), np.column_stack([factors, factor])
         return best_first(data.layout.largest(merit), self._relevance)
 
@@ -113,7 +113,7 @@ class Orders:
             columns = np.sort(order[:size])
             part = self.data.only(self.data.columns[column] for column in columns)
             score = np.sum([importance(part) for importance in importances], axis=0)
-            order[:size] = columns[best_first(part.protected * 1.0, score, -np.argsort(self._pool)[columns] * 1.0)]
+            order[:size] = columns[best_first(part.must_keep * 1.0, score, -np.argsort(self._pool)[columns] * 1.0)]
             size = size // 2 if size >= 4 * self.smallest and size > 40 else int(size * 0.7)
             if size <= self.smallest * 1.2:
                 return order
@@ -129,8 +129,8 @@ class Orders:
 
     def broad_blend(self) -> Ints:
         """A linear and a non-linear contender take turns."""
-        places = [np.argsort(self.of(contender)) for contender in ("stepwise_ridge", "forest")]
-        return np.lexsort([np.maximum(*places), np.minimum(*places)])
+        indices = [np.argsort(self.of(contender)) for contender in ("stepwise_ridge", "forest")]
+        return np.lexsort([np.maximum(*indices), np.minimum(*indices)])
 
 
 # From the simplest to the most flexible.

@@ -68,26 +68,26 @@ def _within(standings: dict[str, Standing], names: list[str], errors: float, lea
 
 
 def _rounds(data: Dataset, effort: Effort) -> Iterator[Round]:
-    yield from map(data.folds.places, data.splits)
+    yield from map(data.folds.indices, data.splits)
     # Time order allows one dealing only.
     repeats = (
         1 if data.rows.time is not None else min(round(effort.held_out_rows / len(data.rows)), effort.most_repeats)
     )
     for repeat in range(1, repeats):
         folds = make_folds(data.rows, data.fold_count, data.seed + repeat)
-        yield from map(folds.places, folds.splits)
+        yield from map(folds.indices, folds.splits)
 
 
 def _run_round(
-    data: Dataset, names: Sequence[str], sizes: Sequence[int], trees: int, places: Round
+    data: Dataset, names: Sequence[str], sizes: Sequence[int], trees: int, indices: Round
 ) -> dict[str, tuple[Ints, Floats]]:
-    orders = Orders(data.subset(places[0]), min(sizes), max(sizes), trees)
+    orders = Orders(data.subset(indices[0]), min(sizes), max(sizes), trees)
     known: dict[frozenset[int], Floats] = {}
 
     def marked(columns: Ints) -> Floats:
         key = frozenset(columns.tolist())
         if key not in known:
-            known[key] = mark(data, columns, *places, trees)
+            known[key] = mark(data, columns, *indices, trees)
         return known[key]
 
     return {
