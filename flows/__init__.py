@@ -1,6 +1,7 @@
 """Prefect flows: the order of the tasks, and the server that they report to."""
 
-import os
+from featsift.flows.environment import without_telemetry
 
-# Prefect reads this as it is imported.
-os.environ.setdefault("DO_NOT_TRACK", "1")
+# Prefect sends telemetry when it is first imported.
+with without_telemetry():
+    import prefect  # noqa: F401

@@ -21,7 +21,7 @@ def scheduled_date() -> date:
 
 
 def standing_overrides() -> Any:
-    """The deployment's own `overrides`, which Prefect drops whole when a run is given any."""
+    """The deployment's own `overrides`. Prefect replaces them with a run's, but we want to merge the two."""
     deployment = _deployment()
     return deployment and deployment.parameters.get("overrides")
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from prefect.settings import get_current_settings
 
@@ -28,8 +29,9 @@ def own_server(scheduling: bool) -> Iterator[Callable[[], str]]:
     with (
         log.open("ab") as errors,
         subprocess.Popen(
-            # -P keeps the user's files from shadowing modules.
-            [sys.executable, "-P", "-m", "featsift.flows.server_process", *arguments],
+            # Run as a file, since importing this package would import Prefect before the program has configured it.
+            # -P keeps the files beside it from shadowing modules.
+            [sys.executable, "-P", Path(__file__).with_name("server_process.py"), *arguments],
             env={**defaults, **os.environ, **chosen},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

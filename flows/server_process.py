@@ -12,6 +12,15 @@ import threading
 import time
 from contextlib import suppress
 
+from filelock import FileLock
+
+from featsift.deferred import deferred
+
+# These take seconds to import, and by then we must already be watching for the parent's end.
+prefect_server = deferred("prefect.server.api.server")
+prefect_settings = deferred("prefect.settings")
+uvicorn = deferred("uvicorn")
+
 GRACE_SECONDS = 10
 
 
@@ -31,21 +40,16 @@ def main(scheduling: bool, port: int) -> None:
             os._exit(1)
 
     threading.Thread(target=watch_parent, daemon=True).start()
-    # The imports make many objects and no garbage.
+    # The imports create many objects and free none, so collecting garbage would only slow them.
     gc.disable()
-    import uvicorn
-    from filelock import FileLock
-    from prefect.server.api.server import create_app
-    from prefect.settings import get_current_settings
-
-    app = create_app(ephemeral=not scheduling, final=True)
+    app = prefect_server.create_app(ephemeral=not scheduling, final=True)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))
     gc.freeze()
     gc.enable()
 
     async def serve() -> None:
         # Servers that start together on a new home would each try to create its database.
-        with FileLock(get_current_settings().home / "featsift-server.lock"), starting:
+        with FileLock(prefect_settings.get_current_settings().home / "featsift-server.lock"), starting:
             serving = asyncio.create_task(server.serve([listener]))
             while not (server.started or serving.done()):
                 await asyncio.sleep(0.01)
@@ -57,14 +61,14 @@ def main(scheduling: bool, port: int) -> None:
             await asyncio.sleep(0.05)
         server.should_exit = True
         await serving
-        # All is written by now, and the interpreter's own tidying takes a second.
+        # Everything is saved by now, and a normal exit would spend a second on cleaning up.
         os._exit(0)
 
     asyncio.run(serve())
 
 
 def _listen(port: int) -> socket.socket:
-    """On any free port, where the one asked for is taken."""
+    """Listen on this port or, if it is taken, on any free one."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError:

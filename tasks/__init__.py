@@ -1,1 +1,1 @@
-"""Prefect tasks: thin shells around the engine."""
+"""Prefect tasks: thin shells around the pipeline's stages."""

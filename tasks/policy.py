@@ -1,6 +1,5 @@
-"""What all tasks share: no Prefect cache, retries for I/O alone, and no traceback where a message says it all."""
+"""What all tasks share: Prefect's cache is off, and only a failure to read or write is retried."""
 
-import logging
 from collections import deque
 from collections.abc import Callable
 from functools import wraps
@@ -10,8 +9,6 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.runtime import task_run
-
-from featsift.errors import GateError, InputError
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -34,7 +31,7 @@ def as_task(name: str, work: Callable[Arguments, Result], *, io: bool = False) -
         noted,
         name=name,
         task_run_name=name,
-        # The engine reuses steps by their content; Prefect's cache would go by the arguments, and pickle the results.
+        # The pipeline reuses steps by their content; Prefect's cache would go by the arguments, and pickle the results.
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=len(RETRY_SECONDS) if io else 0,
@@ -45,14 +42,3 @@ def as_task(name: str, work: Callable[Arguments, Result], *, io: bool = False) -
 
 def _failed_on_io(task: object, task_run: object, state: State[Any]) -> bool:
     return isinstance(state.data, OSError)
-
-
-def _without_needless_traceback(record: logging.LogRecord) -> bool:
-    if record.exc_info and isinstance(record.exc_info[1], InputError | GateError | OSError):
-        record.exc_info = None
-    return True
-
-
-RUN_LOGGERS = ("prefect.flow_runs", "prefect.task_runs")
-for _name in RUN_LOGGERS:
-    logging.getLogger(_name).addFilter(_without_needless_traceback)

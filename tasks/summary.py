@@ -19,8 +19,7 @@ def post_summary(manifest: Manifest, outcome: str) -> None:
 
 def summary(manifest: Manifest, outcome: str) -> str:
     rows = [
-        f"| {_text(stage.name)} | {stage.before:,} | {stage.after:,} | "
-        f"{'cached' if stage.cached else '' if stage.seconds is None else f'{stage.seconds:.2f}'} |"
+        f"| {_text(stage.name)} | {stage.before:,} | {stage.after:,} | {'cached' if stage.cached else stage.duration} |"
         for stage in funnel(manifest)
     ]
     blocks = [

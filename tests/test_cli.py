@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def test_apply_writes_what_the_run_wrote_and_spares_its_input(cli, data):
     assert (status, "is the input" in err) == (2, True)
 
 
-def test_explain_gives_each_steps_word_and_keeps_names_as_text(cli, data):
+def test_explain_gives_each_steps_reason_and_keeps_names_as_text(cli, data):
     cli("run", data, "--target", "y", "--direct", "--output", "out", "--set", "report=false")
     assert cli("explain", "out/manifest.json", "flat")[1].startswith('"flat": dropped by variance: constant')
     assert [line.split(":")[0].strip() for line in cli("explain", "out", "strong")[1].splitlines()] == [
@@ -110,6 +111,37 @@ def test_long_work_shows_progress_on_stderr(capsys, monkeypatch):
     assert err.startswith("lasso: folds 25%")
 
 
+def test_progress_is_redrawn_on_a_terminal_with_labels_as_text(monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(terminal, "QUIET_SECONDS", 0)
+    with terminal.showing_progress(), progress.working("[red]\x1b[2J", 4) as advance:
+        advance(1)
+        for _ in range(600):
+            if "25%" in screen.getvalue():
+                break
+            time.sleep(0.05)
+    assert "[red]\\x1b[2J 25%" in screen.getvalue()
+
+
+def test_a_table_keeps_long_names_whole_and_as_text(capsys):
+    name = "[bold] :smile: " + "long " * 60 + "\x1b[2J"
+    terminal.print_table(["step", "in"], [[name, "12"]])
+    assert capsys.readouterr().out.splitlines()[1] == name.replace("\x1b", "\\x1b") + "  12"
+
+
+def test_help_imports_only_the_standard_library():
+    script = (
+        "import sys; before = set(sys.modules); from featsift.cli import main\n"
+        "try: main(['--help'])\n"
+        "finally: print({name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+    )
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert out.splitlines()[-1] == "{'featsift'}"
+
+
 @pytest.mark.parametrize("spec", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_example_runs(cli, spec):
     assert cli("run", spec, "--direct", "--output", "out")[0] == 0
@@ -119,7 +151,7 @@ def test_every_example_runs(cli, spec):
 @pytest.mark.parametrize("target", ["diabetes progression", "breast_cancer diagnosis"])
 def test_the_default_pipeline_waits_for_no_heavy_import(tmp_path, target):
     name, column = target.split()
-    spec = {"input": str(Path(__file__).parents[1] / f"data/{name}.csv"), "target": column, "output": str(tmp_path)}
-    script = f"import sys, featsift; featsift.run({spec}); print(*sys.modules)"
+    command = ["run", str(EXAMPLES / f"{name}.csv"), "--target", column, "--direct", "--output", str(tmp_path)]
+    script = f"import sys; from featsift.cli import main; assert main({command}) == 0; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert {"sklearn", "pandera", "prefect", "lightgbm"}.isdisjoint(imported)
+    assert {"sklearn", "pandera", "prefect", "lightgbm", "plotly"}.isdisjoint(imported)

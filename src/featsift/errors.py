@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """A bad spec, table or manifest. The message names the place and the mend."""
+    """A bad spec, table or manifest. The message says where the problem is and how to fix it."""
 
 
 class GateError(Exception):

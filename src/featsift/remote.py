@@ -5,10 +5,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
+from featsift.deferred import deferred
 from featsift.errors import InputError, printable, quoted
+
+s3fs = deferred("s3fs")
+exceptions = deferred("botocore.exceptions")
 
 SCHEME = "s3://"
 
@@ -31,16 +36,13 @@ def joined(folder: str, *names: str) -> str:
 
 @contextmanager
 def s3(url: str) -> Iterator[Any]:
-    """The file system. Within the block, a failure that may pass is an OSError, and one that will not an InputError."""
-    try:
-        import s3fs  # type: ignore[import-untyped]
-        from botocore import exceptions  # type: ignore[import-untyped]
-    except ImportError:
-        raise InputError(f"{quoted(url)} needs S3 support. Install the extra featsift[s3].") from None
+    """The S3 file system. In the block, a failure worth retrying raises OSError, and a refusal raises InputError."""
+    if not find_spec("s3fs"):
+        raise InputError(f"{quoted(url)} needs S3 support. Install the extra featsift[s3].")
     if not re.match(r"s3://[\w.-]+(/|$)", url):
         raise InputError(f"{quoted(url)} names no bucket. Write it as s3://BUCKET/KEY.")
     try:
-        # Other processes write here too, so no listing may be remembered.
+        # Other processes write here too, so a cached listing could be out of date.
         yield s3fs.S3FileSystem(use_listings_cache=False)
     except (PermissionError, exceptions.NoCredentialsError, exceptions.ProfileNotFound) as error:
         raise InputError(f"{quoted(url)} is refused: {printable(str(error))}. Check the AWS credentials.") from error

@@ -16,7 +16,7 @@ from support import messy
 PATIENCE = 240
 
 
-class Place:
+class Workspace:
     """A folder and a Prefect home, and the programs started there."""
 
     def __init__(self, folder, home, api=None):
@@ -29,7 +29,7 @@ class Place:
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
             "PREFECT_RUNNER_POLL_FREQUENCY": "1",
             "PREFECT_WORKER_QUERY_SECONDS": "1",
-            "PLACE": str(folder),
+            "TEST_WORKSPACE": str(folder),
             **({"PREFECT_API_URL": api} if api else {}),
         }
 
@@ -66,11 +66,11 @@ class Place:
         return self.finish(self.start(*arguments, cwd=cwd))
 
     def processes(self):
-        """What this place's programs started, orphans too: each inherits PLACE."""
+        """What this workspace's programs started, orphans too: each inherits TEST_WORKSPACE."""
         return [
             process
             for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get("PLACE") == str(self.folder)
+            if (process.info["environ"] or {}).get("TEST_WORKSPACE") == str(self.folder)
         ]
 
     def until(self, found):
@@ -100,26 +100,26 @@ def home(tmp_path_factory):
 @pytest.fixture
 def alone(tmp_path, home):
     """With no server configured."""
-    place = Place(tmp_path, home)
-    yield place
-    place.close()
+    workspace = Workspace(tmp_path, home)
+    yield workspace
+    workspace.close()
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, home):
-    place = Place(tmp_path_factory.mktemp("server"), home)
+    workspace = Workspace(tmp_path_factory.mktemp("server"), home)
     script = (
         "import time; from featsift.flows.server import own_server\n"
         "with own_server(scheduling=True) as address: print(address(), flush=True); time.sleep(3600)"
     )
-    process = place.start("python", "-c", script)
-    yield place.until(lambda: process.out.read_text().strip()) + "/api"
-    place.close()
+    process = workspace.start("python", "-c", script)
+    yield workspace.until(lambda: process.out.read_text().strip()) + "/api"
+    workspace.close()
 
 
 @pytest.fixture
 def served(tmp_path, home, server):
     """With a running server configured."""
-    place = Place(tmp_path, home, server)
-    yield place
-    place.close()
+    workspace = Workspace(tmp_path, home, server)
+    yield workspace
+    workspace.close()

@@ -14,18 +14,18 @@ import featsift
 pytestmark = pytest.mark.xdist_group("prefect")
 
 TASKS = ["load", "validate", "variance", "sparse", "pca", "publish"]
-# The table's own contract is the one place where a user's code runs, and so can hold a run still.
+# The table's own contract is the only point at which a user's code runs, and so can hold a run still.
 STALLING = "import pathlib, time\npathlib.Path('stalled').touch()\ntime.sleep(600)\n"
 
 
-def query(place, sql, *values):
-    with closing(sqlite3.connect(place.home / "prefect.db", timeout=60)) as database:
+def query(workspace, sql, *values):
+    with closing(sqlite3.connect(workspace.home / "prefect.db", timeout=60)) as database:
         return database.execute(sql, values).fetchall()
 
 
-def tasks_of(place, manifest):
+def tasks_of(workspace, manifest):
     sql = "select name, state_type from task_run where flow_run_id = ? order by start_time"
-    return query(place, sql, json.loads(manifest.read_text())["provenance"]["flow_run_id"])
+    return query(workspace, sql, json.loads(manifest.read_text())["provenance"]["flow_run_id"])
 
 
 def test_four_first_runs_at_once_are_all_recorded(alone):

@@ -14,21 +14,23 @@ pytestmark = pytest.mark.xdist_group("prefect")
 ROOT = Path(__file__).parents[2]
 
 
-def of_run(place, what, flow_run):
-    return place.ask(f"{what}/filter", **{what: {"id" if what == "flow_runs" else "flow_run_id": {"any_": [flow_run]}}})
+def of_run(workspace, what, flow_run):
+    return workspace.ask(
+        f"{what}/filter", **{what: {"id" if what == "flow_runs" else "flow_run_id": {"any_": [flow_run]}}}
+    )
 
 
-def ended_tasks(place, flow_run, last):
+def ended_tasks(workspace, flow_run, last):
     def ended():
-        tasks = {task["name"]: task for task in of_run(place, "task_runs", flow_run)}
+        tasks = {task["name"]: task for task in of_run(workspace, "task_runs", flow_run)}
         return tasks if tasks.get(last, {}).get("end_time") else None
 
-    return place.until(ended)
+    return workspace.until(ended)
 
 
-def events(place, name):
+def events(workspace, name):
     wanted = {"event": {"name": ["featsift.published"]}, "resource": {"id": [f"featsift.selection.{name}"]}}
-    return place.ask("events/filter", filter=wanted)["events"]
+    return workspace.ask("events/filter", filter=wanted)["events"]
 
 
 def test_a_gated_run_fails_with_its_cause_and_is_announced_once_accepted(served):

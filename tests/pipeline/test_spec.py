@@ -84,7 +84,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
         pytest.param("#" * 4_000_001, "is over 4,000,000 bytes", id="long"),
     ],
 )
-def test_a_bad_spec_names_the_place_and_the_mend(read, text, message):
+def test_a_bad_spec_says_where_the_problem_is_and_how_to_fix_it(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
 
@@ -132,19 +132,19 @@ def test_any_roles_and_steps_run_or_are_refused(tmp_path, target, roles, names, 
         assert featsift.run(spec).apply(FRAME).height == 40
 
 
-def places(node, path=()):
+def key_paths(node, path=()):
     yield path
     children = node.items() if isinstance(node, dict) else enumerate(node[:2]) if isinstance(node, list) else ()
     for key, child in children:
         if key not in ("provenance", "params"):
-            yield from places(child, (*path, key))
+            yield from key_paths(child, (*path, key))
 
 
 def test_no_damaged_manifest_gives_a_traceback(run):
     text = run(FRAME, {"method": "anova", "k": 3}, {"method": "pca"}).model_dump_json()
 
     @settings(max_examples=300)
-    @given(st.sampled_from(list(places(json.loads(text)))[1:]), VALUES)
+    @given(st.sampled_from(list(key_paths(json.loads(text)))[1:]), VALUES)
     def check(path, value):
         document = node = json.loads(text)
         for key in path[:-1]:

@@ -90,7 +90,7 @@ def test_markup_in_names_is_shown_as_text(run, show):
     x = rng.normal(size=(90, len(MARKUP)))
     target, classes = "<u>target</u>", ["<b>1</b>", "<i>2</i>", "<s>3</s>"]
     y = np.array(classes)[np.digitize(x.sum(axis=1), [-1, 1])]
-    copies = {f"<em>{place}</em>": x[:, 2] + 0.01 * rng.normal(size=90) for place in range(7)}
+    copies = {f"<em>{index}</em>": x[:, 2] + 0.01 * rng.normal(size=90) for index in range(7)}
     frame = pl.DataFrame({**dict(zip(MARKUP, x.T, strict=True)), **copies, target: y})
     steps = [{"method": "correlation"}, {"method": "pca", "components": 2}]
     spec = {"name": "<s>run</s>", "target": target, "columns": {"keep": [MARKUP[2]]}, "evaluate": True}

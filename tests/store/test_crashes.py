@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import featsift
-from featsift.inspection.verify import verify
 from featsift.pipeline.publish import publish
 from featsift.store import files
 from featsift.store.prune import prune
+from featsift.store.verify import verify
 
 
 def killed_copies(job, *command):

@@ -8,11 +8,11 @@ import pytest
 
 import featsift
 from featsift import GateError, InputError
-from featsift.inspection.verify import verify
 from featsift.pipeline.publish import publish
 from featsift.pipeline.step import run_step
 from featsift.reading import table
 from featsift.schemas.manifest import Evaluation, location_of
+from featsift.store.verify import verify
 
 
 def test_a_held_run_is_kept_and_can_be_accepted(job, cli):
@@ -130,7 +130,7 @@ def test_only_a_sound_finished_run_in_its_folder_is_published_by_hand(job, cli):
 @pytest.mark.parametrize("source", ["environment", None])
 def test_publishing_by_hand_is_announced_only_to_a_configured_server(job, cli, monkeypatch, source):
     announced, manifest = [], job.run()
-    monkeypatch.setattr("featsift.flows.launch.announce_published", announced.append)
+    monkeypatch.setattr("featsift.cli.launch.announce_published", announced.append)
     if source:
         monkeypatch.setenv("PREFECT_API_URL", "http://127.0.0.1:9/api")
     assert cli("publish", job.out)[0] == 0

@@ -9,13 +9,13 @@ import yaml
 from support import messy
 
 import featsift
-from featsift.inspection.verify import verify
 from featsift.pipeline import fingerprint
 from featsift.pipeline.fingerprint import Watch
 from featsift.pipeline.journal import FileJournal
 from featsift.pipeline.load import load
 from featsift.pipeline.step import run_step
 from featsift.store.prune import prune
+from featsift.store.verify import verify
 
 
 def cached(manifest):

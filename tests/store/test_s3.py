@@ -15,9 +15,9 @@ from werkzeug.serving import make_server
 
 import featsift
 from featsift import GateError, InputError
-from featsift.inspection.verify import verify
 from featsift.pipeline.publish import publish
 from featsift.schemas.manifest import location_of
+from featsift.store.verify import verify
 
 _numbers = itertools.count()
 

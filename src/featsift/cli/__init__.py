@@ -1,17 +1,17 @@
-"""The command line. Each command imports what it needs when it runs, so that `--help` answers at once."""
+"""The command line: parse the arguments, run one command, and turn its errors into exit statuses."""
 
-import argparse
 import gc
 import os
 import sys
 from collections.abc import Sequence
 
-from featsift.cli import replay, report, run, serve, store
+from featsift.cli.arguments import build_parser
+from featsift.deferred import deferred
 from featsift.errors import GateError, InputError, printable
 
 
 def program() -> None:
-    """`main` for a process of its own. Imports make many objects and no garbage, so collecting is mostly waste."""
+    """The `featsift` executable. It collects garbage rarely, since imports create many objects and free none."""
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()
@@ -19,23 +19,17 @@ def program() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="featsift",
-        description="Select a table's columns, with a reason for each, and replay the selection on new data.",
-        epilog="Exit status: 0 done; 2 bad spec, data or manifest; 3 held back by a gate; 1 anything else.",
-    )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (run, replay, report, serve, store):
-        group.add_commands(commands)
-    options = parser.parse_args(arguments)
+    options = build_parser().parse_args(arguments)
+    os.environ.setdefault("DO_NOT_TRACK", "1")  # Turns off Prefect's telemetry, here and in child processes.
     try:
-        options.handle(options)
+        deferred(f"featsift.cli.commands.{options.command}").handle(options)
         sys.stdout.flush()
     except InputError as error:
         return _fail("error", error, 2)
     except GateError as error:
         return _fail("held back", error, 3)
     except BrokenPipeError:
+        # The reader, such as `head`, has left. Without this, Python would complain as it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         return _fail("error", error, 1)

@@ -1,81 +1,49 @@
-"""Flows as the command line runs them."""
+"""Flows as the command line runs them. Unlike the library, it may change signal handlers and logging."""
 
 import logging
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from featsift.execution.dask_setup import check_dask
-from featsift.schemas.manifest import Manifest, read_manifest
-from featsift.spec.read import Overrides, absolute, as_mapping, read_spec
+from prefect.settings import get_current_settings
+
+from featsift.cli.terminal import note
+from featsift.deferred import deferred
+from featsift.flows.connection import RUN_LOGGERS, connected, send_pending
+from featsift.schemas.manifest import Manifest
+from featsift.tasks.event import emit_published
+
+selection = deferred("featsift.flows.selection")
 
 
-def launch(spec: str | dict[str, Any], overrides: Overrides | None = None) -> Manifest:
-    """Run `featsift-select`, and return the run's own manifest."""
-    parameters = select_parameters(spec, overrides)
-    from prefect.settings import get_current_settings
-
-    from featsift.flows.connection import connected
-
-    ui = get_current_settings().ui_url
-    with stopping_on_sigterm(), connected(meanwhile=lambda: import_module("featsift.flows.selection")):
-        from featsift.flows.selection import select
-
-        with _quiet_console():
-            state = select(**parameters, return_state=True)
-        where = f"{ui}/runs/flow-run/" if ui else ""
-        print(f"Prefect flow run {where}{state.state_details.flow_run_id}: {state.name}", file=sys.stderr)
-        return read_manifest(state.result())
+def run_selection(parameters: dict[str, Any]) -> str:
+    """Run `featsift-select`, and return the path of the run's own manifest."""
+    settings = get_current_settings()
+    # Importing the flow is slow, so it is done while the server starts.
+    with stopping_on_sigterm(), connected(meanwhile=lambda: selection.select):
+        select = selection.select
+        # The logs go to Prefect. The terminal has its own progress, and shows them only if a level was set.
+        for name in (*RUN_LOGGERS, "prefect.task_runner"):
+            logging.getLogger(name).propagate = "level" in settings.logging.model_fields_set
+        state = select(**parameters, return_state=True)
+        where = f"{settings.ui_url}/runs/flow-run/" if settings.ui_url else ""
+        note(f"Prefect flow run {where}{state.state_details.flow_run_id}: {state.name}")
+        return str(state.result())
 
 
 def announce_published(manifest: Manifest) -> None:
     """Emit `featsift.published` for a run that was published by hand."""
-    from prefect.events.worker import EventsWorker
-
-    from featsift.flows.connection import PATIENCE_SECONDS, connected
-    from featsift.tasks.event import emit_published
-
     with connected():
         emit_published(manifest)
-        EventsWorker.drain_all(timeout=PATIENCE_SECONDS, at_exit=False)
-
-
-def select_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:
-    """The flow's parameters. A bad spec is refused here, before any server starts."""
-    checked = read_spec(spec, overrides)
-    check_dask(checked.dask)
-    if isinstance(spec, str) and not Path(spec := absolute(spec)).is_file():
-        # A pipe cannot be read a second time.
-        return {"spec": checked.model_dump(mode="json", by_alias=True, exclude_unset=True)}
-    return {"spec": spec, "overrides": as_mapping(overrides)}
+        send_pending()
 
 
 @contextmanager
 def stopping_on_sigterm() -> Iterator[None]:
-    """SIGTERM unwinds as Ctrl-C does."""
+    """Treat SIGTERM like Ctrl-C, so that the run is recorded as interrupted and its server is stopped."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-@contextmanager
-def _quiet_console() -> Iterator[None]:
-    """The run's logs go to Prefect. The terminal has its own progress and summary, unless a level was set."""
-    from prefect.settings import get_current_settings
-
-    from featsift.tasks.policy import RUN_LOGGERS
-
-    loggers = [logging.getLogger(name) for name in (*RUN_LOGGERS, "prefect.task_runner")]
-    for logger in loggers:
-        logger.propagate = "level" in get_current_settings().logging.model_fields_set
-    try:
-        yield
-    finally:
-        for logger in loggers:
-            logger.propagate = True

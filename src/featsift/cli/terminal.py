@@ -1,17 +1,17 @@
 """Tables and progress for the terminal. Users' text stays text: no markup is read, and no control code passes."""
 
-import argparse
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
+from dataclasses import dataclass, field
 
+from featsift.deferred import deferred
 from featsift.errors import printable
 from featsift.execution import progress
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+rich = deferred("rich")
 
 # Work that ends sooner than this is never mentioned.
 QUIET_SECONDS = 2.0
@@ -26,69 +26,78 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
-    """`right` lists the columns to align to the right."""
-    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [min(max(map(len, column)), 40) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = (
-            cell.rjust(width) if at in right else cell.ljust(width)
-            for at, (cell, width) in enumerate(zip(line, widths, strict=True))
-        )
-        print("  ".join(cells).rstrip())
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A short table with names in its first column and figures in the others."""
+    table = rich.table.Table(*header, box=None, pad_edge=False)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for row in rows:
+        table.add_row(*(rich.text.Text(printable(value)) for value in row))
+    # With no limit on the width, rich never wraps or shortens a value.
+    rich.console.Console(width=sys.maxsize).print(table)
 
 
-class _Progress:
-    """One line for the work in hand: redrawn in place on a terminal, and added now and then to a log."""
+@dataclass(eq=False)
+class _Work:
+    label: str
+    total: float
+    done: float = 0.0
+    started: float = field(default_factory=time.monotonic)
 
-    def __init__(self) -> None:
-        self._open: list[tuple[str, float, list[float]]] = []
-        self._since = time.monotonic()
-        self._live = sys.stderr.isatty()
-        self._drawn = False
-        self._lock = threading.Lock()
-        self.finished = threading.Event()
-
-    @contextmanager
-    def __call__(self, label: str, total: float) -> Iterator[progress.Advance]:
-        done = [0.0]
-        entry = (label, total, done)
-        with self._lock:
-            self._since = self._since if self._open else time.monotonic()
-            self._open.append(entry)
-        try:
-            yield lambda amount: done.__setitem__(0, done[0] + amount)
-        finally:
-            with self._lock:
-                self._open = [other for other in self._open if other is not entry]
-                if self._drawn and not self._open:
-                    self._drawn = False
-                    sys.stderr.write("\r\x1b[K")
-
-    def watch(self) -> None:
-        logged = 0.0
-        while not self.finished.wait(0.2):
-            with self._lock:
-                now = time.monotonic()
-                if not self._open or now - self._since < QUIET_SECONDS:
-                    continue
-                parts = [f"{label} {done[0] / total:.0%}" if total else label for label, total, done in self._open[:2]]
-                line = printable(f"{': '.join(parts)} ({now - self._since:.0f} s)")
-                if self._live:
-                    self._drawn = True
-                    sys.stderr.write(f"\r\x1b[K{line[:79]}")
-                elif now - logged >= LOG_EVERY_SECONDS:
-                    logged = now
-                    sys.stderr.write(f"{line}\n")
-                sys.stderr.flush()
+    def advance(self, amount: float) -> None:
+        self.done += amount
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    display = _Progress()
-    threading.Thread(target=display.watch, daemon=True).start()
+    """Show one line on stderr for the work in hand: redrawn on a terminal, and added now and then to a log."""
+    running: list[_Work] = []
+
+    @contextmanager
+    def track(label: str, total: float) -> Iterator[progress.Advance]:
+        running.append(work := _Work(label, total))
+        try:
+            yield work.advance
+        finally:
+            running.remove(work)
+
+    def line() -> str:
+        shown = running[:2]
+        if not shown or (seconds := time.monotonic() - shown[0].started) < QUIET_SECONDS:
+            return ""
+        parts = [f"{work.label} {work.done / work.total:.0%}" if work.total else work.label for work in shown]
+        return printable(f"{': '.join(parts)} ({seconds:.0f} s)")
+
+    with progress.listening(track), (_redrawing if sys.stderr.isatty() else _logging)(line):
+        yield
+
+
+@contextmanager
+def _redrawing(line: Callable[[], str]) -> Iterator[None]:
+    with rich.live.Live(
+        console=rich.console.Console(stderr=True),
+        get_renderable=lambda: rich.text.Text(line(), no_wrap=True, overflow="ellipsis"),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as live:
+        live.console.show_cursor()  # Otherwise a run that is killed would leave it hidden.
+        yield
+
+
+@contextmanager
+def _logging(line: Callable[[], str]) -> Iterator[None]:
+    """rich draws nothing live into a pipe or a file."""
+    finished = threading.Event()
+
+    def log() -> None:
+        text = ""
+        while not finished.wait(LOG_EVERY_SECONDS if text else 0.2):
+            if text := line():
+                note(text)
+
+    threading.Thread(target=log, daemon=True).start()
     try:
-        with progress.listening(display):
-            yield
+        yield
     finally:
-        display.finished.set()
+        finished.set()

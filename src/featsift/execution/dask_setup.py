@@ -5,15 +5,18 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import spreading_over, threads
 
-if TYPE_CHECKING:
-    from distributed import Client
+dask = deferred("dask")
+distributed = deferred("distributed")
+dask_cluster = deferred("featsift.execution.dask_cluster")
 
-Connect = Callable[[str], "AbstractContextManager[Client]"]
+# Takes a scheduler's address, and gives a Dask client.
+Connect = Callable[[str], AbstractContextManager[Any]]
 
 
 def check_dask(setting: int | str | None) -> None:
@@ -21,10 +24,8 @@ def check_dask(setting: int | str | None) -> None:
         raise InputError("the spec's `dask` key needs Dask. Install featsift[dask], or take the key out.")
 
 
-def _plain_client(address: str) -> "Client":
-    from distributed import Client
-
-    return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+def _plain_client(address: str) -> Any:
+    return distributed.Client(address, set_as_default=False)
 
 
 @contextmanager
@@ -34,12 +35,9 @@ def on_dask(setting: int | str | None, connect: Connect = _plain_client) -> Iter
         yield
         return
     check_dask(setting)
-    import dask
-
-    from featsift.execution.dask_cluster import DaskCluster
-
+    cluster_of = dask_cluster.DaskCluster  # Imported first, because importing Dask resets its loggers' levels.
     with ExitStack() as stack:
-        # Dask tells of every connection, and that reaches the terminal wherever the root logger has a handler.
+        # Dask logs every connection, which would fill the terminal. Silence it until the run ends.
         logger = logging.getLogger("distributed")
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)
@@ -52,35 +50,32 @@ def on_dask(setting: int | str | None, connect: Connect = _plain_client) -> Iter
             raise ConnectionError(
                 f"dask: the scheduler at {quoted(address)} cannot be reached ({error}). Start it, or correct `dask`."
             ) from None
-        stack.enter_context(spreading_over(DaskCluster(client)))
+        stack.enter_context(spreading_over(cluster_of(client)))
         yield
 
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[str]:
     """One process for each worker, all on loopback, with the cores shared out among them."""
-    import dask
-    from distributed import LocalCluster
-
     share = str(max(threads() // workers, 1))
     pools = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), share)
     options: dict[str, Any] = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
-        # Dask cannot spill what a piece allocates, and would pause the worker for ever.
+        # Dask cannot move a running task's memory to disk, so at a limit it would pause the worker for ever.
         "memory_limit": 0,
         "silence_logs": logging.CRITICAL,
-        # Ctrl-C reaches the whole process group, and it is for the run to close its workers.
+        # This module makes the workers ignore Ctrl-C, so that the run can close them in good order.
         "preload": ["featsift.execution.dask_cluster"],
     }
     before = dict(os.environ)
     try:
         with (
             dask.config.set({"distributed.nanny.pre-spawn-environ": pools}),
-            LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,  # type: ignore[no-untyped-call]
+            distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
         ):
-            # Dask hands the workers their limits by setting them in this process.
+            # Dask passes the thread limits to its workers by changing this process's environment. Undo that.
             _restore_environment(before)
             yield cluster.scheduler_address
     finally:

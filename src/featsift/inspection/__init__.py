@@ -1,1 +1,1 @@
-"""Questions about finished runs: explain, diff and verify."""
+"""Questions about finished runs: explain, diff and a summary."""

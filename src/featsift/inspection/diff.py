@@ -7,7 +7,7 @@ from pydantic import BaseModel, JsonValue
 
 from featsift.errors import InputError
 from featsift.inspection.explain import Outcome, outcomes, reasons_of
-from featsift.pipeline.gates import change
+from featsift.inspection.summary import jaccard_distance
 from featsift.schemas.manifest import Manifest
 from featsift.store.artifacts import read_table
 
@@ -43,7 +43,7 @@ def diff(before: Manifest, after: Manifest) -> Diff:
     results = _changes(_results(before), _results(after), shared_only=True)
     return Diff(
         run_ids=Change(before=before.run_id, after=after.run_id),
-        change=change(before, after),
+        change=jaccard_distance(before, after),
         added={name: Move(before=out, after=kept) for name, kept, out in _only_in(after, before)},
         removed={name: Move(before=kept, after=out) for name, kept, out in _only_in(before, after)},
         data=_changes(_data(before), _data(after)),
@@ -55,7 +55,7 @@ def diff(before: Manifest, after: Manifest) -> Diff:
 
 
 def _only_in(one: Manifest, other: Manifest) -> Iterator[tuple[str, Outcome, Outcome]]:
-    """Each column that `one` alone selects, with both verdicts: where it can, of the step that they disagree on."""
+    """Each column that only `one` selects, with both runs' outcomes. If possible, both are from the same step."""
     ours, theirs, shared = outcomes(one), outcomes(other), set(other.selected)
     reasons = {step.id: reasons_of(one, step) for step in one.steps}
     for name in one.selected:
@@ -73,7 +73,7 @@ def _changes(before: Mapping[str, Any], after: Mapping[str, Any], shared_only: b
 
 
 def _flat(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """With dotted keys, as `--set` takes them."""
+    """Flatten nested mappings into dotted keys, as `--set` takes them."""
     for key, value in document.items():
         if isinstance(value, Mapping) and value:
             yield from _flat(value, f"{prefix}{key}.")
@@ -91,12 +91,12 @@ def _spec(manifest: Manifest) -> dict[str, Any]:
     listed = spec.pop("steps", None)
     steps = {str(step.get("id")): step for step in listed if isinstance(step, dict)} if isinstance(listed, list) else {}
     flat = dict(_flat({**spec, "steps": steps}))
-    idle = {"input.path", *(f"steps.{name}.id" for name in steps)}
-    return {key: value for key, value in flat.items() if key not in idle} | {"steps": list(steps)}
+    ignored = {"input.path", *(f"steps.{name}.id" for name in steps)}
+    return {key: value for key, value in flat.items() if key not in ignored} | {"steps": list(steps)}
 
 
 def _results(manifest: Manifest) -> dict[str, Any]:
-    """What the run worked out for itself."""
+    """What the run computed: the parameters that steps chose, the scores and the number of outputs."""
     scores = manifest.evaluation.model_dump(include={"score", "baseline_score"}) if manifest.evaluation else {}
     steps = {step.id: step.params for step in manifest.steps}
     return dict(_flat({"steps": steps, "evaluation": scores, "outputs": len(manifest.outputs)}))
@@ -123,7 +123,7 @@ def _is_notable(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> boo
     if key not in ("mean", "std"):
         return True
     low, high = sorted((old.get("std", 0), new.get("std", 0)))
-    # A constant's statistics differ in their last bits.
+    # Rounding alone can move a constant column's mean and spread, and that is no change.
     rounding = 1e-9 * abs(old.get("mean", 0))
     if key == "std":
         return bool(high > SPREAD_RATIO * low + rounding)
@@ -131,7 +131,7 @@ def _is_notable(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> boo
 
 
 def _columns(manifest: Manifest) -> dict[str, dict[str, Any]]:
-    """What is known of each column of the input: less, where the manifest was copied away from its tables."""
+    """Each input column's type and statistics. The statistics are left out if the run's tables cannot be read."""
     target = [manifest.target.name] if manifest.target else []
     found: dict[str, dict[str, Any]] = {
         name: {} for name in [*manifest.selected, *manifest.dropped, *manifest.carried, *target]

@@ -16,7 +16,7 @@ class Outcome:
 
 
 def outcomes(manifest: Manifest) -> dict[str, Outcome]:
-    """For every column: the last word on it."""
+    """What became of every column, which step decided it, and why."""
     found = dict.fromkeys(manifest.selected, Outcome("kept", "", "no step dropped it"))
     for step in manifest.steps:
         reasons = reasons_of(manifest, step)
@@ -33,7 +33,7 @@ def outcomes(manifest: Manifest) -> dict[str, Outcome]:
 
 
 def history(manifest: Manifest, column: str) -> tuple[Outcome, list[tuple[str, str]]]:
-    """One column's verdict, and what each step that saw it said."""
+    """One column's outcome, and what each step that saw it said."""
     every = outcomes(manifest)
     if column not in every:
         raise InputError(f"the manifest knows no column {quoted(column)}. {suggestion(column, every)}")
@@ -42,7 +42,7 @@ def history(manifest: Manifest, column: str) -> tuple[Outcome, list[tuple[str, s
 
 
 def reasons_of(manifest: Manifest, step: Step) -> dict[str, str]:
-    """None where the manifest was copied away from its score tables."""
+    """The step's reason for each column. Empty if the manifest was copied without its score tables."""
     if "scores" not in step.artifacts:
         return {}
     try:

@@ -10,7 +10,7 @@ from featsift.replay.ops import Project, Projector, Select
 
 
 class Replay:
-    """What it takes to make `outputs` from the input columns: only the projections that still matter."""
+    """Makes `outputs` from the input columns. A projection whose outputs were all dropped later is skipped."""
 
     def __init__(self, ops: Sequence[Select | Project], outputs: Sequence[str]) -> None:
         self.outputs = list(outputs)

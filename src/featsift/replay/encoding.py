@@ -36,12 +36,12 @@ def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 
 
 def unnamed(column: pl.Series) -> pl.Series:
-    """Most Series methods look the series up by its own name, and would take `^a.*$` for a pattern."""
+    """Remove the name, because most Series methods would read one such as `^a.*$` as a pattern."""
     return column.alias("")
 
 
 def present(column: pl.Series) -> pl.Series:
-    """Unnamed, and with NaN as null."""
+    """The column without its name, and with NaN turned into null."""
     return unnamed(column).fill_nan(None) if column.dtype.is_float() else unnamed(column)
 
 
@@ -65,7 +65,7 @@ def as_levels(column: pl.Series) -> pl.Series:
 
 
 def level_codes(column: pl.Series, levels: Sequence[Level]) -> Ints:
-    """Each value's place among the levels, and -1 for any other."""
+    """Each value's index in `levels`, or -1 if it is not among them."""
     named = [level for level in levels if level is not None]
     indices = [index for index, level in enumerate(levels) if level is not None]
     labels = as_levels(column)
@@ -80,7 +80,7 @@ def level_codes(column: pl.Series, levels: Sequence[Level]) -> Ints:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where each column lands in the encoded matrix: one slot for a number, one per level for a category."""
+    """How columns map to encoded columns: a numeric column has one, and a categorical one has one for each level."""
 
     columns: tuple[str, ...]
     levels: Mapping[str, Sequence[Level]]
@@ -95,7 +95,7 @@ class Layout:
 
     @cached_property
     def owner(self) -> Ints:
-        """For each slot, the index of its column."""
+        """For each encoded column, the index of the column that it comes from."""
         return np.repeat(np.arange(len(self.columns)), self.sizes)
 
     @cached_property
@@ -111,7 +111,7 @@ class Layout:
         return len(self.owner)
 
     def encoded_indices(self, columns: Sequence[int] | Ints) -> Ints:
-        """The slots of these columns, in the order given."""
+        """The indices of these columns' encoded columns, in the order given."""
         indices = np.asarray(columns, dtype=np.intp)
         sizes = self.sizes[indices]
         return np.asarray(np.repeat(self.starts[indices] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
@@ -128,7 +128,7 @@ class Layout:
         return Layout(tuple(names), {name: self.levels[name] for name in names if name in self.levels})
 
     def largest(self, per_encoded: Floats) -> Floats:
-        """Per column, the largest of its slots' values; NaN only where all are."""
+        """For each column, the largest value among its encoded columns. NaN only if they are all NaN."""
         return np.fmax.reduceat(per_encoded, self.starts, axis=0)
 
     def total(self, per_encoded: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Project(_Plain):
     """`weights @ (encoded - centre) + bias`, then each layer in turn.
 
     An input with `levels` is encoded as one 0/1 value per level, where null stands for missing. `fills`, `centre`
-    and each row of `weights` have one entry per encoded value. The columns in `passes` go by unchanged.
+    and each row of `weights` have one entry per encoded value. The columns in `passes` are kept unchanged.
     """
 
     kind: Literal["project"] = "project"

@@ -14,7 +14,7 @@ FATES = ("kept", "output", "component", "dropped", "carried", "target")
 
 
 def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile: pl.DataFrame | None) -> list[Any]:
-    """For the page's table: the kept columns first, then those that lasted longest, each lot by rank."""
+    """The rows of the page's table: kept columns first, then those dropped latest, and within a step by rank."""
     said: dict[str, list[tuple[str, str]]] = defaultdict(list)
     standing: dict[tuple[str, str], tuple[int, float | None]] = {}
     for step, table in scores.items():
@@ -53,7 +53,7 @@ class Group:
 
 
 def related_groups(manifest: Manifest, scores: Mapping[str, pl.DataFrame]) -> list[Group]:
-    """Each column that dropped ones are related to, the largest group first."""
+    """Group the dropped columns under the column that each was found to repeat. The largest group is first."""
     closeness = {
         step: dict(table[["feature", "correlation"]].fill_nan(None).iter_rows())
         for step, table in scores.items()

@@ -1,4 +1,4 @@
-"""The honest score, fold by fold, and how often the folds agreed."""
+"""Figures of the held-out score in each fold, and of how often the folds chose each column."""
 
 from featsift.errors import counted
 from featsift.report.figures import (

@@ -50,13 +50,13 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
 
 
 def named_axis(names: Sequence[object], **settings: Any) -> dict[str, Any]:
-    """For things at 0, 1, 2, ... Given the names themselves, Plotly would merge equal ones and parse `2024`."""
+    """Label the positions 0, 1, 2, ... If names were the positions, Plotly would merge equal ones and parse `2024`."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name) for name in names]}
     return {**ticks, "showgrid": False, "zeroline": False, "fixedrange": True, **settings}
 
 
 def row_axis(names: Sequence[object]) -> dict[str, Any]:
-    """The first name on top."""
+    """A vertical axis of names, with the first on top."""
     return named_axis(names, range=[len(names) - 0.5, -0.5], ticklabelstandoff=6)
 
 
@@ -67,7 +67,7 @@ def row_height(rows: int) -> int:
 def fate_bars(
     values: Sequence[float], kept: Sequence[bool], texts: Sequence[str], hovers: Sequence[str]
 ) -> list[Trace]:
-    """One bar for each place on a `row_axis`, in a colour for the kept and another for the dropped."""
+    """One bar for each row of a `row_axis`, in a colour for the kept and another for the dropped."""
     traces = []
     for fate, name, colour in (True, "kept", KEPT), (False, "dropped", DROPPED):
         if indices := [index for index, stays in enumerate(kept) if stays == fate]:

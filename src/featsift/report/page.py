@@ -58,7 +58,7 @@ def render(manifest: Manifest) -> str:
 def _columns(sources: Sources, scores: dict[str, pl.DataFrame]) -> tuple[list[Any], list[Group]]:
     manifest = sources.manifest
     profile = sources.table(manifest.artifacts, "profile", "validation")
-    with sources.sparing("the scores in the table of columns"):
+    with sources.optional("the scores in the table of columns"):
         return column_rows(manifest, scores, profile), related_groups(manifest, scores)
     return column_rows(manifest, {}, None), related_groups(manifest, {})
 
@@ -67,7 +67,7 @@ def _failures(sources: Sources) -> list[tuple[Any, ...]]:
     """For each column and rule: how often it failed, and the first row and value that did."""
     table = sources.table(sources.manifest.artifacts, "failures", "validation")
     if table is not None:
-        with sources.sparing("validation, failures"):
+        with sources.optional("validation, failures"):
             groups = table.group_by("column", "rule", maintain_order=True).agg(pl.len(), pl.first("row", "value"))
             return groups.head(MOST_FAILURE_LINES).rows()
     return []
@@ -76,19 +76,26 @@ def _failures(sources: Sources) -> list[tuple[Any, ...]]:
 def _evaluation_figures(sources: Sources) -> list[Figure]:
     evaluation = sources.manifest.evaluation
     if evaluation is not None:
-        with sources.sparing("evaluation"):
+        with sources.optional("evaluation"):
             return list(filter(None, [fold_scores(evaluation), frequencies(evaluation, sources.manifest.selected)]))
     return []
 
 
 def _script_data(value: object) -> Markup:
-    """JSON that no text within can break out of, since only `<` can end or upset a script element."""
+    """JSON that is safe inside a script element: `<`, the only character that could end it, is escaped."""
     return Markup(to_json(value, inf_nan_mode="null").decode().replace("<", "\\u003c"))
 
 
 def _setting(value: object) -> str:
     text = number(value, 4) if isinstance(value, float) else value if isinstance(value, str) else json.dumps(value)
     return printable(text if len(text) <= LONGEST_SETTING else f"{text[:LONGEST_SETTING]}…")
+
+
+def plotly_js_file() -> Path:
+    """The file behind the public `plotly.offline.get_plotlyjs`, which would make every run import Plotly."""
+    plotly = find_spec("plotly")
+    assert plotly is not None and plotly.origin is not None, "plotly is a dependency"
+    return Path(plotly.origin).parent / "package_data" / "plotly.min.js"
 
 
 @cache
@@ -100,12 +107,6 @@ def _template() -> Template:
         "thousands": "{:,}".format,
         "score": lambda value: f"{value:.3f}" if value is not None and 0.001 <= abs(value) < 10 else number(value, 4),
     }
-    plotly = find_spec("plotly")
-    assert plotly is not None and plotly.origin is not None, "plotly is a dependency"
-    files = {
-        "style": HERE / "report.css",
-        "script": HERE / "report.js",
-        "plotly": Path(plotly.origin).parent / "package_data" / "plotly.min.js",
-    }
+    files = {"style": HERE / "report.css", "script": HERE / "report.js", "plotly": plotly_js_file()}
     texts = {name: file.read_text(encoding="utf-8") for name, file in files.items()}
     return environment.from_string((HERE / "report.html").read_text(encoding="utf-8"), {**texts, "counted": counted})

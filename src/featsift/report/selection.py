@@ -1,4 +1,4 @@
-"""What a step thought of each column: its scores, and its coefficients or loadings."""
+"""Figures of a step's scores for each column, and of its coefficients or loadings."""
 
 import math
 import textwrap
@@ -84,7 +84,7 @@ def ranks(scores: pl.DataFrame) -> Figure | None:
 
 
 def coefficients(table: pl.DataFrame) -> Figure | None:
-    """Only where they differ by level or by class: otherwise the importances show them."""
+    """Drawn only if they differ by level or by class. Otherwise the importances already show them."""
     if table["class"].n_unique() == 1 and table["level"].is_null().all():
         return None
     rows = table.group_by("feature", "level", maintain_order=True).agg("class", "coefficient")
@@ -102,7 +102,7 @@ def loadings(table: pl.DataFrame) -> Figure:
 
 
 def _weights(title: str, caption: str, encoded: pl.DataFrame, headings: list[str], values: list[list[float]]) -> Figure:
-    """A heat map, or bars where it would have one column. `slots` has the feature and level of each row."""
+    """A heat map, or bars where it would have one column. `encoded` has the feature and level of each row."""
     order = sorted(range(len(values)), key=lambda row: -math.hypot(*values[row]))[:MOST_HEAT_ROWS]
     pairs = encoded[["feature", "level"]][order].rows()
     names = [feature if level is None else f"{feature} = {level}" for feature, level in pairs]

@@ -20,8 +20,8 @@ class Sources:
         self.gaps: list[str] = []  # what the report has to do without, and why
 
     @contextmanager
-    def sparing(self, part: str) -> Iterator[None]:
-        """A part that cannot be made is named in the page. It must not cost the run, whose work is done by now."""
+    def optional(self, part: str) -> Iterator[None]:
+        """If the block fails, the page says that this part is missing. A figure must never fail a finished run."""
         try:
             yield
         except InputError as error:
@@ -31,7 +31,7 @@ class Sources:
 
     def table(self, artifacts: Mapping[str, Artifact], name: str, owner: str) -> pl.DataFrame | None:
         if name in artifacts:
-            with self.sparing(f"{owner}, {name}"):
+            with self.optional(f"{owner}, {name}"):
                 return read_table(self.manifest, artifacts[name])
         return None
 
@@ -41,7 +41,7 @@ class Sources:
             scan = pl.scan_parquet(stream)
             rows = scan.select(pl.len()).collect().item()
             names = scan.collect_schema().names()
-            # Numbered for the while, so that no name is read as a pattern or clashes with the index.
+            # Columns are renamed to numbers here, so that no name is read as a pattern or clashes with the index.
             numbered = scan.select(pl.nth(names.index(name)).alias(str(at)) for at, name in enumerate(columns))
             taken = numbered.with_row_index().filter(pl.col("index").is_in(spread_rows(rows).tolist()))
             sample = taken.drop("index").collect()

@@ -1,4 +1,4 @@
-"""A step's figures. They follow from the tables that it wrote, so a new method needs no word here."""
+"""A step's figures. They follow from the tables that it wrote, so a new method needs no code here."""
 
 from collections.abc import Callable
 
@@ -27,15 +27,15 @@ def step_figures(sources: Sources, step: Step, scores: pl.DataFrame | None) -> l
     if not step.artifacts:
         sources.gaps.append(f"{owner}: the manifest names none of its tables, so it has no plots.")
     elif isinstance(step.op, Project):
-        with sources.sparing(f"{owner}, plot of the rows"):
+        with sources.optional(f"{owner}, plot of the rows"):
             figures.append(_plane(sources, step, step.op))
     elif scores is not None:
-        with sources.sparing(f"{owner}, scores"):
+        with sources.optional(f"{owner}, scores"):
             figures += [selection.importances(scores), selection.ranks(scores)]
     for name, draw in DRAWINGS.items():
         table = sources.table(step.artifacts, name, owner)
         if table is not None and table.height:
-            with sources.sparing(f"{owner}, {name}"):
+            with sources.optional(f"{owner}, {name}"):
                 figures.append(draw(table))
     return [figure for figure in figures if figure]
 

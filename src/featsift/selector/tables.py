@@ -1,4 +1,4 @@
-"""Between what scikit-learn passes round and Polars frames."""
+"""Convert between Polars frames and the tables that scikit-learn passes around."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_array, column_or_1d
 
-from featsift.deferred import pyarrow
+from featsift.deferred import deferred, pyarrow
 from featsift.errors import InputError, counted, quoted
 from featsift.reading.load import load_python
 from featsift.replay.encoding import NUMERIC_TYPES, column_type
+
+pandas = deferred("pandas")
 
 
 class MixedColumn(InputError, TypeError):
@@ -33,7 +35,7 @@ def as_table(given: Any, fewest_rows: int) -> Any:
 
 
 def as_frame(table: Any, names: Mapping[int, str]) -> pl.DataFrame:
-    """The columns at these places, under these names."""
+    """The columns at these indices, under these names."""
     if isinstance(table, np.ndarray):
         return pl.DataFrame([_series(name, table[:, index]) for index, name in names.items()])
     if _is_pandas(table):
@@ -42,7 +44,7 @@ def as_frame(table: Any, names: Mapping[int, str]) -> pl.DataFrame:
 
 
 def as_column(values: Any, role: str, rows: int) -> pl.Series:
-    """Under its own name if it has one, and else its role's."""
+    """The target, weights or groups as a series. One that has no name is named after its role."""
     if _is_pandas(values):
         values = load_python(values.to_frame(values.name or role) if values.ndim == 1 else values)
     if isinstance(values, pl.DataFrame) and values.width == 1:
@@ -83,12 +85,10 @@ def as_output(made: pl.DataFrame, table: Any, selected: Mapping[int, str], conta
         flags = types == {pl.Boolean()} and not any(column.has_nulls() for column in made)
         return (made if native or flags else made.cast(pl.Float64)).to_numpy(writable=True)
     if _is_pandas(table):
-        import pandas as pd
-
         # From the table itself, so that its index and each kept column's type stay as they were.
         own = {name: table.iloc[:, index].array for index, name in selected.items()}
         columns = {name: own[name] if name in own else made[name].to_numpy() for name in made.columns}
-        frame = pd.DataFrame(columns, index=table.index)
+        frame = pandas.DataFrame(columns, index=table.index)
         return frame if container == "pandas" else frame.to_numpy()
     if container == "pandas":
         return made.to_pandas()
@@ -100,7 +100,7 @@ def as_output(made: pl.DataFrame, table: Any, selected: Mapping[int, str], conta
 
 
 def plain(value: Any) -> Any:
-    """With NumPy's scalars and arrays, which parameter grids are full of, as Python's own."""
+    """Turn NumPy scalars and arrays, which parameter grids often hold, into Python numbers and lists."""
     if isinstance(value, Mapping):
         return {key: plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils._set_output import _get_output_config
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from featsift.errors import InputError, quoted, suggestion
 from featsift.methods.registry import METHODS
@@ -70,7 +70,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not table.shape[1]:
             raise InputError("X has no columns, so there is nothing to select from.")
         validate_data(self, table, y, skip_check_array=True)
-        names = _check_feature_names_in(self).tolist()
+        names = self._input_names().tolist()
         frame = as_frame(table, dict(enumerate(names)))
         given = {"y": y, "sample_weight": sample_weight, "groups": groups}
         extras = {role: as_column(values, role, frame.height) for role, values in given.items() if values is not None}
@@ -98,18 +98,19 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         text = [column.name for column in self.manifest_.input.columns if column.type == "text"]
         empty = [frame[name] for name in text if name in frame and frame[name].null_count() == frame.height]
         made = self.manifest_.apply(frame.with_columns(column.cast(pl.String) for column in empty))
+        # scikit-learn has no public way to ask what `set_output` chose.
         return as_output(made, table, selected, _get_output_config("transform", self)["dense"])
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
-        """Which input columns the outputs are made from: a mask, or else their places."""
+        """Which input columns the outputs are made from: a mask, or else their indices."""
         check_is_fitted(self)
         selected = set(self.manifest_.selected)
-        mask = np.array([name in selected for name in _check_feature_names_in(self)], dtype=bool)
+        mask = np.array([name in selected for name in self._input_names()], dtype=bool)
         return np.flatnonzero(mask) if indices else mask
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self)
-        renamed = dict(zip(_check_feature_names_in(self), _check_feature_names_in(self, input_features), strict=True))
+        renamed = dict(zip(self._input_names(), self._input_names(input_features), strict=True))
         unchanged = set(self.manifest_.selected)
         return np.array([renamed[name] if name in unchanged else name for name in self.manifest_.outputs], dtype=object)
 
@@ -146,8 +147,12 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.steps = list(steps.values())
         return self
 
+    def _input_names(self, given: Any = None) -> Any:
+        """The names of X's columns, by scikit-learn's rules: its own, those given, or `x0`, `x1`, ..."""
+        return OneToOneFeatureMixin.get_feature_names_out(self, given)
+
     def _steps_by_id(self) -> dict[str, Mapping[str, Any]]:
-        """None where `steps` is malformed, which scikit-learn lets only `fit` say."""
+        """Empty if `steps` is malformed, because by scikit-learn's rules only `fit` may complain of that."""
         steps = self.steps
         if not isinstance(steps, list | tuple) or not all(isinstance(step, Mapping) for step in steps):
             return {}

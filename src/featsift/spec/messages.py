@@ -1,4 +1,4 @@
-"""Pydantic's findings about a spec, as messages that name the place and the mend."""
+"""Turn Pydantic's errors about a spec into messages that say where the problem is and how to fix it."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def spec_error(error: ValidationError, document: Any, source: str) -> InputError
         faults.setdefault(where, []).append(_what(fault["type"], fault["msg"], fault["input"], fault.get("ctx", {})))
     lines = []
     for where, found in faults.items():
-        # A value that fits no side of a union is faulted by each; a fault further in is the one that was meant.
+        # If a key takes several types, Pydantic gives an error for each. The most deeply nested is the useful one.
         if not any(other.startswith(f"{where}.") for other in faults):
             precise = [what for what in found if "should be a valid" not in what]
             lines.append(f"{where}: {(precise or found)[0]}" if where else found[0])
@@ -23,7 +23,7 @@ def spec_error(error: ValidationError, document: Any, source: str) -> InputError
 
 
 def _where(document: Any, location: tuple[int | str, ...], missing: bool) -> str:
-    """Follow the location through the document, passing over the names that Pydantic gives to a union's sides."""
+    """The error's location as the user wrote it, without the type names that Pydantic adds for a union."""
     words, node = "", document
     for depth, part in enumerate(location):
         if isinstance(node, list | tuple) and isinstance(part, int) and part < len(node):

@@ -32,7 +32,7 @@ def read_spec(source: SpecSource, overrides: Overrides | None = None) -> Spec:
         document.setdefault("name", file.stem)
     for key, value in as_mapping(overrides).items():
         document = _with_value(document, key.split("."), value, key)
-    return _anchored(check_spec(document, origin), home)
+    return _with_absolute_paths(check_spec(document, origin), home)
 
 
 def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
@@ -44,7 +44,7 @@ def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
 
 
 def quick_spec(data: str, target: str) -> dict[str, Any]:
-    """The spec that a table and a target stand for."""
+    """The spec for a run that was given only a table and a target."""
     stem = Path(data.rstrip("/")).name.split(".")[0]
     return {"name": stem or "featsift", "input": data, "target": target, "report": True}
 
@@ -86,7 +86,7 @@ def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
     return {**node, head: _with_value(inner, rest, value, key)}
 
 
-def _anchored(spec: Spec, home: Path) -> Spec:
+def _with_absolute_paths(spec: Spec, home: Path) -> Spec:
     output = spec.output or "runs/" + re.sub(r"[^\w-]+", "_", spec.name)[:100]
     update: dict[str, Any] = {
         "input": spec.input.model_copy(update={"path": absolute(spec.input.path, home)}),
@@ -99,7 +99,7 @@ def _anchored(spec: Spec, home: Path) -> Spec:
 
 
 def absolute(path: str, home: Path | None = None) -> str:
-    """A URL stays as it is."""
+    """Make a path absolute, starting from `home` or the working folder. A URL stays as it is."""
     if "\0" in path:
         raise InputError(f"the path {quoted(path)} holds a null character.")
     if re.match(r"\w+://", path):

@@ -53,14 +53,14 @@ def parse_yaml(content: bytes | str, source: str) -> Any:
 
 
 def _check_size(content: bytes | str, source: str) -> None:
-    """Before anything is built, count the values as they would be with every alias spelled out."""
+    """Refuse YAML that is too deep or too large once its aliases are expanded, without expanding them."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     count = 0
     for event in yaml.parse(content, _Loader):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count))
-            sizes[event.anchor] = MOST_VALUES  # until it closes, an alias of it would hold itself
+            sizes[event.anchor] = MOST_VALUES  # An alias inside its own anchor would expand without end.
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = count - before

@@ -1,1 +1,1 @@
-"""The output folder: run folders, artifacts and the published manifest."""
+"""The output folder: run folders, their artifacts and checks, and the published manifest."""

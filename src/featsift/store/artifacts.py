@@ -50,7 +50,7 @@ def read_table(manifest: Manifest, artifact: Artifact) -> pl.DataFrame:
 
 
 def rebased(manifest: Manifest, prefix: str) -> Manifest:
-    """The manifest as it reads from another folder, from which `prefix` leads to its present one."""
+    """A copy to save in another folder. `prefix`, the path from there to here, is put before each artifact's path."""
 
     def moved(artifacts: dict[str, Artifact]) -> dict[str, Artifact]:
         return {

@@ -13,7 +13,7 @@ from featsift.remote import SCHEME, is_remote, s3
 
 @contextmanager
 def on_disk(location: str, scratch: Path) -> Iterator[str]:
-    """The local path that stands for a file, glob or folder. Complaints from the block name the URL, not the copy."""
+    """Yield a local path for a file, glob or folder. Errors in the block are reworded to name the URL."""
     if not is_remote(location):
         yield location
         return
@@ -28,7 +28,7 @@ def on_disk(location: str, scratch: Path) -> Iterator[str]:
                 (scratch / key).parent.mkdir(parents=True, exist_ok=True)
                 files.get_file(key, str(scratch / key))
                 advance(1)
-        # A large object arrives in several requests.
+        # A large object arrives in several requests, so a change meanwhile could mix two versions.
         if _objects(files, location) != objects:
             raise OSError(f"{quoted(location)} changed while it was being downloaded. Run again.")
     try:
@@ -42,7 +42,7 @@ def as_urls(text: str, scratch: Path) -> str:
 
 
 def _objects(files: Any, url: str) -> dict[str, str]:
-    """Each key, with its bucket before it, and its tag. As on a disk, a name is a glob only if nothing has it."""
+    """The ETag of each matching BUCKET/KEY. The URL is read as a glob only if no object has that exact name."""
     try:
         found = {files.info(url)["name"]: files.info(url)} if files.isfile(url) else files.find(url, detail=True)
         if not found and re.search(r"[*?[]", url):

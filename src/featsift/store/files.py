@@ -20,15 +20,15 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @contextmanager
 def needing_room(location: str | Path) -> Iterator[None]:
-    """A full disk comes out as an OSError, however Polars or a reader has wrapped it."""
+    """Report a full disk as a clear OSError, even if Polars or a reader wrapped it in another error."""
     try:
         yield
     except Exception as error:
         cause: BaseException | None = error
         while cause is not None:
-            worded = isinstance(cause, pl.exceptions.PolarsError | OSError)
-            told = re.search(r"\(os error (\d+)\)", str(cause)) if worded else None
-            code = int(told[1]) if told else getattr(cause, "errno", None)
+            code_in_text = isinstance(cause, pl.exceptions.PolarsError | OSError)
+            match = re.search(r"\(os error (\d+)\)", str(cause)) if code_in_text else None
+            code = int(match[1]) if match else getattr(cause, "errno", None)
             if code in _NO_ROOM:
                 message = f"{quoted(location)} cannot be written: {os.strerror(code)}. Make room, and run again."
                 raise OSError(message) from error
@@ -47,7 +47,7 @@ def sync(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a file to write. It takes the place of `path` only if the block ends well."""
+    """Yield a file to write. It replaces `path` only if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(6)}.draft")
     try:
@@ -60,7 +60,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing_durably(path: Path) -> Iterator[Path]:
-    """The content reaches the disk before the name does."""
+    """Like `replacing`, but flushed to the disk, so that a power cut cannot leave `path` half written."""
     with replacing(path) as draft:
         yield draft
         sync(draft)

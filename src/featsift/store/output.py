@@ -1,4 +1,4 @@
-"""An output folder, on a disk or in a bucket: the few moves that runs and publishing are made of."""
+"""An output folder, on a disk or in a bucket: the operations that running and publishing need."""
 
 import os
 import shutil
@@ -7,14 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.remote import is_remote, joined, read_bytes, s3
 from featsift.store.files import replacing, replacing_durably, sync
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
+filelock = deferred("filelock")
 
 MANIFEST = "manifest.json"
 RUNS, CACHE, JOURNALS = "runs", ".cache", ".journals"
@@ -22,19 +22,19 @@ RUNNING = ".running"
 MOST_WAIT_SECONDS = 600
 MOST_SWAPS = 50
 
-# From the published manifest, or None where there is none, to its successor, or None to leave it.
+# Takes the published manifest's bytes (None if there is none). Returns the bytes to publish, or None to leave it be.
 Decision = Callable[[bytes | None], bytes | None]
 
 
 class Output(ABC):
-    """Every `name` starts at the output folder."""
+    """Every `name` is a path relative to the output folder."""
 
     def __init__(self, location: str) -> None:
         self.location = location
 
     @abstractmethod
     def at(self, name: str) -> str:
-        """The path or URL."""
+        """The full path or URL of a file."""
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -42,23 +42,21 @@ class Output(ABC):
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (PermissionError, IsADirectoryError) as error:
-            raise InputError(f"{quoted(self.at(name))} cannot be read: {error.strerror}. Mend or move it.") from None
+            raise InputError(f"{quoted(self.at(name))} cannot be read: {error.strerror}. Fix or move it.") from None
 
     @abstractmethod
     def write(self, name: str, content: bytes) -> None:
-        """Whole or not at all."""
+        """Write a file so that readers see either all of it or none of it."""
 
     @abstractmethod
     def working_folder(self, name: str) -> AbstractContextManager[Path]:
         """Where a run writes its files, for as long as it is in progress."""
 
-    @abstractmethod
-    def take(self, file: Path, name: str) -> None:
-        """Make a file of the working folder a part of the output."""
+    def upload(self, file: Path, name: str) -> None:  # noqa: B027
+        """Copy a file from the working folder to the output. On a disk it is there already."""
 
-    @abstractmethod
-    def settle(self, name: str) -> None:
-        """Wait until all of a run's folder would survive a power cut."""
+    def flush(self, name: str) -> None:  # noqa: B027
+        """Wait until all of a run's folder would survive a power cut. In S3 a finished upload already would."""
 
     @abstractmethod
     def discard(self, name: str) -> None:
@@ -66,26 +64,24 @@ class Output(ABC):
 
     @abstractmethod
     def swap(self, decide: Decision) -> None:
-        """Replace the published manifest, with no other change between the look and the write."""
+        """Read the published manifest and replace it, as one step that no other run can come between."""
 
 
 def open_output(location: str) -> Output:
     return BucketOutput(location) if is_remote(location) else DiskOutput(location)
 
 
-def lock_on(file: Path) -> "BaseFileLock":
-    """The system lets go of it when its process ends, however that happens."""
-    from filelock import FileLock
-
-    return FileLock(file, timeout=MOST_WAIT_SECONDS, thread_local=False, fallback_to_soft=False)
+def lock_on(file: Path) -> Any:
+    """A file lock, which the operating system releases when the process ends, even if it is killed."""
+    return filelock.FileLock(file, timeout=MOST_WAIT_SECONDS, thread_local=False, fallback_to_soft=False)
 
 
 class DiskOutput(Output):
     def at(self, name: str) -> str:
         return str(Path(self.location, name))
 
-    def locked(self) -> "BaseFileLock":
-        """Held for a moment, to start a run, to publish, to pin, and to choose what to prune."""
+    def locked(self) -> Any:
+        """The lock on the whole output. It is held briefly to start a run, publish, pin or choose what to prune."""
         return lock_on(Path(self.location, ".lock"))
 
     def write(self, name: str, content: bytes) -> None:
@@ -98,7 +94,7 @@ class DiskOutput(Output):
         running = lock_on(folder / RUNNING)
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
-            # Prune must never see the folder without its lock.
+            # If prune saw the folder before it is locked, it would remove it as an abandoned run.
             with self.locked():
                 folder.mkdir()
                 running.acquire()
@@ -111,10 +107,7 @@ class DiskOutput(Output):
             (folder / RUNNING).unlink(missing_ok=True)
             running.release()
 
-    def take(self, file: Path, name: str) -> None:
-        """It was written in its place."""
-
-    def settle(self, name: str) -> None:
+    def flush(self, name: str) -> None:
         folder = Path(self.location, name)
         for parent, _, files in os.walk(folder, topdown=False):
             # The scratch files and the lock are of no use after a power cut.
@@ -137,7 +130,7 @@ class DiskOutput(Output):
 
 
 class BucketOutput(Output):
-    """An object is whole and durable once it is put. A conditional put stands in for the lock."""
+    """An output in S3. There are no locks, so the manifest is uploaded on condition that it has not changed."""
 
     def at(self, name: str) -> str:
         return joined(self.location, name)
@@ -156,12 +149,9 @@ class BucketOutput(Output):
         with tempfile.TemporaryDirectory(prefix="featsift-") as folder:
             yield Path(folder)
 
-    def take(self, file: Path, name: str) -> None:
+    def upload(self, file: Path, name: str) -> None:
         with s3(self.location) as files:
             files.put_file(str(file), self.at(name))
-
-    def settle(self, name: str) -> None:
-        """Each object was, as it was put."""
 
     def discard(self, name: str) -> None:
         with suppress(OSError, InputError), s3(self.location) as files:
@@ -172,7 +162,7 @@ class BucketOutput(Output):
         url = self.at(MANIFEST)
         with s3(url) as files:
             for _ in range(MOST_SWAPS):
-                # The tag is read before the content, so a change in between fails the put.
+                # The ETag (S3's version mark) is read first, so if another run publishes later, our upload is refused.
                 try:
                     unchanged, current = {"IfMatch": files.info(url)["ETag"]}, self.read(MANIFEST)
                 except FileNotFoundError:

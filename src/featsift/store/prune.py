@@ -16,7 +16,7 @@ from featsift.store.run_folder import RUN_ID
 from featsift.store.step_cache import KEY, run_behind
 
 PIN = "pinned"
-DOOMED = ".pruned"
+PRUNED_SUFFIX = ".pruned"
 
 
 @dataclass
@@ -57,11 +57,11 @@ def prune(location: str, keep: int) -> Pruned:
         # One rename takes a run away whole, so a prune that is killed leaves no half of one.
         for run_id in found.removed:
             with suppress(FileNotFoundError):  # A failed run removes its own folder.
-                (runs / run_id).rename(runs / f".{run_id}{DOOMED}")
+                (runs / run_id).rename(runs / f".{run_id}{PRUNED_SUFFIX}")
         _tidy(home, found)
     for folder in runs.iterdir():
-        if re.fullmatch(rf"\.{RUN_ID}\{DOOMED}", folder.name) and not folder.is_symlink():
-            with suppress(FileNotFoundError):  # Another prune is at it too, and will finish.
+        if re.fullmatch(rf"\.{RUN_ID}\{PRUNED_SUFFIX}", folder.name) and not folder.is_symlink():
+            with suppress(FileNotFoundError):  # Another prune is removing it too, and will finish.
                 shutil.rmtree(folder)
     return found
 
@@ -91,7 +91,7 @@ def _published_runs(home: Path) -> set[str]:
 def _sort_runs(runs: Path, keep: int, published: set[str]) -> Pruned:
     found, newer = Pruned(), 0
     for folder in sorted(filter(_is_run_folder, runs.iterdir()), reverse=True):
-        # In this order: a run that ends in between has then written its manifest.
+        # The order matters: checked the other way round, a run that ends in between would look abandoned.
         running, finished = _is_running(folder), (folder / MANIFEST).exists()
         reasons = {
             "published": folder.name in published,
@@ -128,7 +128,7 @@ def _is_running(folder: Path) -> bool:
 
 
 def _tidy(home: Path, found: Pruned) -> None:
-    """The notes on steps whose runs are gone, and what killed runs left outside their folders."""
+    """Remove the cache entries of runs that are gone, and what killed runs left outside their folders."""
     stale = [file for file in _files(home / CACHE, KEY) if run_behind(file.read_bytes()) not in found.kept]
     if not any(_is_running(home / RUNS / run_id) for run_id in found.kept):
         stale += [*_files(home, DRAFT), *_files(home / CACHE, DRAFT), *_files(home / JOURNALS, KEY)]

@@ -1,14 +1,14 @@
-"""The published manifest: which run it is, which runs may follow it, and putting one there by hand."""
+"""The published manifest: read it, decide whether a run may replace it, and replace it by hand."""
 
 import posixpath
 from datetime import UTC, datetime
 
 from featsift.errors import InputError, quoted
-from featsift.inspection.verify import verify
 from featsift.remote import joined
 from featsift.schemas.manifest import Manifest, as_bytes, located, location_of, parse_manifest, read_manifest
 from featsift.store.artifacts import rebased
 from featsift.store.output import MANIFEST, RUNS, Output, open_output
+from featsift.store.verify import verify
 
 
 def parse_published(output: Output, content: bytes | None) -> Manifest | None:
@@ -22,14 +22,14 @@ def parse_published(output: Output, content: bytes | None) -> Manifest | None:
 
 
 def successor(output: Output, current: bytes | None, manifest: Manifest, rolled_back: str | None = None) -> bytes:
-    """A run's manifest as it reads when published. What it replaces is set aside if no run folder can hold it."""
+    """The bytes to publish for this run. If the current manifest is unreadable, a copy of it is saved first."""
     if current is not None and parse_published(output, current) is None:
         output.write(f"{MANIFEST}.before-{manifest.run_id}", current)
     return as_bytes(rebased(manifest, f"{RUNS}/{manifest.run_id}").model_copy(update={"rolled_back": rolled_back}))
 
 
 def overtakes(published: Manifest, manifest: Manifest, at_start: Manifest | None) -> bool:
-    """Whether publishing this run would put an older selection in the place of a newer one, or undo a roll-back."""
+    """Whether publishing this run would replace a newer selection with an older one, or undo a roll-back."""
     if published.rolled_back not in (None, at_start and at_start.rolled_back):
         return True
     dates = published.input.date, manifest.input.date
@@ -54,7 +54,7 @@ def home_of(manifest: Manifest) -> Output:
 
 
 def publish_by_hand(given: Manifest) -> tuple[Manifest, Manifest | None]:
-    """Whatever the gates said. Gives the run's own manifest, and the one that was published before."""
+    """Publish a run whatever the gates said. Returns its own manifest, and the one that was published before."""
     output = home_of(given)
     own = f"{RUNS}/{given.run_id}/{MANIFEST}"
     if "features" not in given.artifacts:

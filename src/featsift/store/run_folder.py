@@ -19,12 +19,12 @@ RUN_ID = r"\d{8}T\d{12}Z-[0-9a-f]{4}"
 
 
 def new_run_id(started: datetime) -> str:
-    """Sorts by starting time."""
+    """Run ids sort by starting time."""
     return f"{started.astimezone(UTC):%Y%m%dT%H%M%S%fZ}-{secrets.token_hex(2)}"
 
 
 class RunFolder:
-    """Every `name` starts at the run folder."""
+    """Every `name` is a path relative to the run folder."""
 
     def __init__(self, output: Output, run_id: str) -> None:
         self._output, self._name = output, f"{RUNS}/{run_id}"
@@ -40,22 +40,22 @@ class RunFolder:
         """The table may come in batches, of which there is at least one."""
         with replacing(self.path / name) as file:
             write_batches(file, [table] if isinstance(table, pl.DataFrame) else table)
-        return self._taken(name)
+        return self._as_artifact(name)
 
     def write_bytes(self, name: str, content: bytes) -> Artifact:
         with replacing(self.path / name) as file:
             file.write_bytes(content)
-        return self._taken(name)
+        return self._as_artifact(name)
 
     def write_manifest(self, manifest: Manifest, task: str = ".") -> Manifest:
-        """Into a task's folder, or into the run folder, which marks the run as finished."""
+        """Write into a task's folder or, by default, into the run folder. The latter marks the run as finished."""
         name = posixpath.normpath(f"{task}/{MANIFEST}")
         moved = rebased(manifest, posixpath.relpath(".", task))
         if name == MANIFEST:
-            self._output.settle(self._name)
+            self._output.flush(self._name)
         with (replacing_durably if name == MANIFEST else replacing)(self.path / name) as file:
             file.write_bytes(as_bytes(moved))
-        self._output.take(self.path / name, f"{self._name}/{name}")
+        self._output.upload(self.path / name, f"{self._name}/{name}")
         return located(moved, self.at(name))
 
     def close(self, keep: bool) -> None:
@@ -64,7 +64,7 @@ class RunFolder:
             if not keep:
                 self._output.discard(self._name)
 
-    def _taken(self, name: str) -> Artifact:
-        self._output.take(self.path / name, f"{self._name}/{name}")
+    def _as_artifact(self, name: str) -> Artifact:
+        self._output.upload(self.path / name, f"{self._name}/{name}")
         with (self.path / name).open("rb") as file:
             return Artifact(path=name, sha256=hashlib.file_digest(file, "sha256").hexdigest())

@@ -1,4 +1,4 @@
-"""Finished steps, by key. An entry is a note that points into a run's folder, where the step's tables are."""
+"""Finished steps, by key. An entry is a small file that points into a run's folder, where the step's tables are."""
 
 import hashlib
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ def remember(output: Output, key: str, entry: Entry) -> None:
 
 
 def look_up(output: Output, key: str) -> Found | None:
-    """None unless the note and every table are as they were written. A prune can no longer take what is found."""
+    """None unless the entry and its tables are intact. The tables are read now, so a later prune does no harm."""
     try:
         entry = _parsed(output.read(f"{CACHE}/{key}") or b"")
         if entry is None:
@@ -50,11 +50,12 @@ def run_behind(note: bytes) -> str | None:
 
 
 def sealed(content: bytes) -> bytes:
+    """The content with its hash before it, so that damage can be detected."""
     return hashlib.sha256(content).hexdigest().encode() + b" " + content
 
 
 def unsealed(line: bytes) -> bytes | None:
-    """None if it was cut short or changed."""
+    """The content of a line made by `sealed`, or None if it was cut short or changed."""
     content = line.partition(b" ")[2]
     return content if sealed(content) == line else None
 

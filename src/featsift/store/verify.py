@@ -41,7 +41,6 @@ def _file_faults(manifest: Manifest, artifact: Artifact) -> Iterator[str]:
 
 
 def _column_faults(manifest: Manifest) -> Iterator[str]:
-
     with reading(manifest, manifest.artifacts["features"]) as stream:
         try:
             found = pyarrow.parquet.read_schema(stream).names
@@ -54,7 +53,7 @@ def _column_faults(manifest: Manifest) -> Iterator[str]:
 
 
 def _copy_faults(manifest: Manifest) -> Iterator[str]:
-    """No hash covers the published manifest, but it must say what its run's own says."""
+    """The published manifest has no recorded hash, so it is compared with the one in its run's folder."""
     folder = f"{RUNS}/{manifest.run_id}"
     try:
         own = rebased(

@@ -1,25 +1,17 @@
-"""`report`."""
+"""`report`: write a run's report as one HTML file."""
 
-import argparse
+from argparse import Namespace
 from pathlib import Path
 
-from featsift.cli.terminal import Commands, say, showing_progress
+from featsift.cli.terminal import say, showing_progress
 from featsift.errors import InputError, quoted
+from featsift.report.page import render
+from featsift.schemas.manifest import read_manifest
+from featsift.store.files import replacing
 from featsift.store.untouchable import in_run_folder
 
 
-def add_commands(commands: Commands) -> None:
-    parser = commands.add_parser("report", help="write a run's report as one HTML file that works offline")
-    parser.add_argument("manifest", metavar="MANIFEST")
-    parser.add_argument("--output", metavar="FILE.html", default="report.html", help="by default report.html")
-    parser.set_defaults(handle=_report)
-
-
-def _report(options: argparse.Namespace) -> None:
-    from featsift.report.page import render
-    from featsift.schemas.manifest import read_manifest
-    from featsift.store.files import replacing
-
+def handle(options: Namespace) -> None:
     manifest = read_manifest(options.manifest)
     target = _checked_output(options.output)
     with showing_progress():

@@ -1,43 +1,26 @@
-"""`run` and `init`."""
+"""`run`: select columns, and print a summary of the run."""
 
-import argparse
+from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from featsift.cli.terminal import Commands, note, print_table, say, showing_progress
+import featsift
+from featsift.cli.terminal import note, print_table, say, showing_progress
+from featsift.deferred import deferred
 from featsift.errors import InputError, counted, listed, quoted
+from featsift.execution.dask_setup import check_dask
+from featsift.inspection.summary import funnel
+from featsift.schemas.manifest import Manifest, location_of, read_manifest
+from featsift.spec.read import Overrides, absolute, as_mapping, quick_spec, read_spec
+from featsift.store.output import MANIFEST
+from featsift.store.published import home_of, parse_published
 
-if TYPE_CHECKING:
-    from featsift.schemas.manifest import Manifest
+launch = deferred("featsift.cli.launch")
 
 MOST_WARNINGS = 20
 
 
-def add_commands(commands: Commands) -> None:
-    parser = commands.add_parser("run", help="select columns, by a spec or by the default pipeline")
-    parser.add_argument("source", metavar="SPEC|DATA", help="a YAML spec, or a table with --target")
-    parser.add_argument("--target", metavar="COLUMN", help="the column to predict")
-    parser.add_argument("--output", metavar="DIR", help="the output folder (default: runs/NAME)")
-    add_set_option(parser)
-    parser.add_argument("--direct", action="store_true", help="run the same steps without Prefect")
-    parser.set_defaults(handle=_run)
-
-    parser = commands.add_parser("init", help="print a commented spec for a table")
-    parser.add_argument("data", metavar="DATA")
-    parser.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
-    add_set_option(parser)
-    parser.set_defaults(handle=_init)
-
-
-def add_set_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set", metavar="KEY=VALUE", action="append", default=[], help="change a spec key: steps.lasso.alpha=0.3"
-    )
-
-
-def _run(options: argparse.Namespace) -> None:
-    from featsift.spec.read import absolute, as_mapping, quick_spec
-
+def handle(options: Namespace) -> None:
     overrides = as_mapping(options.set)
     suffix = Path(options.source).suffix.lower()
     spec: str | dict[str, Any] = options.source
@@ -50,23 +33,26 @@ def _run(options: argparse.Namespace) -> None:
     if options.output is not None:
         overrides["output"] = absolute(options.output)
     with showing_progress():
-        if options.direct:
-            from featsift.pipeline.direct import run
-
-            manifest = run(spec, overrides)
-        else:
-            from featsift.flows.launch import launch
-
-            manifest = launch(spec, overrides)
-    _summarise(manifest)
+        manifest = featsift.run(spec, overrides) if options.direct else _as_flow(spec, overrides)
+    summarise(manifest)
 
 
-def _summarise(manifest: "Manifest") -> None:
-    from featsift.inspection.summary import funnel
-    from featsift.schemas.manifest import location_of
-    from featsift.store.output import MANIFEST
-    from featsift.store.published import home_of, parse_published
+def _as_flow(spec: str | dict[str, Any], overrides: Overrides) -> Manifest:
+    parameters = flow_parameters(spec, overrides)
+    return read_manifest(launch.run_selection(parameters))
 
+
+def flow_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:
+    """The parameters for `featsift-select`. A bad spec is refused here, before Prefect is even imported."""
+    checked = read_spec(spec, overrides)
+    check_dask(checked.dask)
+    if isinstance(spec, str) and not Path(spec := absolute(spec)).is_file():
+        # A pipe cannot be read a second time.
+        return {"spec": checked.model_dump(mode="json", by_alias=True, exclude_unset=True)}
+    return {"spec": spec, "overrides": as_mapping(overrides)}
+
+
+def summarise(manifest: Manifest) -> None:
     for warning in manifest.warnings[:MOST_WARNINGS]:
         note(f"warning: {warning.message}")
     if len(manifest.warnings) > MOST_WARNINGS:
@@ -77,16 +63,10 @@ def _summarise(manifest: "Manifest") -> None:
         say(f"{counted(manifest.input.rows, 'row')}; target {quoted(target.name)}: {target.task}{classes}{guess}")
         say()
     rows = [
-        [
-            stage.name,
-            f"{stage.before:,}",
-            f"{stage.after:,}",
-            "" if stage.seconds is None else f"{stage.seconds:.2f}",
-            "cached" * stage.cached,
-        ]
+        [stage.name, f"{stage.before:,}", f"{stage.after:,}", stage.duration, "cached" * stage.cached]
         for stage in funnel(manifest)
     ]
-    print_table(["step", "in", "out", "seconds", ""], rows, right=(1, 2, 3))
+    print_table(["step", "in", "out", "seconds", ""], rows)
     say()
     say(f"selected  {listed(manifest.selected)}")
     if (found := manifest.evaluation) and found.score is not None and found.baseline_score is not None:
@@ -105,10 +85,3 @@ def _summarise(manifest: "Manifest") -> None:
         say(f"manifest  {location_of(manifest)}")
         by = "a roll-back to run" if published.rolled_back else "the newer run"
         say(f"not published: overtaken by {by} {published.run_id}")
-
-
-def _init(options: argparse.Namespace) -> None:
-    from featsift.pipeline.starter import starter_spec
-
-    with showing_progress():
-        print(starter_spec(options.data, options.target, options.set), end="")

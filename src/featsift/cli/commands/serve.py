@@ -1,10 +1,10 @@
-"""Run a spec on a schedule, from one process."""
+"""`serve`: run a spec on a schedule, until Ctrl-C or SIGTERM pauses it. Each run reads the spec file afresh."""
 
 import hashlib
 import re
-from collections.abc import Callable
+import sys
+from argparse import Namespace
 from datetime import timedelta
-from typing import Any
 from zoneinfo import available_timezones
 
 from prefect import serve
@@ -13,16 +13,18 @@ from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
+from featsift.cli.commands.run import flow_parameters
+from featsift.cli.launch import stopping_on_sigterm
+from featsift.cli.terminal import say
 from featsift.errors import InputError, quoted, suggestion
 from featsift.flows.connection import connected
-from featsift.flows.launch import select_parameters, stopping_on_sigterm
 from featsift.flows.selection import select
-from featsift.spec.read import read_spec
+from featsift.spec.read import absolute, as_mapping, read_spec
 
 LONGEST_INTERVAL = timedelta(days=366).total_seconds()
 
 
-def schedule_of(cron: str | None, interval: float | None, timezone: str) -> Schedule:
+def _schedule(cron: str | None, interval: float | None, timezone: str) -> Schedule:
     if timezone not in available_timezones():
         raise InputError(f"--timezone {quoted(timezone)} is unknown. {suggestion(timezone, available_timezones())}")
     if cron is not None:
@@ -35,11 +37,14 @@ def schedule_of(cron: str | None, interval: float | None, timezone: str) -> Sche
     return Interval(timedelta(seconds=interval), timezone=timezone)
 
 
-def serve_spec(spec: str, overrides: dict[str, Any], schedule: Schedule, tell: Callable[[str], None]) -> None:
-    """Until Ctrl-C or SIGTERM, which pause the schedule. Each run reads the spec file afresh."""
-    parameters = select_parameters(spec, overrides)
+def handle(options: Namespace) -> None:
+    overrides = as_mapping(options.set)
+    if options.output is not None:
+        overrides["output"] = absolute(options.output)
+    schedule = _schedule(options.cron, options.interval, options.timezone)
+    parameters = flow_parameters(options.spec, overrides)
     checked = read_spec(parameters["spec"], parameters.get("overrides"))
-    # Two specs of one name must not take over each other's deployment.
+    # The hash of the output keeps two specs with the same name from replacing each other's deployment.
     digest = hashlib.sha256(str(checked.output).encode(errors="surrogateescape")).hexdigest()
     name = "-".join([*re.findall(r"\w+", checked.name[:100]), digest[:6]])
     with stopping_on_sigterm(), connected(scheduling=True):
@@ -47,8 +52,9 @@ def serve_spec(spec: str, overrides: dict[str, Any], schedule: Schedule, tell: C
             select, name, schedule=schedule, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH
         )
         settings = get_current_settings()
-        tell(f"deployment  {select.name}/{name}")
-        tell(f"UI          {settings.ui_url}")
-        tell(f"API         {settings.api.url}")
-        tell(f"output      {checked.output}")
+        say(f"deployment  {select.name}/{name}")
+        say(f"UI          {settings.ui_url}")
+        say(f"API         {settings.api.url}")
+        say(f"output      {checked.output}")
+        sys.stdout.flush()
         serve(deployment, limit=1, print_starting_message=False)

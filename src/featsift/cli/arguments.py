@@ -1,0 +1,72 @@
+"""Every command and its arguments. Only the standard library is imported here, so that `--help` answers at once.
+
+To add a command, declare it below and write `commands/NAME.py`, which is imported only when that command runs.
+"""
+
+from argparse import ArgumentParser
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="featsift",
+        description="Select a table's columns, with a reason for each, and replay the selection on new data.",
+        epilog="Exit status: 0 done; 2 bad spec, data or manifest; 3 held back by a gate; 1 anything else.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
+
+    def command(name: str, summary: str, **positional: str) -> ArgumentParser:
+        """Each keyword is a positional argument, and its value is the name that the help shows for it."""
+        added = commands.add_parser(name, help=summary)
+        for key, shown in positional.items():
+            added.add_argument(key, metavar=shown)
+        return added
+
+    run = command("run", "select columns, by a spec or by the default pipeline")
+    run.add_argument("source", metavar="SPEC|DATA", help="a YAML spec, or a table with --target")
+    run.add_argument("--target", metavar="COLUMN", help="the column to predict")
+    run.add_argument("--output", metavar="DIR", help="the output folder (default: runs/NAME)")
+    _add_set(run)
+    run.add_argument("--direct", action="store_true", help="run the same steps without Prefect")
+
+    init = command("init", "print a commented spec for a table", data="DATA")
+    init.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
+    _add_set(init)
+
+    apply = command("apply", "replay a manifest on new data", manifest="MANIFEST", data="DATA")
+    apply.add_argument("--output", metavar="FILE.parquet", required=True)
+    _add_set(apply, "a reading option: input.encoding=latin-1")
+
+    explain = command("explain", "say why each column, or one, was kept or dropped", manifest="MANIFEST")
+    explain.add_argument("column", metavar="COLUMN", nargs="?")
+
+    report = command("report", "write a run's report as one HTML file that works offline", manifest="MANIFEST")
+    report.add_argument("--output", metavar="FILE.html", default="report.html", help="by default report.html")
+
+    serve = command("serve", "run a spec on a schedule, until stopped", spec="SPEC")
+    when = serve.add_mutually_exclusive_group(required=True)
+    when.add_argument("--cron", metavar="EXPR", help='when to run: "0 2 * * *"')
+    when.add_argument("--interval", metavar="SECONDS", type=float, help="the time between runs")
+    serve.add_argument("--timezone", metavar="ZONE", default="UTC", help="of --cron and {date} (default: UTC)")
+    serve.add_argument("--output", metavar="DIR", help="the output folder, instead of the spec's")
+    _add_set(serve)
+
+    diff = command("diff", "show which columns came and went, and what else changed")
+    diff.add_argument("before", metavar="MANIFEST_A")
+    diff.add_argument("after", metavar="MANIFEST_B")
+    diff.add_argument("--json", action="store_true", help="print all of it as JSON")
+
+    command("verify", "check a manifest and its files' hashes", manifest="MANIFEST")
+
+    command("publish", "accept a run that a gate held back, or roll back to an older one", manifest="RUN_MANIFEST")
+
+    pin = command("pin", "mark a run so that prune spares it", manifest="RUN_MANIFEST")
+    pin.add_argument("--remove", action="store_true", help="take the mark away")
+
+    prune = command("prune", "remove old and abandoned runs")
+    prune.add_argument("output", metavar="DIR", help="the output folder")
+    prune.add_argument("--keep", metavar="N", type=int, required=True, help="how many of the newest runs to keep")
+    return parser
+
+
+def _add_set(parser: ArgumentParser, summary: str = "change a spec key: steps.lasso.alpha=0.3") -> None:
+    parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help=summary)

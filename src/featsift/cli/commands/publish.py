@@ -1,0 +1,33 @@
+"""`publish`: accept a held run, or roll back to an older one."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from featsift.cli.terminal import say
+from featsift.deferred import deferred
+from featsift.schemas.manifest import read_manifest
+from featsift.store.published import publish_by_hand
+
+launch = deferred("featsift.cli.launch")
+settings = deferred("prefect.settings")
+
+
+def handle(options: Namespace) -> None:
+    manifest, before = publish_by_hand(read_manifest(options.manifest))
+    replaced = f" in place of {before.run_id}" if before and before.run_id != manifest.run_id else ""
+    say(f"published run {manifest.run_id}{replaced}")
+    if _has_prefect_server():
+        try:
+            launch.announce_published(manifest)
+        except OSError as error:
+            raise OSError(f"the run is published, but no event tells of it: {error}") from error
+
+
+def _has_prefect_server() -> bool:
+    if os.environ.get("PREFECT_API_URL"):
+        return True
+    home = os.environ.get("PREFECT_HOME", "~/.prefect")
+    files = os.environ.get("PREFECT_PROFILES_PATH", f"{home}/profiles.toml"), "prefect.toml", ".env"
+    # Prefect takes a second or two to import, so it is asked only if one of its settings files exists.
+    return any(Path(file).expanduser().is_file() for file in files) and bool(settings.get_current_settings().api.url)

@@ -1,0 +1,55 @@
+"""The library leaves the process that calls it as it found it."""
+
+SCRIPT = """
+import csv, logging, os, signal, sys, warnings
+
+# What these do to the process as they are imported is their own affair.
+import pandera.polars, polars, prefect.main, scipy.stats, sklearn.ensemble, sklearn.linear_model
+from prefect._internal.analytics.service import AnalyticsService
+
+# Prefect sends telemetry only from a terminal outside CI. Record what it would send, and send nothing.
+telemetry = []
+AnalyticsService.enqueue = lambda self, event: telemetry.append((event.event_name, self._quick_enabled_check()))
+sys.stdout.isatty = lambda: True
+sys.modules["prefect._internal.analytics.service"].is_ci_environment = lambda: False
+del os.environ["DO_NOT_TRACK"]
+
+def state():
+    return {
+        "environment": dict(os.environ),
+        "showwarning": warnings.showwarning,
+        "warning filters": list(warnings.filters),
+        "field size limit": csv.field_size_limit(),
+        "signals": [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
+        "log filters": [list(logging.getLogger(f"prefect.{name}_runs").filters) for name in ("flow", "task")],
+    }
+
+before = state()
+
+def check(step):
+    changed = [key for key, value in state().items() if value != before[key]]
+    assert not changed, f"{step} changed {changed}"
+
+import featsift
+from featsift.flows import application, selection
+check("importing")
+
+frame = polars.read_parquet("table.parquet")
+frame.write_csv("table.csv", separator=";")
+manifest = featsift.run("tiny.yaml", {"input": "table.csv", "evaluate": True})
+check("run")
+
+featsift.Selector([{"method": "rfe", "k": 1}]).fit(frame.select("strong", "echo"), frame["y"])
+check("Selector")
+
+application.apply("out", "table.csv", "features.parquet")
+check("a flow")
+assert telemetry == [("first_flow_defined", False), ("first_flow_run", False)], telemetry
+"""
+
+
+def test_nothing_global_is_changed_and_no_telemetry_is_sent(alone):
+    alone.spec()
+    (alone.home / ".sdk_telemetry/milestones.json").unlink(missing_ok=True)
+    status, _, err = alone.call("python", "-c", SCRIPT)
+    assert status == 0, err
