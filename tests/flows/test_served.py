@@ -107,8 +107,11 @@ def test_the_shipped_deployments_work_from_any_folder(served):
 
     served.start("prefect", "worker", "start", "--pool", "featsift", "--type", "process", cwd=elsewhere)
     served.until(lambda: served.ask("work_pools/filter"))
-    status, out, err = served.call("prefect", "deploy", "--all", cwd=project)
-    assert status == 0, out + err
+    # Users have copies of the released file, which must still deploy. Today's then replaces its deployments.
+    shutil.copy(Path(__file__).with_name("prefect-0.1.0.yaml"), project / "released.yaml")
+    for file in "released.yaml", "prefect.yaml":
+        status, out, err = served.call("prefect", "deploy", "--all", "--prefect-file", file, cwd=project)
+        assert (status, out.count("successfully created")) == (0, 3), out + err
 
     # Long overdue, and on the next day in the schedule's time zone.
     due = ["--start-at", "2020-03-01 20:00 UTC", "--watch", "--watch-interval", 1]
