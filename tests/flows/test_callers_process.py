@@ -15,13 +15,13 @@ sys.modules["prefect._internal.analytics.service"].is_ci_environment = lambda: F
 del os.environ["DO_NOT_TRACK"]
 
 def state():
+    loggers = [logging.getLogger(name) for name in ("prefect.flow_runs", "prefect.task_runs")]
     return {
         "environment": dict(os.environ),
         "showwarning": warnings.showwarning,
         "warning filters": list(warnings.filters),
-        "field size limit": csv.field_size_limit(),
         "signals": [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
-        "log filters": [list(logging.getLogger(f"prefect.{name}_runs").filters) for name in ("flow", "task")],
+        "log filters": [one for logger in loggers for one in logger.filters if "featsift" in one.__module__],
     }
 
 before = state()

@@ -118,18 +118,25 @@ COLUMN = st.sampled_from(FRAME.columns)
 QUICK = st.sampled_from(["variance", "correlation", "anova", "lasso", "ridge", "logistic", "pca", "lda"])
 
 
-@settings(max_examples=60)
-@given(
-    COLUMN,
-    st.dictionaries(st.sampled_from(list(Columns.model_fields)), COLUMN, max_size=2),
-    st.lists(QUICK, max_size=3),
-    st.integers(2, 40),
-)
-def test_any_roles_and_steps_run_or_are_refused(tmp_path, target, roles, names, rows):
-    steps = [{"method": name, **METHODS[name].example} for name in names]
-    spec = {"input": FRAME[:rows], "output": tmp_path, "target": target, "columns": roles, "steps": steps}
-    with contextlib.suppress(InputError, GateError):
-        assert featsift.run(spec).apply(FRAME).height == 40
+def test_any_roles_and_steps_run_or_are_refused(tmp_path):
+    heights = []
+
+    @settings(max_examples=60)
+    @given(
+        COLUMN,
+        st.dictionaries(st.sampled_from(list(Columns.model_fields)), COLUMN, max_size=2),
+        st.lists(QUICK, max_size=3),
+        st.integers(2, 40),
+    )
+    def check(target, roles, names, rows):
+        steps = [{"method": name, **METHODS[name].example} for name in names]
+        spec = {"input": FRAME[:rows], "output": tmp_path, "target": target, "columns": roles, "steps": steps}
+        with contextlib.suppress(InputError, GateError):
+            heights.append(featsift.run(spec).apply(FRAME).height)
+
+    check()
+    # Refusing every spec would leave the list empty.
+    assert set(heights) == {40}
 
 
 def key_paths(node, path=()):

@@ -142,7 +142,7 @@ def test_inner_scores_are_never_called_performance():
     rounds = rounds.with_columns(chosen=pl.col("size") == 2)
     board = rounds.with_columns(candidate=pl.Series(["a", "b"]), rounds=pl.Series([1, 3]))
     figures = [searches.path(rounds), searches.curve(rounds), searches.leaderboard(board)]
-    assert all("no estimate of performance" in figure.caption for figure in figures)
+    assert figures and all("no estimate of performance" in figure.caption for figure in figures)
     assert [(figure.traces[-1]["x"], figure.traces[-1]["y"]) for figure in figures] == [
         ([2], [0.6]),
         ([2], [0.6]),
@@ -180,7 +180,7 @@ def test_lost_and_damaged_artifacts_are_named(run, tmp_path):
     assert {"Importances", "Scree plot"} <= set(page.figures)
     alone = Page(render(read_manifest(shutil.copy(folder / "manifest.json", tmp_path))))
     assert not alone.figures
-    assert all("is missing" in gap for gap in alone.gaps)
+    assert alone.gaps and all("is missing" in gap for gap in alone.gaps)
     assert alone.columns["void"]["reason"] == manifest.dropped["void"].reason
 
 
