@@ -41,7 +41,6 @@ def fold_scores(evaluation: Evaluation) -> Figure:
                     )
                     for fold, score in zip(folds, scores, strict=True)
                 ],
-                "hoverinfo": "text",
             }
         )
         if mean is not None:

@@ -23,6 +23,11 @@ class Figure:
     layout: dict[str, Any] = field(default_factory=dict)
     height: int = 300
 
+    def __post_init__(self) -> None:
+        for trace in self.traces:
+            if "hovertext" in trace:
+                trace["hoverinfo"] = "text"  # Show our text alone, without the coordinates that Plotly would add.
+
 
 def as_text(value: object) -> str:
     """Plotly reads tags and entities in every label, so each word that comes from a table goes through here."""
@@ -84,7 +89,6 @@ def fate_bars(
                     "constraintext": "none",
                     "cliponaxis": False,
                     "hovertext": [hovers[index] for index in indices],
-                    "hoverinfo": "text",
                     "marker": {"color": colour, "cornerradius": 3},
                     "showlegend": True,
                 }

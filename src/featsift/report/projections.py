@@ -39,7 +39,6 @@ def scree(table: pl.DataFrame) -> Figure:
                 "width": 0.75,
                 "marker": {"color": colour},
                 "hovertext": [hover(name, f"{share:.1%}") for name, share in part[["component", "share"]].iter_rows()],
-                "hoverinfo": "text",
             }
         )
     traces.append(
@@ -64,7 +63,7 @@ def scree(table: pl.DataFrame) -> Figure:
 
 
 def plane(sample: pl.DataFrame, components: list[str], target: TargetRecord | None, rows: int) -> Figure:
-    """Two components against each other. One alone goes against the target, or else the order of the rows."""
+    """Two components against each other. A single one is plotted against a numeric target, or the row order."""
     x = as_floats(sample[components[0]])
     alone = len(components) == 1
     y = np.arange(len(x), dtype=np.float64) if alone else as_floats(sample[components[1]])
@@ -81,7 +80,6 @@ def plane(sample: pl.DataFrame, components: list[str], target: TargetRecord | No
         points |= {
             "marker": {**marker, "color": values, "colorscale": "Viridis", "colorbar": bar},
             "hovertext": [as_text(f"{target.name}: {number(value, 4)}") for value in values],
-            "hoverinfo": "text",
         }
         traces, y_axis = ([points | {"y": values}], axis(target.name)) if alone else ([points], y_axis)
     caption = f"All {rows:,} rows" if len(x) == rows else f"An even sample of {len(x):,} of the {rows:,} rows"
@@ -112,7 +110,6 @@ def _by_class(points: Trace, column: pl.Series, target: TargetRecord) -> list[Tr
             "showlegend": few,
             "marker": {**points["marker"], "color": [colours[codes[row]] for row in group]},
             "hovertext": [hovers[codes[row]] for row in group],
-            "hoverinfo": "text",
         }
         for group in groups
     ]

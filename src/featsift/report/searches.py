@@ -1,4 +1,4 @@
-"""How a step chose: its path over penalties or sizes, and its race of candidates."""
+"""How a step chose: its path over penalties or sizes, and its comparison of candidates."""
 
 from typing import Any
 
@@ -57,21 +57,20 @@ def _inner(row: dict[str, Any]) -> str:
 
 
 def _line(table: pl.DataFrame, x: str, y: str, hovers: list[str]) -> list[Trace]:
-    """With a band of one standard error, and a ring round the chosen point."""
+    """A line, with a band of one standard error and a ring around the chosen point."""
     spread = table["standard_error"].cast(pl.Float64).fill_nan(0).fill_null(0)
-    indices, chosen = table[x].to_list(), table.filter("chosen")
-    edge = {"x": indices, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
+    positions, chosen = table[x].to_list(), table.filter("chosen")
+    edge = {"x": positions, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
     return [
         {**edge, "y": (table[y] - spread).to_list(), "showlegend": False},
         {**edge, "y": (table[y] + spread).to_list(), "fill": "tonexty", "fillcolor": BAND, "name": "standard error"},
         {
-            "x": indices,
+            "x": positions,
             "y": table[y].to_list(),
             "mode": "lines+markers",
             "line": {"color": KEPT, "width": 2},
             "marker": {"size": 5},
             "hovertext": hovers,
-            "hoverinfo": "text",
             "showlegend": False,
         },
         chosen_marker(chosen[x].to_list(), chosen[y].to_list()),
@@ -92,7 +91,6 @@ def leaderboard(table: pl.DataFrame) -> Figure:
             hover(row["candidate"], _inner(row), counted(row["size"], "column"), counted(row["rounds"], "round"))
             for row in ranked.iter_rows(named=True)
         ],
-        "hoverinfo": "text",
         "showlegend": False,
     }
     layout = {"xaxis": axis("inner score (higher is better)"), "yaxis": row_axis(ranked["candidate"].to_list())}

@@ -75,7 +75,6 @@ def ranks(scores: pl.DataFrame) -> Figure | None:
                 "name": name,
                 "marker": {"color": colour, "size": 4 if fate else 8},
                 "hovertext": [hover(name, number(score, 4)) for name, score in part[["feature", "score"]].iter_rows()],
-                "hoverinfo": "text",
             }
         )
     thinned = sum(len(trace["x"]) for trace in traces) < finite.height
@@ -125,4 +124,4 @@ def _weights(title: str, caption: str, encoded: pl.DataFrame, headings: list[str
     caption += f" The largest {len(order)} of {len(values):,} rows." if len(order) < len(values) else ""
     caption += f" The first {len(columns)} of {len(headings):,} classes." if len(columns) < len(headings) else ""
     layout = {"xaxis": x_axis, "yaxis": row_axis(names)}
-    return Figure(title, caption, [trace | {"hoverinfo": "text"}], layout, row_height(len(order)))
+    return Figure(title, caption, [trace], layout, row_height(len(order)))

@@ -20,7 +20,7 @@ from featsift.schemas.manifest import Manifest, as_bytes
 from featsift.schemas.spec import step_ids
 from featsift.selector.fit import fit_frame
 from featsift.selector.tables import as_column, as_frame, as_output, as_table, plain
-from featsift.store.files import replacing
+from featsift.store.files import write_file
 from featsift.store.untouchable import in_run_folder
 
 
@@ -123,8 +123,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         file = file / "manifest.json" if file.is_dir() else file
         if in_run_folder(file) or (file.name == "manifest.json" and any(file.parent.glob("runs/*/00-load"))):
             raise InputError(f"{quoted(file)} is among the files that `featsift run` keeps. Save it elsewhere.")
-        with replacing(file) as draft:
-            draft.write_bytes(as_bytes(self.manifest_))
+        write_file(file, as_bytes(self.manifest_))
         return file
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

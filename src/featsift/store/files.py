@@ -67,6 +67,11 @@ def replacing_durably(path: Path) -> Iterator[Path]:
     sync(path.parent)
 
 
+def write_file(path: Path, content: bytes, durably: bool = False) -> None:
+    with (replacing_durably if durably else replacing)(path) as draft:
+        draft.write_bytes(content)
+
+
 def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> None:
     """One Parquet file, with only a batch or two in memory at a time."""
     rest = iter(batches)

@@ -12,7 +12,7 @@ from typing import Any
 from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.remote import is_remote, joined, read_bytes, s3
-from featsift.store.files import replacing, replacing_durably, sync
+from featsift.store.files import sync, write_file
 
 filelock = deferred("filelock")
 
@@ -85,8 +85,7 @@ class DiskOutput(Output):
         return lock_on(Path(self.location, ".lock"))
 
     def write(self, name: str, content: bytes) -> None:
-        with replacing(Path(self.location, name)) as file:
-            file.write_bytes(content)
+        write_file(Path(self.location, name), content)
 
     @contextmanager
     def working_folder(self, name: str) -> Iterator[Path]:
@@ -125,8 +124,7 @@ class DiskOutput(Output):
     def swap(self, decide: Decision) -> None:
         with self.locked():
             if (content := decide(self.read(MANIFEST))) is not None:
-                with replacing_durably(Path(self.location, MANIFEST)) as file:
-                    file.write_bytes(content)
+                write_file(Path(self.location, MANIFEST), content, durably=True)
 
 
 class BucketOutput(Output):

@@ -12,7 +12,7 @@ import polars as pl
 
 from featsift.schemas.manifest import Artifact, Manifest, as_bytes, located
 from featsift.store.artifacts import rebased
-from featsift.store.files import replacing, replacing_durably, write_batches
+from featsift.store.files import replacing, write_batches, write_file
 from featsift.store.output import MANIFEST, RUNS, Output
 
 RUN_ID = r"\d{8}T\d{12}Z-[0-9a-f]{4}"
@@ -43,8 +43,7 @@ class RunFolder:
         return self._as_artifact(name)
 
     def write_bytes(self, name: str, content: bytes) -> Artifact:
-        with replacing(self.path / name) as file:
-            file.write_bytes(content)
+        write_file(self.path / name, content)
         return self._as_artifact(name)
 
     def write_manifest(self, manifest: Manifest, task: str = ".") -> Manifest:
@@ -53,8 +52,7 @@ class RunFolder:
         moved = rebased(manifest, posixpath.relpath(".", task))
         if name == MANIFEST:
             self._output.flush(self._name)
-        with (replacing_durably if name == MANIFEST else replacing)(self.path / name) as file:
-            file.write_bytes(as_bytes(moved))
+        write_file(self.path / name, as_bytes(moved), durably=name == MANIFEST)
         self._output.upload(self.path / name, f"{self._name}/{name}")
         return located(moved, self.at(name))
 

@@ -7,7 +7,7 @@ from featsift.cli.terminal import say, showing_progress
 from featsift.errors import InputError, quoted
 from featsift.report.page import render
 from featsift.schemas.manifest import read_manifest
-from featsift.store.files import replacing
+from featsift.store.files import write_file
 from featsift.store.untouchable import in_run_folder
 
 
@@ -17,8 +17,7 @@ def handle(options: Namespace) -> None:
     with showing_progress():
         page = render(manifest)
     try:
-        with replacing(target) as file:
-            file.write_text(page, encoding="utf-8")
+        write_file(target, page.encode())
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"output {quoted(target)} cannot be written: {error.strerror}. Name another.") from None
     say(f"report written to {options.output}")

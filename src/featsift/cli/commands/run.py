@@ -21,7 +21,7 @@ MOST_WARNINGS = 20
 
 
 def handle(options: Namespace) -> None:
-    overrides = as_mapping(options.set)
+    overrides = overrides_of(options)
     suffix = Path(options.source).suffix.lower()
     spec: str | dict[str, Any] = options.source
     if options.target is not None and suffix in (".yaml", ".yml"):
@@ -30,11 +30,14 @@ def handle(options: Namespace) -> None:
         spec = quick_spec(absolute(options.source), options.target)
     elif suffix in (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".arrow", ".feather", ".jsonl", ".arff", ".data"):
         raise InputError(f"{quoted(options.source)} is a table, not a spec. Add --target COLUMN.")
-    if options.output is not None:
-        overrides["output"] = absolute(options.output)
     with showing_progress():
         manifest = featsift.run(spec, overrides) if options.direct else _as_flow(spec, overrides)
     summarise(manifest)
+
+
+def overrides_of(options: Namespace) -> dict[str, Any]:
+    """The changes to the spec that `--set` and `--output` ask for."""
+    return as_mapping(options.set) | ({} if options.output is None else {"output": absolute(options.output)})
 
 
 def _as_flow(spec: str | dict[str, Any], overrides: Overrides) -> Manifest:

@@ -13,13 +13,13 @@ from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
-from featsift.cli.commands.run import flow_parameters
+from featsift.cli.commands.run import flow_parameters, overrides_of
 from featsift.cli.launch import stopping_on_sigterm
 from featsift.cli.terminal import say
 from featsift.errors import InputError, quoted, suggestion
 from featsift.flows.connection import connected
 from featsift.flows.selection import select
-from featsift.spec.read import absolute, as_mapping, read_spec
+from featsift.spec.read import read_spec
 
 LONGEST_INTERVAL = timedelta(days=366).total_seconds()
 
@@ -38,11 +38,8 @@ def _schedule(cron: str | None, interval: float | None, timezone: str) -> Schedu
 
 
 def handle(options: Namespace) -> None:
-    overrides = as_mapping(options.set)
-    if options.output is not None:
-        overrides["output"] = absolute(options.output)
     schedule = _schedule(options.cron, options.interval, options.timezone)
-    parameters = flow_parameters(options.spec, overrides)
+    parameters = flow_parameters(options.spec, overrides_of(options))
     checked = read_spec(parameters["spec"], parameters.get("overrides"))
     # The hash of the output keeps two specs with the same name from replacing each other's deployment.
     digest = hashlib.sha256(str(checked.output).encode(errors="surrogateescape")).hexdigest()
