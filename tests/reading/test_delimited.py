@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import lzma
 
@@ -65,7 +66,7 @@ def test_reads_as_the_clean_file_and_so_does_its_record(read, content):
         pytest.param("a," * 200_001 + "\n1\n", ["200,000"], id="too wide"),
     ],
 )
-def test_refusals_name_file_place_and_mend(read, content, says):
+def test_refusals_name_the_file_the_line_and_the_fix(read, content, says):
     message = read.refusal(content)
     assert all(part in message for part in ["data.csv", *says]), message
 
@@ -91,6 +92,19 @@ def test_totals_row_warns(read):
     assert read("item,n\na,1\nb,2\nTotal,3\n").codes == ["totals_row"]
 
 
+def test_long_cells_are_read_without_changing_the_callers_limit(read):
+    before = csv.field_size_limit()
+    cell = "x" * (before + 1)
+    assert read(f'a,b\n1,"{cell}\ny"\n').columns["b"] == [cell + "\ny"]
+    assert csv.field_size_limit() == before
+
+
+@pytest.mark.parametrize("row", ["0.5,7,x", "NA,,", '0.5,"7","x, ""y"""'])
+def test_polars_parses_a_regular_file(read, monkeypatch, row):
+    monkeypatch.delattr(delimited._Body, "_irregular")
+    assert read(f"a,b,c\n{row}\n1.5,8,z\n").frame.row(-1) == (1.5, 8, "z")
+
+
 @pytest.fixture
 def tiny_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "_FIRST_BLOCK_CHARACTERS", 12)
@@ -104,8 +118,21 @@ class TestAcrossBlocks:
         assert result.frame.row(0) == (1.0, "2", 0.5, None, None)
         assert result.frame.row(-1) == (1.5, "007", None, "x", 9)
 
-    def test_late_word_is_placed(self, read):
+    def test_late_word_is_reported_with_its_line(self, read):
         assert "line 32" in read.refusal("a,b\n" + "0.5,1.5\n" * 30 + "0.5,oops\n")
+
+    def test_late_short_row_is_not_padded(self, read):
+        assert "line 32" in read.refusal("a,b\n" + "0.5,1.5\n" * 30 + "0.5\n0.5,1.5\n")
+
+    def test_late_markers_are_missing(self, read):
+        cells = ["0.5", "NA", "nan", "?", "1.5"] * 10
+        assert read("a,b\n" + "".join(f"{cell},NA\n" for cell in cells), verbatim=["b"]).columns == {
+            "a": [0.5, None, None, None, 1.5] * 10,
+            "b": ["NA"] * 50,
+        }
+
+    def test_text_that_starts_like_compressed_data(self, read):
+        assert read("a,b\n" + "x^2,1\n" * 9).columns["a"] == ["x^2"] * 9
 
     def test_floats_that_turn_out_text_stay_as_written(self, read):
         result = read("a,b\n" + "0.50,1.5\n" * 30 + "x,-9.0\n", categorical=["a"], null_values=[-9])

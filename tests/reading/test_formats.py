@@ -19,7 +19,7 @@ def test_plain_parquet_is_not_copied_and_needs_no_heavy_import(read, tmp_path):
     script = (
         "import sys, pathlib; from featsift.reading.load import load_file, InputOptions;"
         "load_file(InputOptions(path=sys.argv[1]), pathlib.Path(sys.argv[1]).parent);"
-        "assert not {'pyarrow', 'pandas', 'clevercsv'} & set(sys.modules)"
+        "assert not {'pyarrow', 'pandas', 'xopen', 'fastexcel'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, str(file)], check=True)
 
@@ -41,6 +41,14 @@ def test_parquet_files_that_differ(read, tmp_path):
     assert (result.columns, result.codes) == ({"a": [1, 2], "b": ["x", None]}, ["files_differ"])
     pl.DataFrame({"a": ["word"]}).write_parquet(tmp_path / "3.parquet")
     assert "3.parquet" in read.refusal(tmp_path / "*.parquet")
+
+
+def test_parquet_files_with_different_types_of_text(read, tmp_path):
+    for number, dtype in enumerate([pl.Enum(["x"]), pl.Categorical, pl.String]):
+        frame = pl.DataFrame({"*": ["x"], "b": [-999.9]}, {"*": dtype, "b": pl.Float32})
+        frame.write_parquet(tmp_path / f"{number}.parquet")
+    assert read(tmp_path / "*.parquet", null_values=[-999.9]).columns == {"*": ["x"] * 3, "b": [None] * 3}
+    assert read(tmp_path / "0.parquet", null_values=["x"]).columns["*"] == [None]
 
 
 def test_glob_of_csv_files_binds_by_name(read, tmp_path):
@@ -117,9 +125,14 @@ def test_python_tables():
 
 
 @pytest.mark.parametrize(
-    "data",
-    [[1], pd.DataFrame([[1, 2]], columns=[1, "1"]), pd.DataFrame({"a": [1, "x"]}), pa.table([[1], [2]], ["a", "a"])],
+    ("data", "says"),
+    [
+        ([1], "not list"),
+        (pd.DataFrame([[1, 2]], columns=[1, "1"]), 'both named "1"'),
+        (pd.DataFrame({"a": [1, "x"]}), "no one type"),
+        (pa.table([[1], [2]], ["a", "a"]), 'both named "a"'),
+    ],
 )
-def test_python_refusals(data):
-    with pytest.raises(InputError):
+def test_python_refusals(data, says):
+    with pytest.raises(InputError, match=says):
         load_python(data)

@@ -70,4 +70,5 @@ def test_other_formats(read_many, table, kind):
 @given(st.text('ab1.,;" \t\n#/:-{}', max_size=30), st.sampled_from([None, False]))
 def test_any_text_gives_a_table_or_a_message(read_many, text, header):
     with contextlib.suppress(InputError):
-        assert read_many(text, header=header).frame.height
+        frame = read_many(text, header=header).frame
+        assert frame.height <= len(text.splitlines()) - (header is None)

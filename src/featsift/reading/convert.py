@@ -1,20 +1,15 @@
-"""Turn blocks of text into one typed Parquet file."""
+"""Turn blocks of text into typed columns."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Self
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from featsift.errors import InputError, quoted
 from featsift.reading.inference.cells import cleaned, numeric_nulls, parse_numbers
-from featsift.reading.inference.column_types import Conversion, Verdict
+from featsift.reading.inference.column_types import ColumnTypes, Conversion
 from featsift.reading.inference.dates import parse_clocks, parse_dates
 from featsift.reading.inference.survey import Survey
 from featsift.reading.request import Request
@@ -22,50 +17,44 @@ from featsift.reading.source import Block, Source
 from featsift.schemas.manifest import RunWarning
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_ARROW_TYPES = {
-    "text": pa.large_string(),
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "boolean": pa.bool_(),
-    "date": pa.date32(),
-    "datetime": pa.timestamp("us"),
-    "utc": pa.timestamp("us", "UTC"),
-    "time": pa.time64("ns"),
-    "nested": pa.struct({"json": pa.large_string()}),
-}
 
 
-def write_typed(sources: Sequence[Source], request: Request, target: Path) -> Verdict:
-    """Write by the first block's types while surveying the rest, and once more only if the rest disagrees."""
+def convert(sources: Sequence[Source], request: Request, store: Callable[[int, pl.DataFrame], None]) -> ColumnTypes:
+    """Pass each block to `store` as a typed frame, with its index.
+
+    The types must suit the whole table, but those of the first block nearly always do. So blocks are converted by
+    them while the survey goes on. If a later block changes a type, every block is converted and stored again.
+    """
     null_values = request.options.null_values
-    survey = Survey(list(dict.fromkeys(name for source in sources for name in source.names)))
+    survey = Survey(name for source in sources for name in source.names)
     plain_floats: set[str] = set()
-    last: tuple[Source, Block] | None = None
-    with _Writer(target, null_values) as writer:
-        for source, block in _clean_blocks(sources, null_values, plain_floats):
-            survey.add(block, source.place)
-            if last is None:
-                writer.start(Verdict(survey.columns(), sources, request).conversions)
-            writer.write(block)
-            plain_floats.clear()
-            plain_floats.update(survey.plain_floats() & writer.point_floats)
-            last = source, block
-    if last is None:
-        raise InputError(
-            f"{sources[0].place.rpartition(',')[0]} has no rows of data. Check that it was written in full."
-        )
-    verdict = Verdict(survey.columns(), sources, request)
-    verdict.raise_faults()
-    verdict.warnings += _totals_warning(*last)
-    if verdict.conversions != writer.conversions:
-        with _Writer(target, null_values) as writer:
-            writer.start(verdict.conversions)
-            for _, block in _clean_blocks(sources, null_values, survey.plain_floats() & writer.point_floats):
-                writer.write(block)
-    return verdict
+    first: Mapping[str, Conversion] | None = None
+    for index, (source, block) in enumerate(_cleaned_blocks(sources, null_values, plain_floats)):
+        survey.add(block, source.location)
+        if first is None:
+            first = ColumnTypes(survey.columns.values(), sources, request).conversions
+        store(index, _typed(block, first, null_values))
+        plain_floats.clear()
+        plain_floats.update(_plain_floats(survey, first))
+    if first is None:
+        file = sources[0].location.rpartition(",")[0]
+        raise InputError(f"{file} has no rows of data. Check that it was written in full.")
+    types = ColumnTypes(survey.columns.values(), sources, request)
+    types.raise_errors()
+    types.warnings += _totals_warning(source, block)
+    if types.conversions != first:
+        blocks = _cleaned_blocks(sources, null_values, _plain_floats(survey, types.conversions))
+        for index, (_, block) in enumerate(blocks):
+            store(index, _typed(block, types.conversions, null_values))
+    return types
 
 
-def _clean_blocks(
+def _plain_floats(survey: Survey, conversions: Mapping[str, Conversion]) -> set[str]:
+    floats = (name for name, how in conversions.items() if (how.to, how.decimal) == ("float", "."))
+    return {name for name in floats if survey.columns[name].is_plain_float}
+
+
+def _cleaned_blocks(
     sources: Sequence[Source], null_values: Sequence[str], plain_floats: Collection[str]
 ) -> Iterator[tuple[Source, Block]]:
     for source in sources:
@@ -75,74 +64,34 @@ def _clean_blocks(
 
 def _totals_warning(source: Source, block: Block) -> list[RunWarning]:
     if block.names and block.height > 1:
-        *above, label = block.text.head(block.height).to_list()
+        *above, label = block.column(0).to_list()
         if label and _TOTAL.fullmatch(label) and label not in above:
             message = (
-                f"{source.place} {block.lines[-1]:,}: the last row starts with {quoted(label)}, and was read as data. "
-                "If it sums up the others, delete it."
+                f"{source.location} {block.lines[-1]:,}: the last row starts with {quoted(label)}, and was read as "
+                "data. If it sums up the others, delete it."
             )
             return [RunWarning(code="totals_row", message=message)]
     return []
 
 
-class _Writer:
-    def __init__(self, target: Path, null_values: Sequence[str]) -> None:
-        self._target, self._nulls = target, numeric_nulls(null_values)
-        self._parquet: pq.ParquetWriter | None = None
-        # One block is written while the next is parsed.
-        self._thread = ThreadPoolExecutor(1)
-        self._writing: Future[None] | None = None
-        self.conversions: Mapping[str, Conversion] = {}
-        self.point_floats: set[str] = set()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._thread.shutdown()
-        if self._parquet is not None:
-            self._parquet.close()
-        self._wait()
-
-    def _wait(self) -> None:
-        if self._writing is not None:
-            self._writing.result()
-
-    def start(self, conversions: Mapping[str, Conversion]) -> None:
-        self.conversions = conversions
-        self.point_floats = {name for name, how in conversions.items() if (how.to, how.decimal) == ("float", ".")}
-        schema = pa.schema([(name, _ARROW_TYPES[how.to]) for name, how in conversions.items()])
-        # The file lasts for one run, so speed counts for more than size.
-        self._parquet = pq.ParquetWriter(
-            self._target, schema, compression="none", use_dictionary=False, write_statistics=False
-        )
-
-    def write(self, block: Block) -> None:
-        assert self._parquet is not None
-        arrays, height = dict(block.floats), block.height
-        if self._nulls:
-            arrays = {name: _without(pl.Series(array), self._nulls).to_arrow() for name, array in arrays.items()}
-        alike = defaultdict(list)
-        for index, name in enumerate(block.names):
-            if name in self.conversions:
-                alike[self.conversions[name]].append(index)
-        for conversion, indices in alike.items():
-            text = block.text
-            if len(indices) < len(block.names):
-                text = pl.concat([text.slice(index * height, height) for index in indices], rechunk=True)
-            typed = convert(text, conversion, self._nulls).to_arrow().cast(_ARROW_TYPES[conversion.to])
-            arrays.update({block.names[index]: typed.slice(at * height, height) for at, index in enumerate(indices)})
-        schema = self._parquet.schema
-        columns = [
-            arrays[name] if name in arrays else pa.nulls(height, _ARROW_TYPES[conversion.to])
-            for name, conversion in self.conversions.items()
-        ]
-        self._wait()
-        self._writing = self._thread.submit(self._parquet.write_table, pa.Table.from_arrays(columns, schema=schema))
+def _typed(block: Block, conversions: Mapping[str, Conversion], null_values: Sequence[str]) -> pl.DataFrame:
+    nulls, height = numeric_nulls(null_values), block.height
+    columns = {column.name: _without(column.alias(""), nulls) for column in block.floats}
+    texts = {name: block.column(index) for index, name in enumerate(block.names)}
+    # Columns of one type are converted in a single call. A column that this file lacks is all null.
+    absent = pl.repeat(None, height, dtype=pl.String, eager=True)
+    alike = defaultdict(list)
+    for name, conversion in conversions.items():
+        if name not in columns:
+            alike[conversion].append(name)
+    for conversion, names in alike.items():
+        values = _values(pl.concat([texts.get(name, absent) for name in names], rechunk=True), conversion, nulls)
+        columns.update({name: values.slice(index * height, height) for index, name in enumerate(names)})
+    return pl.DataFrame({name: columns[name] for name in conversions})
 
 
-def convert(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> pl.Series:
-    """Clean cells as typed values. What does not fit becomes null: the verdict lets only markers get that far."""
+def _values(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> pl.Series:
+    """A cell that does not fit becomes null. Only markers of missing values do, as anything else changes the type."""
     match conversion.to:
         case "text":
             return text
@@ -160,8 +109,11 @@ def convert(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> 
         case "date":
             return parse_dates(text, day_first=conversion.day_first).dt.date()
         case "datetime" | "utc":
-            return parse_dates(text, day_first=conversion.day_first)
+            zone = "UTC" if conversion.to == "utc" else None
+            return parse_dates(text, day_first=conversion.day_first).dt.replace_time_zone(zone)
 
 
 def _without(numbers: pl.Series, nulls: Sequence[float]) -> pl.Series:
+    """With null for NaN and for each missing-value code."""
+    numbers = numbers.fill_nan(None) if numbers.dtype.is_float() and numbers.is_nan().any() else numbers
     return numbers.set(numbers.cast(pl.Float64).is_in(nulls).fill_null(False), None) if nulls else numbers

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from pydantic import JsonValue, ValidationError
 
 from featsift.errors import InputError, listed, printable, quoted, suggestion
+from featsift.reading.convert import convert
+from featsift.reading.formats.arff import open_arff
 from featsift.reading.formats.columnar import open_columnar
+from featsift.reading.formats.delimited import open_delimited
+from featsift.reading.formats.excel import open_workbook
 from featsift.reading.formats.frames import load_python
+from featsift.reading.formats.json_lines import open_json_lines
 from featsift.reading.locate import find_files, first_bytes, format_of
 from featsift.reading.options import Format, InputOptions
 from featsift.reading.request import Request, check_width
@@ -20,6 +26,7 @@ from featsift.schemas.manifest import RunWarning
 
 __all__ = ["Loaded", "load_file", "load_like", "load_python"]
 
+_READERS = {"csv": open_delimited, "excel": open_workbook, "jsonl": open_json_lines, "arff": open_arff}
 _CELL_OPTIONS = ("null_values", "decimal", "thousands", "day_first", "types")
 _OPTIONS: dict[Format, tuple[str, ...]] = {
     "csv": ("separator", "encoding", "header", "skip_rows", *_CELL_OPTIONS),
@@ -51,8 +58,8 @@ def load_file(
 ) -> Loaded:
     """Read a file, glob or folder. All but plain Parquet is copied, typed, into `scratch`.
 
-    `verbatim` columns stay as written, `categorical` ones may mix numbers and words, and `unused` ones are never at
-    fault. Doubt about the dates in a `chronological` column is an error, not a warning. With `recorded`, only
+    `verbatim` columns stay as written, `categorical` ones may mix numbers and words, and `unused` ones never cause
+    an error. Doubt about the dates in a `chronological` column is an error, not a warning. With `recorded`, only
     those columns matter, and they keep their types.
     """
     request = Request(
@@ -78,12 +85,12 @@ def load_like(
     return _load(Request(options, verbatim=frozenset(verbatim), recorded=recorded, earlier=earlier), scratch)
 
 
-def _validated(given: Mapping[str, Any], place: str) -> InputOptions:
+def _validated(given: Mapping[str, Any], location: str) -> InputOptions:
     try:
         return InputOptions.model_validate(given)
     except ValidationError as error:
         fault = error.errors()[0]
-        where = printable(".".join([place, *map(str, fault["loc"])]))
+        where = printable(".".join([location, *map(str, fault["loc"])]))
         raise InputError(f"{where}: {fault['msg'].removeprefix('Value error, ')}") from None
 
 
@@ -94,24 +101,28 @@ def _load(request: Request, scratch: Path) -> Loaded:
     for file in files:
         if not first_bytes(file):
             raise InputError(f"{quoted(file)} is empty. Check that it was written in full.")
-    target = scratch / "table.parquet"
     guessed: dict[str, JsonValue] = {}
     warnings: list[RunWarning] = []
     if kind in ("parquet", "ipc"):
-        table, names = open_columnar(root, files, kind, request, target)
+        table, names = open_columnar(root, files, kind, request, scratch / "table.parquet")
     else:
-        from featsift.reading.convert import write_typed
-
-        sources = [_open(file, kind, request) for file in files]
+        sources = [_READERS[kind](file, request) for file in files]
         _check_typed_names(sources, request)
         scratch.mkdir(parents=True, exist_ok=True)
-        verdict = write_typed(sources, request, target)
-        table = ParquetTable([target])
+        parts: list[Path] = []
+
+        def store(index: int, frame: pl.DataFrame) -> None:
+            parts[index:] = [scratch / f"table-{index}.parquet"]
+            # The files last for one run, so speed counts for more than size.
+            frame.rechunk().write_parquet(parts[index], compression="uncompressed", statistics=False)
+
+        types = convert(sources, request, store)
+        table = ParquetTable(parts)
         names = [[name for name in source.names if name in table.schema] for source in sources]
         for key, value in sources[0].reading.items():
             guessed[key] = value if all(source.reading[key] == value for source in sources) else None
-        guessed.update(verdict.reading)
-        warnings += [*(notice for source in sources for notice in source.warnings), *verdict.warnings]
+        guessed.update(types.reading)
+        warnings += [*(warning for source in sources for warning in source.warnings), *types.warnings]
     check_width(len(table.schema), options.path)
     if not table.rows:
         raise InputError(f"{quoted(options.path)} has no rows of data. Check that it was written in full.")
@@ -129,7 +140,7 @@ def _shared_format(files: Sequence[Path], earlier: InputOptions | None) -> Forma
     if len(kinds) > 1:
         raise InputError(f"{listed(kinds.values())} are not of one format. Narrow the glob, or set `input.format`.")
     kind = next(iter(kinds))
-    # The name of a text file need not show its format, and the training file's did not if that had to be given.
+    # A text file's name may hide its format. If it starts as the training file's format does, it is of that format.
     if earlier is not None and earlier.format is not None and kind in ("csv", "jsonl", "arff", "excel"):
         starts = {"jsonl": (b"{",), "arff": (b"@", b"%")}.get(earlier.format, ())
         start = first_bytes(files[0]).removeprefix(b"\xef\xbb\xbf").lstrip()
@@ -137,25 +148,6 @@ def _shared_format(files: Sequence[Path], earlier: InputOptions | None) -> Forma
         if start.startswith(starts) or (earlier.format == "csv" and kind == "excel" and not is_binary):
             return earlier.format
     return kind
-
-
-def _open(file: Path, kind: Format, request: Request) -> Source:
-    # Imported on demand, so that reading Parquet pays for none of these.
-    if kind == "excel":
-        from featsift.reading.formats.excel import open_workbook
-
-        return open_workbook(file, request)
-    if kind == "jsonl":
-        from featsift.reading.formats.json_lines import open_json_lines
-
-        return open_json_lines(file, request)
-    if kind == "arff":
-        from featsift.reading.formats.arff import open_arff
-
-        return open_arff(file, request)
-    from featsift.reading.formats.delimited import open_delimited
-
-    return open_delimited(file, request)
 
 
 def _check_typed_names(sources: Sequence[Source], request: Request) -> None:

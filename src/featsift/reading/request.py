@@ -18,7 +18,7 @@ class Request:
     unused: frozenset[str] = frozenset()
     chronological: frozenset[str] = frozenset()
     recorded: Mapping[str, ColumnType] | None = None
-    # How the training file was read. It settles what this file leaves open.
+    # How the training file was read. It decides whatever this file does not show, such as its decimal mark.
     earlier: InputOptions | None = None
 
     def ignores(self, name: str) -> bool:

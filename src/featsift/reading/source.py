@@ -1,8 +1,9 @@
-"""What every untyped format is turned into: blocks of cells as written."""
+"""What every format without types of its own is turned into: blocks of cells, as they were written."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Self
 
 import polars as pl
 from pydantic import JsonValue
@@ -16,51 +17,47 @@ _MIN_BLOCK_ROWS = 50
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows. All their text is one series, column after column, so that width costs no more than height."""
+    """Some rows. All their text is one series, column after column, so that one Polars call covers every column."""
 
     names: Sequence[str]
     text: pl.Series
     lines: Sequence[int]
-    # Arrow arrays of the columns that the parser could take straight to floats. These are not among `names`.
-    floats: Mapping[str, Any] = field(default_factory=dict)
+    # The columns that were parsed straight to floats. These are not among `names`.
+    floats: Sequence[pl.Series] = ()
+
+    @classmethod
+    def of_columns(cls, texts: Sequence[pl.Series], lines: Sequence[int], floats: Sequence[pl.Series] = ()) -> Self:
+        text = pl.concat([pl.Series(dtype=pl.String), *texts], rechunk=True)
+        return cls([column.name for column in texts], text, lines, floats)
 
     @property
     def height(self) -> int:
         return len(self.lines)
 
+    def column(self, index: int) -> pl.Series:
+        return self.text.slice(index * self.height, self.height)
+
 
 @dataclass(frozen=True)
 class Source:
-    # The start of a message about one row, less its number: `"data.csv", line`.
-    place: str
+    # How a message about one row starts, up to the row's number: `"data.csv", line`.
+    location: str
     names: Sequence[str]
-    # Takes the columns known to hold plain decimals so far. The caller may change them between blocks.
-    blocks: Callable[[Collection[str]], Iterator[Block]]
+    # Takes the set of columns that have held only plain decimals so far, which the caller updates between blocks.
+    blocks: Callable[[Collection[str]], Iterable[Block]]
+    # The options that were guessed, for the manifest's `input.reading`.
     reading: dict[str, JsonValue] = field(default_factory=dict)
     unnamed: Collection[str] = ()
     declared: Mapping[str, ColumnType] = field(default_factory=dict)
-    # Whether the format has numbers of its own, so that 1.234 cannot be a thousand and more.
+    # Whether the format has a number type, so that the point in 1.234 cannot be a thousands mark.
     stores_numbers: bool = False
     warnings: Sequence[RunWarning] = ()
 
 
 def blocks_of_rows(names: Sequence[str], rows: Iterable[tuple[int, Sequence[str | None]]]) -> Iterator[Block]:
-    """Gather rows, each with its line number and a cell for every name."""
-    width = len(names)
-    size = max(_BLOCK_CELLS // width, _MIN_BLOCK_ROWS)
-    lines: list[int] = []
-    cells: list[str | None] = []
-
-    def block() -> Block:
-        by_column = pl.int_range(len(cells), eager=True)
-        text = pl.Series(cells, dtype=pl.String).gather(by_column % len(lines) * width + by_column // len(lines))
-        return Block(names, text, lines)
-
-    for line, row in rows:
-        lines.append(line)
-        cells += row
-        if len(lines) == size:
-            yield block()
-            lines, cells = [], []
-    if lines:
-        yield block()
+    """Gather rows into blocks. Each row comes with its line number, and has a cell for every name."""
+    width, remaining = len(names), iter(rows)
+    while batch := list(itertools.islice(remaining, max(_BLOCK_CELLS // width, _MIN_BLOCK_ROWS))):
+        by_row = pl.Series(list(itertools.chain.from_iterable(row for _, row in batch)), dtype=pl.String)
+        index = pl.int_range(len(by_row), eager=True)
+        yield Block(names, by_row.gather(index % len(batch) * width + index // len(batch)), [line for line, _ in batch])

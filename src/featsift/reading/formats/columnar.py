@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from featsift.errors import InputError, quoted
+from featsift.reading.convert import convert
 from featsift.reading.inference.cells import numeric_nulls
 from featsift.reading.locate import first_bytes
 from featsift.reading.options import Format
@@ -62,7 +63,7 @@ def open_columnar(
         if as_they_are and all(list(schema.items()) == list(schemas[0].items()) for schema in schemas):
             return ParquetTable(files), names
         target.parent.mkdir(parents=True, exist_ok=True)
-        keys = _typed_partitions(partitions, request, target) if any(partitions) else pl.DataFrame()
+        keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
         merged = _merged_schema(files, schemas)
         merged.update({name: dtype for name, dtype in keys.schema.items() if name not in merged})
         parts = [
@@ -78,17 +79,15 @@ def _partitions(relative: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def _typed_partitions(partitions: Sequence[Mapping[str, str | None]], request: Request, target: Path) -> pl.DataFrame:
+def _typed_partitions(partitions: Sequence[Mapping[str, str | None]], request: Request) -> pl.DataFrame:
     """A row for each file. Folder names are text, and get their types as the cells of a CSV file do."""
-    from featsift.reading.convert import write_typed
-
     names = list(dict.fromkeys(name for partition in partitions for name in partition))
     rows = [(number, [partition.get(name) for name in names]) for number, partition in enumerate(partitions, 1)]
-    place = f"{quoted(request.options.path)}, partition"
-    source = Source(place, names, lambda _: blocks_of_rows(names, rows), stores_numbers=True)
-    keys = target.with_name("partitions.parquet")
-    write_typed([source], replace(request, categorical=frozenset(names)), keys)
-    return pl.read_parquet(keys, glob=False, hive_partitioning=False)
+    location = f"{quoted(request.options.path)}, partition"
+    source = Source(location, names, lambda _: blocks_of_rows(names, rows), stores_numbers=True)
+    frames: dict[int, pl.DataFrame] = {}
+    convert([source], replace(request, categorical=frozenset(names)), frames.__setitem__)
+    return pl.concat(frames.values())
 
 
 def _merged_schema(files: Sequence[Path], schemas: Sequence[Schema]) -> dict[str, pl.DataType]:
@@ -116,25 +115,23 @@ def _common_type(one: pl.DataType, other: pl.DataType) -> pl.DataType | None:
     if len(kinds) > 1 and not kinds <= set(NUMERIC_TYPES):
         return None
     try:
-        return pl.concat([pl.DataFrame(schema={"x": dtype}) for dtype in (one, other)], how="vertical_relaxed").dtypes[
-            0
-        ]
+        return pl.concat([pl.DataFrame(schema={"x": each}) for each in (one, other)], how="vertical_relaxed")["x"].dtype
     except pl.exceptions.PolarsError:
         return None
 
 
 def _aligned(schema: Schema, merged: Schema, keys: pl.DataFrame, null_values: Sequence[str]) -> list[pl.Expr]:
     # By position, because Polars reads names such as `*` as patterns.
-    places = {name: place for place, name in enumerate(schema)}
+    indices = {name: index for index, name in enumerate(schema)}
     numbers = numeric_nulls(null_values)
     columns = []
     for name, dtype in merged.items():
-        if name in places:
-            column = pl.nth(places[name]).cast(dtype)
+        if name in indices:
+            column = pl.nth(indices[name]).cast(dtype)
         else:
             column = pl.repeat(keys.get_column(name).item() if name in keys.schema else None, pl.len()).cast(dtype)
         if numbers and dtype.is_numeric():
-            # A code such as -999.9 is another number in 32 bits.
+            # A code such as -999.9 rounds differently in 32 bits, so it is compared at the column's own precision.
             exact = pl.Float32 if dtype == pl.Float32 else pl.Float64
             column = pl.when(~column.cast(exact).is_in(pl.Series(numbers, dtype=exact).implode())).then(column)
         elif null_values and column_type(dtype) == "text":

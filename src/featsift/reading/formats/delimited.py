@@ -1,246 +1,176 @@
-"""CSV and its kin: Arrow parses regular stretches, and Python's csv module the rest, naming what is wrong."""
+"""CSV and its relatives.
 
-import csv
+Polars parses every chunk of the file in which each line is one well-formed row. It cannot tell the line of a fault,
+and it silently pads a short row, so any other chunk goes to Python's parser, which tolerates or names the problem.
+"""
+
 import itertools
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import Any
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.csv as arrow_csv
 
 from featsift.errors import InputError, counted, quoted
-from featsift.reading.formats.text import not_text, open_text
+from featsift.reading.formats.text import not_text, read_chunks, read_lines
 from featsift.reading.inference.cells import MARKERS, PADDING
 from featsift.reading.inference.dialect import guess_separator, stated_separator
-from featsift.reading.inference.header import (
-    HEAD_ROWS,
-    Header,
-    check_is_header,
-    first_table_row,
-    name_columns,
-    numbered,
-    tidy,
-)
+from featsift.reading.inference.header import HEAD_ROWS, Head, Layout, find_layout, trimmed
 from featsift.reading.options import InputOptions
-from featsift.reading.request import Request, cause, check_width
+from featsift.reading.request import Request, cause
 from featsift.reading.source import Block, Source, blocks_of_rows
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
 _HEAD_CHARACTERS = 1 << 20
-# A small first block shows which columns hold plain decimals, so that the later ones can skip the text stage.
+# A small first block shows which columns hold plain decimals, so that later blocks can parse them straight to floats.
 _FIRST_BLOCK_CHARACTERS = 1 << 20
 _BLOCK_CHARACTERS = 1 << 24
-_MAX_CELL_CHARACTERS = 1 << 28
+_QUOTED_CELL = '"(?:[^"\n]|"")*"'
 
 
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    skipped: int
-    has_header: bool
-    # The first rows from the header down, and the line on which the first of them ends.
-    rows: list[list[str]]
-    first_row_end: int
+def _private_csv_module() -> Any:
+    """The `csv` module's limit on a cell's length holds for the whole process, so we raise it on a copy of our own."""
+    spec = find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(1 << 28)
+    return module
 
-    def matches(self, names: Collection[str]) -> int:
-        return sum(name in names for name in (self.rows[0] if self.has_header else numbered(len(self.rows[0]))))
+
+_csv = _private_csv_module()
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    return _csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def open_delimited(file: Path, request: Request) -> Source:
-    options = request.options
-    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
-    layout = _choose_layout(file, request)
-    place = f"{quoted(file)}, line {layout.skipped + 1:,}"
-    check_width(len(layout.rows[0]), file)
-    if options.header is None and request.earlier is None:
-        check_is_header(layout.rows, place)
-    header = name_columns(layout.rows[0], layout.has_header, place, file)
-    return Source(
-        f"{quoted(file)}, line",
-        header.names,
-        _Body(file, options, layout, header).blocks,
-        {"separator": layout.separator, "header": layout.has_header, "skip_rows": layout.skipped},
-        header.unnamed,
-    )
+    layout = find_layout(partial(_head, file, request.options.encoding), request, "csv", quoted(file), "line")
+    reading: dict[str, Any] = {"separator": layout.separator, "header": layout.has_header, "skip_rows": layout.skipped}
+    blocks = _Body(file, request.options, layout).blocks
+    return Source(f"{quoted(file)}, line", layout.names, blocks, reading, layout.unnamed)
 
 
-def _choose_layout(file: Path, request: Request) -> _Layout:
-    options, earlier = request.options, request.earlier
-    has_header = options.header is not False
-    own = _find_layout(file, options.encoding, options.separator, options.skip_rows, has_header)
-    layouts = [own]
-    if earlier is not None:
-        had_header = earlier.header is not False if options.header is None else has_header
-        separator = options.separator or earlier.separator
-        skipped = earlier.skip_rows if options.skip_rows is None else options.skip_rows
-        as_before = _find_layout(file, options.encoding, separator, skipped, had_header)
-        if had_header:
-            layouts = [as_before, own]
-        else:
-            even = as_before is not None and len({len(row) for row in as_before.rows}) == 1
-            bare = _find_layout(file, options.encoding, options.separator, skipped, has_header=False)
-            layouts = [own, as_before, bare] if even else [own, bare, as_before]
-    found = [layout for layout in layouts if layout is not None]
-    if not found:
-        mend = "Lower `input.skip_rows`." if options.skip_rows else "Check that it was written in full."
-        raise InputError(f"{quoted(file)} is empty{' below the skipped rows' if options.skip_rows else ''}. {mend}")
-    return max(found, key=lambda layout: layout.matches(request.recorded or ()))
-
-
-def _find_layout(
-    file: Path, encoding: str, separator: str | None, skipped: int | None, has_header: bool
-) -> _Layout | None:
-    with open_text(file, encoding) as stream:
-        above = sum(1 for _ in itertools.islice(stream, min(skipped or 0, 1 << 62)))
-        head = list(_head(stream))
-    if head and "\0" in head[0].rstrip(PADDING):
-        raise not_text(file, encoding, above + 1)
-    if head and (stated := stated_separator(head[0])):
-        separator, above, head = separator or stated, above + 1, head[1:]
-    separator = separator or guess_separator(head)
-    reader = _reader(head, separator)
-    rows, ends = [], [above]
-    for row in reader:
-        rows.append(tidy(row))
-        ends.append(above + reader.line_num)
-    if not any(map(any, rows)):
-        return None
-    first = first_table_row(rows, has_header) if skipped is None else list(map(any, rows)).index(True)
-    return _Layout(separator, ends[first], has_header, [row for row in rows[first:] if any(row)], ends[first + 1])
-
-
-def _head(stream: TextIO) -> Iterator[str]:
-    filled = size = 0
-    for line in stream:
-        yield line
-        filled += not line.isspace()
-        size += len(line)
+def _head(file: Path, encoding: str, separator: str | None, skipped: int) -> Head:
+    lines, filled, size = [], 0, 0
+    for _, line in read_lines(file, encoding, skipped):
+        lines.append(line)
+        filled, size = filled + (not line.isspace()), size + len(line)
         if filled >= HEAD_ROWS or (size > _HEAD_CHARACTERS and filled > 5):
-            return
-
-
-def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+            break
+    if lines and "\0" in lines[0].rstrip(PADDING):
+        raise not_text(file, encoding, skipped + 1)
+    if lines and (stated := stated_separator(lines[0])):
+        separator, skipped, lines = separator or stated, skipped + 1, lines[1:]
+    head = Head(separator or guess_separator(lines), [], [skipped])
+    reader = _reader(lines, head.separator)
+    for row in reader:
+        head.rows.append(trimmed(row))
+        head.lines_above.append(skipped + reader.line_num)
+    return head
 
 
 class _Body:
     """The rows below the header."""
 
-    def __init__(self, file: Path, options: InputOptions, layout: _Layout, header: Header) -> None:
-        self._file, self._options, self._separator, self._names = file, options, layout.separator, header.names
-        self._above = layout.first_row_end if layout.has_header else layout.skipped
-        self._first_line = layout.skipped + 1
-        self._blank = PADDING + layout.separator + '"'
-        # A row may stop short of unnamed columns at the end, which are only trailing separators.
-        self._least = max((at for at, name in enumerate(header.names, 1) if name not in header.unnamed), default=1)
+    def __init__(self, file: Path, options: InputOptions, layout: Layout) -> None:
+        self._file, self._encoding, self._layout = file, options.encoding, layout
+        self._separator, self._names = layout.separator, layout.names
+        self._markers = [*MARKERS, *options.null_values]
+        # How this file writes a missing number. Polars takes one such marker for each column.
+        self._marker: str | None = None
 
     def blocks(self, plain_floats: Collection[str]) -> Iterator[Block]:
-        size = _FIRST_BLOCK_CHARACTERS
-        with open_text(self._file, self._options.encoding) as stream:
-            done = sum(1 for _ in itertools.islice(stream, self._above))
-            while lines := stream.readlines(size):
-                if block := self._regular(lines, done, plain_floats):
-                    yield block
-                else:
-                    yield from blocks_of_rows(self._names, self._irregular(lines, done, stream))
-                done += len(lines)
-                # Each block costs a little for each column, so a wide table takes larger ones.
-                size = _BLOCK_CHARACTERS * min(1 + len(self._names) // 4000, 4)
+        # Each block costs a little for each column, so a wide table takes larger ones.
+        size = _BLOCK_CHARACTERS * min(1 + len(self._names) // 4000, 4)
+        sizes = itertools.chain([_FIRST_BLOCK_CHARACTERS], itertools.repeat(size))
+        chunks = read_chunks(self._file, self._encoding, sizes, self._layout.lines_above_data)
+        for line, chunk in chunks:
+            floats = [name for name in self._names if name in plain_floats]
+            if block := (floats and self._regular(line, chunk, floats)) or self._regular(line, chunk, []):
+                yield block
+            else:
+                yield from blocks_of_rows(self._names, self._irregular(line, chunk, chunks))
 
-    def _regular(self, lines: Sequence[str], done: int, plain_floats: Collection[str]) -> Block | None:
-        """The lines as a block, if each is blank or one whole row."""
-        numbers = [number for number, line in enumerate(lines, done + 1) if line.lstrip(self._blank)]
-        # Quotes alone on a line may be empty cells, or part of a cell.
-        quotes_alone = len(numbers) < len(lines) and any('"' in line and not line.lstrip(self._blank) for line in lines)
-        if not numbers or quotes_alone or self._separator == " ":
+    def _regular(self, line: int, chunk: bytes, floats: Sequence[str]) -> Block | None:
+        """The chunk as Polars parses it, or None if Polars fails or its result cannot be trusted."""
+        if self._separator == " ":
             return None
-        kept = [lines[number - done - 1] for number in numbers]
-        # A quote left open swallows this extra row, which the count below then misses.
-        content = "".join([*kept, '\n""', self._separator * (len(self._names) - 1), "\n"]).encode()
-        has_quotes = any('"' in line for line in kept)
-        # Arrow does not see a quote after padding as the start of a quoted cell.
-        if has_quotes and b' "' in content and re.search(rb'[\n%b] +"' % self._escaped(), b"\n" + content):
-            return None
-        floats = {name for name in self._names if name in plain_floats}
-        table = self._parse(content, floats, has_quotes)
-        if table is None and floats:
-            floats = set()
-            table = self._parse(content, floats, has_quotes)
-        if table is None or table.num_rows != len(numbers) + 1:
-            return None
-        columns = dict(zip(self._names, table.slice(0, len(numbers)).columns, strict=True))
-        names = [name for name in self._names if name not in floats]
-        chunks = [chunk for name in names for chunk in columns[name].chunks]
-        text = pl.Series(pa.concat_arrays(chunks)) if chunks else pl.Series(dtype=pl.String)
-        return Block(names, text, numbers, {name: columns[name] for name in floats})
-
-    def _escaped(self) -> bytes:
-        return re.escape(self._separator).encode()
-
-    def _parse(self, content: bytes, floats: Collection[str], has_quotes: bool) -> pa.Table | None:
-        keys = [str(index) for index in range(len(self._names))]
-        number, text = pa.float64(), pa.large_string()
+        schema = {**dict.fromkeys(self._names, pl.String), **dict.fromkeys(floats, pl.Float64)}
+        markers = dict.fromkeys(floats, self._marker) if floats and self._marker else None
         try:
-            return arrow_csv.read_csv(
-                pa.BufferReader(content),
-                arrow_csv.ReadOptions(column_names=keys, block_size=max(1 << 21, len(keys) << 11)),
-                arrow_csv.ParseOptions(delimiter=self._separator, newlines_in_values=has_quotes),
-                arrow_csv.ConvertOptions(
-                    column_types={
-                        key: number if name in floats else text for key, name in zip(keys, self._names, strict=True)
-                    },
-                    null_values=["", " ", *MARKERS, *self._options.null_values],
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
+            frame = pl.read_csv(chunk, has_header=False, separator=self._separator, schema=schema, null_values=markers)
+        except (pl.exceptions.PolarsError, OSError):  # It takes text that starts with x^ for compressed data.
             return None
+        # A blank or short line shows as an empty last cell. Without those, and without quotes, nothing can be wrong.
+        last = frame.to_series(frame.width - 1).alias("")
+        is_empty = last.has_nulls() or (last.dtype == pl.String and (last.str.strip_chars(PADDING) == "").any())
+        if frame.is_empty() or ((is_empty or b'"' in chunk) and not self._is_well_formed(chunk, frame.height)):
+            return None
+        columns = frame.to_dict()
+        numbers = [columns.pop(name) for name in floats]
+        block = Block.of_columns(list(columns.values()), range(line, line + frame.height), numbers)
+        if not floats:
+            self._marker = next(iter(block.text.filter(block.text.is_in(self._markers)).mode()), None)
+        return block
 
-    def _irregular(self, lines: list[str], done: int, stream: TextIO) -> Iterator[tuple[int, list[str]]]:
-        """The lines' rows. Where the last row goes on in the stream, its further lines are added to `lines`."""
-        count, width = len(lines), len(self._names)
+    def _is_well_formed(self, chunk: bytes, rows: int) -> bool:
+        """Whether each line has a cell for every column, holds some value, and has quotes only around whole cells."""
+        lines = pl.Series([chunk.removesuffix(b"\n")]).cast(pl.String).str.split("\n").explode()
+        if len(lines) != rows or (lines.str.strip_chars_start(PADDING + self._separator + '"') == "").any():
+            return False
+        if b'"' in chunk:
+            separator = rf"\x{ord(self._separator):02x}"
+            cell = f'(?:{_QUOTED_CELL}|[^"{separator}]*)'
+            if not lines.str.contains(f"^{cell}(?:{separator}{cell})*$").all():
+                return False
+            lines = lines.str.replace_all(_QUOTED_CELL, "")
+        return (lines.str.count_matches(self._separator, literal=True) == len(self._names) - 1).all()
+
+    def _irregular(
+        self, first: int, chunk: bytes, later: Iterator[tuple[int, bytes]]
+    ) -> Iterator[tuple[int, list[str]]]:
+        """The chunk's rows, each with its line. A quoted cell that runs on brings in the next chunk too."""
+        waiting, row_lines = deque(chunk.splitlines(keepends=True)), list[str]()
 
         def feed() -> Iterator[str]:
-            # With a line end on the last line too, a quote left open there shows in its cell.
-            yield from (line if line.endswith("\n") else line + "\n" for line in lines[:count])
-            for line in stream:
-                lines.append(line)
-                yield line
+            while waiting or (more := next(later, None)):
+                if not waiting and more:
+                    waiting.extend(more[1].splitlines(keepends=True))
+                # With a line end on the file's last line too, a quote left open there shows in its cell.
+                row_lines.append(waiting.popleft().decode().removesuffix("\n") + "\n")
+                yield row_lines[-1]
 
-        reader = _reader(feed(), self._separator)
-        while (start := reader.line_num) < count:
-            line = done + start + 1
+        reader, width = _reader(feed(), self._separator), len(self._names)
+        # A row may stop short of unnamed columns at the end, which are only trailing separators.
+        least = max((at for at, name in enumerate(self._names, 1) if name not in self._layout.unnamed), default=1)
+        while waiting:
+            line = first + reader.line_num
+            row_lines.clear()
             try:
                 row = next(reader)
-                if reader.line_num > start + 1 or (row and row[-1].endswith("\n")):
-                    self._check_quotes(lines[start : reader.line_num])
-            except csv.Error as error:
+                if len(row_lines) > 1 or (row and row[-1].endswith("\n")):
+                    self._check_quotes(row_lines)
+            except _csv.Error as error:
                 raise InputError(
                     f"{quoted(self._file)}, line {line:,}: a quote opens here and does not close its cell "
                     f'({cause(error)}). Close it, and write a quote inside a quoted cell as "".'
                 ) from error
             if not any(cell.strip(PADDING) for cell in row):
                 continue
-            if len(row) != width:
-                if len(row) < self._least or any(tidy(row[width:])):
-                    raise self._ragged(line, len(row))
-                row = (row + [""] * width)[:width]
-            yield line, row
+            if len(row) < least or any(trimmed(row[width:])):
+                raise InputError(
+                    f"{quoted(self._file)}, line {line:,}: this row has {counted(len(row), 'cell')}, but line "
+                    f"{self._layout.skipped + 1:,} has {width:,}. Fix the row, or set `input.separator` (now "
+                    f"{quoted(self._separator)}) or `input.skip_rows` (now {self._layout.skipped:,})."
+                )
+            yield line, row if len(row) == width else (row + [""] * width)[:width]
 
     def _check_quotes(self, lines: Sequence[str]) -> None:
-        """A stray quote would silently join rows into one cell."""
-        unpadded = re.compile(f'" +(?={re.escape(self._separator)}|$)' if self._separator != " " else '"$')
-        next(_reader((unpadded.sub('"', line) for line in lines), self._separator, strict=True))
-
-    def _ragged(self, line: int, cells: int) -> InputError:
-        return InputError(
-            f"{quoted(self._file)}, line {line:,}: this row has {counted(cells, 'cell')}, but line "
-            f"{self._first_line:,} has {len(self._names):,}. Mend the row, or set `input.separator` (now "
-            f"{quoted(self._separator)}) or `input.skip_rows` (now {self._first_line - 1:,})."
-        )
+        """Parse a row of several lines again, strictly, because a stray quote would silently join rows."""
+        padded_quote = re.compile(f'" +(?={re.escape(self._separator)}|$)' if self._separator != " " else '"$')
+        next(_reader((padded_quote.sub('"', line) for line in lines), self._separator, strict=True))

@@ -5,11 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from featsift.deferred import pyarrow
 from featsift.errors import InputError, quoted
 from featsift.reading.inference.header import check_distinct
 from featsift.reading.request import cause, check_width
 
-_PLACE = "the table"
+_TABLE = "the table"
 
 
 def load_python(data: object) -> pl.DataFrame:
@@ -22,7 +23,7 @@ def load_python(data: object) -> pl.DataFrame:
         elif pandas is not None and isinstance(data, pandas.DataFrame):
             frame = _from_pandas(data)
         elif arrow is not None and isinstance(data, arrow.Table | arrow.RecordBatch | arrow.RecordBatchReader):
-            check_distinct(data.schema.names, _PLACE)
+            check_distinct(data.schema.names, _TABLE)
             frame = pl.DataFrame(data.read_all() if isinstance(data, arrow.RecordBatchReader) else data)
         else:
             raise InputError(
@@ -30,17 +31,15 @@ def load_python(data: object) -> pl.DataFrame:
                 "Convert it with polars.DataFrame(table)."
             )
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{_PLACE} cannot be read: {cause(error)}. Mend it, and pass a Polars DataFrame.") from error
+        raise InputError(f"{_TABLE} cannot be read: {cause(error)}. Fix it, and pass a Polars DataFrame.") from error
     check_width(frame.width, "table")
     return frame
 
 
 def _from_pandas(data: Any) -> pl.DataFrame:
-    import pyarrow as pa
-
     names = [str(name) for name in data.columns]
     check_width(len(names), "table")
-    check_distinct(names, _PLACE)
+    check_distinct(names, _TABLE)
     columns = {}
     for name, (_, column) in zip(names, data.items(), strict=True):
         values = column.sparse.to_dense() if hasattr(column.dtype, "fill_value") else column
@@ -48,11 +47,11 @@ def _from_pandas(data: Any) -> pl.DataFrame:
             # Categories may be numbers or intervals, but are labels all the same.
             values = values.cat.rename_categories([_label(level) for level in values.dtype.categories])
         try:
-            columns[name] = pl.Series(name, pa.array(values, from_pandas=True))
-        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+            columns[name] = pl.Series(name, pyarrow.array(values, from_pandas=True))
+        except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
             kinds = ", ".join(sorted({type(value).__name__ for value in values.dropna()}))
             raise InputError(
-                f"{_PLACE}: column {quoted(name)} holds values ({kinds}) that fit no one type: {cause(error)}. "
+                f"{_TABLE}: column {quoted(name)} holds values ({kinds}) that fit no one type: {cause(error)}. "
                 "Convert it with pandas.to_numeric or .astype(str)."
             ) from error
     return pl.DataFrame(columns)

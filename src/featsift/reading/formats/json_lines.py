@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from featsift.errors import InputError, quoted
-from featsift.reading.formats.text import open_text
+from featsift.reading.formats.text import read_lines
 from featsift.reading.inference.header import check_distinct, name_columns
 from featsift.reading.request import Request, cause, check_width
 from featsift.reading.source import Block, Source, blocks_of_rows
@@ -22,7 +22,7 @@ def open_json_lines(file: Path, request: Request) -> Source:
         declared.update({key: "nested" for key, value in record.items() if isinstance(value, list | dict)})
     if not keys:
         raise InputError(f"{quoted(file)} is empty. Check that it was written in full.")
-    names = name_columns(list(keys), True, quoted(file), file).names
+    names = name_columns(list(keys), has_header=True)[0]
 
     def blocks(_: object) -> Iterator[Block]:
         rows = ((line, [_as_text(record.get(key)) for key in keys]) for line, record in _records(file, request))
@@ -43,26 +43,25 @@ def _records(file: Path, request: Request) -> Iterator[tuple[int, dict[str, Any]
             check_distinct([key for key, _ in pairs], f"{quoted(file)}, line {line:,}")
         return record
 
-    # Numbers stay as written, to be judged with the rest of their column.
+    # Numbers stay as written, so that each column gets its type as in a CSV file.
     decoder = json.JSONDecoder(
         object_pairs_hook=distinct,
         parse_int=str,
         parse_constant=str,
         parse_float=str if decimal == "." else lambda text: text.replace(".", decimal),
     )
-    mend = "Write one JSON object on each line, or set `input.format`."
-    with open_text(file, request.options.encoding) as stream:
-        for line, text in enumerate(stream, 1):
-            if text.isspace():
-                continue
-            try:
-                record = decoder.decode(text)
-                if "\\ud" in text or "\\uD" in text:
-                    # Half of a surrogate pair is valid JSON, but no text.
-                    json.dumps(record, ensure_ascii=False).encode()
-            except (json.JSONDecodeError, RecursionError, UnicodeEncodeError) as error:
-                why = error.msg if isinstance(error, json.JSONDecodeError) else cause(error)
-                raise InputError(f"{quoted(file)}, line {line:,} is not JSON: {why}. {mend}") from error
-            if not isinstance(record, dict):
-                raise InputError(f"{quoted(file)}, line {line:,} is not a JSON object. {mend}")
-            yield line, record
+    advice = "Write one JSON object on each line, or set `input.format`."
+    for line, text in read_lines(file, request.options.encoding):
+        if text.isspace():
+            continue
+        try:
+            record = decoder.decode(text)
+            if "\\ud" in text or "\\uD" in text:
+                # Half of a surrogate pair is valid JSON, but no text.
+                json.dumps(record, ensure_ascii=False).encode()
+        except (json.JSONDecodeError, RecursionError, UnicodeEncodeError) as error:
+            why = error.msg if isinstance(error, json.JSONDecodeError) else cause(error)
+            raise InputError(f"{quoted(file)}, line {line:,} is not JSON: {why}. {advice}") from error
+        if not isinstance(record, dict):
+            raise InputError(f"{quoted(file)}, line {line:,} is not a JSON object. {advice}")
+        yield line, record

@@ -1,41 +1,40 @@
-"""Bytes into lines of text."""
+"""Read a text file, compressed or not, in chunks of whole lines."""
 
-import bz2
-import gzip
-import lzma
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+import itertools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
 
+from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
-from featsift.reading.locate import first_bytes
 from featsift.reading.request import cause
 
-
-def _open(file: Path, encoding: str, errors: str) -> TextIO:
-    start = first_bytes(file)
-    encoding = "utf-8-sig" if encoding.lower().replace("_", "-") in ("utf-8", "utf8") else encoding
-    if start.startswith(b"\x1f\x8b"):
-        return gzip.open(file, "rt", encoding=encoding, errors=errors)
-    if start.startswith(b"BZh") and start.endswith(b"1AY&SY"):
-        return bz2.open(file, "rt", encoding=encoding, errors=errors)
-    if start.startswith(b"\xfd7zXZ\0"):
-        return lzma.open(file, "rt", encoding=encoding, errors=errors)
-    return file.open(encoding=encoding, errors=errors)
+xopen = deferred("xopen")
 
 
-@contextmanager
-def open_text(file: Path, encoding: str) -> Iterator[TextIO]:
-    """The file's text, unpacked, with every kind of line end as a line feed."""
+def read_chunks(file: Path, encoding: str, sizes: Iterable[int], skipped: int = 0) -> Iterator[tuple[int, bytes]]:
+    """Chunks of about these sizes, as UTF-8, each with the number of its first line."""
+    line = skipped + 1
     try:
-        with _open(file, encoding, "strict") as stream:
-            yield stream
+        # Bytes that do not decode become lone surrogates, which `encode` then finds at their exact position.
+        with xopen.xopen(file, "rt", threads=0, encoding=encoding, errors="surrogateescape") as stream:
+            for _ in zip(range(skipped), stream, strict=False):
+                pass
+            for size in sizes:
+                if not (chunk := (stream.read(size) + stream.readline()).removeprefix("\ufeff").encode()):
+                    return
+                yield line, chunk
+                line += chunk.count(b"\n")
     except UnicodeError as error:
-        raise not_text(file, encoding, _first_bad_line(file, encoding)) from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        above = error.object.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
+        raise not_text(file, encoding, line + above) from error
+    except Exception as error:  # Each decompressor has an error class of its own.
         raise InputError(f"{quoted(file)} is damaged or cut short: {cause(error)}. Copy or write it again.") from error
+
+
+def read_lines(file: Path, encoding: str, skipped: int = 0) -> Iterator[tuple[int, str]]:
+    """Each line with its number."""
+    for first, chunk in read_chunks(file, encoding, itertools.repeat(1 << 14), skipped):
+        yield from enumerate(map(bytes.decode, chunk.splitlines(keepends=True)), first)
 
 
 def not_text(file: Path, encoding: str, line: int) -> InputError:
@@ -43,12 +42,3 @@ def not_text(file: Path, encoding: str, line: int) -> InputError:
         f"{quoted(file)}, line {line:,}: this is not {quoted(encoding)} text. Set `input.encoding` to the file's "
         "encoding, such as cp1252 or utf-16, or `input.format` if it is no text file."
     )
-
-
-def _first_bad_line(file: Path, encoding: str) -> int:
-    """The decoder reads ahead, so its error does not tell the line."""
-    try:
-        with _open(file, encoding, "replace") as stream:
-            return next((number for number, line in enumerate(stream, 1) if "\ufffd" in line), 1)
-    except (UnicodeError, OSError, EOFError, zlib.error, lzma.LZMAError):
-        return 1

@@ -16,7 +16,7 @@ from featsift.reading.source import Source
 from featsift.replay.encoding import NUMERIC_TYPES, ColumnType
 from featsift.schemas.manifest import RunWarning
 
-_MAX_FAULTS_SHOWN = 50
+_MAX_ERRORS_SHOWN = 50
 _PLAIN_KINDS = {Kind.WHOLE, Kind.ZERO_PADDED}
 
 
@@ -32,10 +32,10 @@ class Conversion:
 TEXT = Conversion("text")
 
 
-class Verdict:
-    """A conversion for every column that stays. With faults, the conversions are only good for carrying on."""
+class ColumnTypes:
+    """The conversion of every column that is kept. Call `raise_errors` before relying on them."""
 
-    def __init__(self, columns: Sequence[Column], sources: Sequence[Source], request: Request) -> None:
+    def __init__(self, columns: Collection[Column], sources: Sequence[Source], request: Request) -> None:
         self._request, self._source = request, sources[0]
         self._conventions = find_conventions(columns, sources[0], request)
         self._decimal: DecimalMark = self._conventions.decimal or "."
@@ -47,17 +47,17 @@ class Verdict:
         }
         self._thousands: set[str] = set()
         self._orders: set[bool] = set()
-        self._marked: list[Column] = []
-        self._faults: list[str] = []
+        self._texts_with_markers: list[Column] = []
+        self._errors: list[str] = []
         self.warnings: list[RunWarning] = []
 
         declared: dict[str, ColumnType] = {name: kind for source in sources for name, kind in source.declared.items()}
         named = {name for source in sources for name in source.names if name not in source.unnamed}
         named.update(request.recorded or ())
         self.conversions = {
-            column.name: self._judge(column, declared)
+            column.name: self._infer(column, declared)
             for column in columns
-            if column.name in named or column.counts or column.markers
+            if column.name in named or column.counts or column.has_markers
         }
         self._warn_of_markers()
 
@@ -70,16 +70,13 @@ class Verdict:
             "day_first": next(iter(self._orders)) if len(self._orders) == 1 else options.day_first,
         }
 
-    def raise_faults(self) -> None:
-        if len(self._faults) > _MAX_FAULTS_SHOWN:
-            raise InputError(
-                "\n".join(self._faults[:_MAX_FAULTS_SHOWN])
-                + f"\n... and {counted(len(self._faults) - _MAX_FAULTS_SHOWN, 'more column')}."
-            )
-        if self._faults:
-            raise InputError("\n".join(self._faults))
+    def raise_errors(self) -> None:
+        if self._errors:
+            hidden = len(self._errors) - _MAX_ERRORS_SHOWN
+            rest = [f"... and {counted(hidden, 'more column')}."] if hidden > 0 else []
+            raise InputError("\n".join(self._errors[:_MAX_ERRORS_SHOWN] + rest))
 
-    def _judge(self, column: Column, declared: Mapping[str, ColumnType]) -> Conversion:
+    def _infer(self, column: Column, declared: Mapping[str, ColumnType]) -> Conversion:
         request, name, kinds = self._request, column.name, column.counts.keys()
         given: ColumnType | None = None
         if name in request.options.types:
@@ -90,7 +87,7 @@ class Verdict:
         if wanted == "text":
             return TEXT
         if name in request.verbatim and not given and wanted not in ("float", "boolean", "temporal"):
-            return Conversion("integer") if kinds <= {Kind.WHOLE} and not column.markers else TEXT
+            return Conversion("integer") if kinds <= {Kind.WHOLE} and not column.has_markers else TEXT
         if kinds == {Kind.BOOLEAN} or (not kinds and wanted == "boolean"):
             return Conversion("boolean")
         if wanted in NUMERIC_TYPES:
@@ -114,7 +111,8 @@ class Verdict:
                 return TEXT
             if Kind.HUGE in kinds:
                 if len(numbers) == len(kinds):
-                    self._read_as_text(column, {Kind.HUGE}, "is too large for an integer", self._as_number(column))
+                    advice = f"To read rounded numbers, set `input.types` to {{{quoted(column.name)}: number}}."
+                    self._read_as_text(column, {Kind.HUGE}, "is too large for an integer", advice)
                 return TEXT
         if len(numbers) == len(kinds):
             return self._number(column, None)
@@ -126,35 +124,32 @@ class Verdict:
         if kinds <= NUMBER_KINDS or (few and 2 * count > values):
             self._report_strays(column, required=False)
         elif 2 * column.count({*NUMBER_KINDS, Kind.DECORATED}) > values or (few and Kind.POINT in kinds):
-            self._read_as_text(column, strays, "is no plain number", "If the column holds amounts, mend such cells.")
+            self._read_as_text(column, strays, "is no plain number", "If the column holds amounts, fix such cells.")
         elif 2 * column.count(DATE_KINDS) > values:
             self._not_dates(column, kinds - DATE_KINDS, "is no date")
-        elif column.markers:
-            self._marked.append(column)
+        elif column.has_markers:
+            self._texts_with_markers.append(column)
         return TEXT
 
     def _number(self, column: Column, wanted: ColumnType | None) -> Conversion:
         kinds = column.counts.keys()
         if self._conventions.decimal is None:
-            self._question_marks(column)
+            self._report_ambiguous_marks(column)
         forms = [self._forms[kind] for kind in kinds]
         self._thousands.update(form.thousands for form in forms if form.thousands)
         whole = wanted not in ("float", "boolean") and Kind.HUGE not in kinds and all(form.whole for form in forms)
         return Conversion("integer" if whole else "float", self._decimal, plain=kinds <= _PLAIN_KINDS)
 
-    def _question_marks(self, column: Column) -> None:
+    def _report_ambiguous_marks(self, column: Column) -> None:
         """Nothing in the file shows its decimal mark, so 1,234 and 1.234 can be read two ways."""
         separator = self._source.reading.get("separator")
-        mend = 'Under `input`, set `decimal: ","` or `decimal: "."`.'
-        if example := column.examples.get(Kind.COMMA_OR_GROUP):
-            start = f"{example.place}: {example.shown} in column {quoted(column.name)}"
-            if separator == ",":
-                self._warn("ambiguous_number", column, f"{start} was taken to have a thousands mark. {mend}")
-            else:
-                self._fault(column, f"{start} may have a decimal comma or a thousands mark. {mend}")
-        elif separator == ";" and (example := column.examples.get(Kind.POINT_OR_GROUP)):
-            start = f"{example.place}: {example.shown} in column {quoted(column.name)}"
-            self._warn("ambiguous_number", column, f"{start} was taken to have a decimal point. {mend}")
+        advice = 'Under `input`, set `decimal: ","` or `decimal: "."`.'
+        comma, point = (column.examples.get(kind) for kind in (Kind.COMMA_OR_GROUP, Kind.POINT_OR_GROUP))
+        if comma and separator != ",":
+            self._error(column, f"{column.cite(comma)} may have a decimal comma or a thousands mark. {advice}")
+        elif example := comma or (separator == ";" and point):
+            mark = "thousands mark" if comma else "decimal point"
+            self._warn("ambiguous_number", column, f"{column.cite(example)} was taken to have a {mark}. {advice}")
 
     def _date(self, column: Column) -> Conversion:
         given, shown = self._request.options.day_first, order_of(column)
@@ -165,12 +160,12 @@ class Verdict:
         if 0 < column.with_zone < column.values:
             return self._not_dates(column, DATE_KINDS, "starts dates of which only some have a time zone")
         if order is None and (example := column.examples.get(Kind.EITHER_FIRST)):
-            start = f"{example.place}: {example.shown} in column {quoted(column.name)} may start with the day or month"
-            mend = "Set `input.day_first` to true or false."
+            start = f"{column.cite(example)} may start with the day or month"
+            advice = "Set `input.day_first` to true or false."
             if column.name in self._request.chronological:
-                self._fault(column, f"{start}. {mend}")
+                self._error(column, f"{start}. {advice}")
             else:
-                self._warn("ambiguous_date", column, f"{start}, and was read day first. {mend}")
+                self._warn("ambiguous_date", column, f"{start}, and was read day first. {advice}")
         day_first = order is not False
         if column.counts.keys() != {Kind.DATE}:
             self._orders.add(day_first)
@@ -179,12 +174,11 @@ class Verdict:
         )
 
     def _not_dates(self, column: Column, kinds: Collection[Kind], why: str) -> Conversion:
-        mend = "Mend it, or add it to `input.null_values`."
+        advice = "Fix it, or add it to `input.null_values`."
         if column.name in self._request.chronological:
-            example = column.first(kinds)
-            self._fault(column, f"{example.place}: {example.shown} in column {quoted(column.name)} {why}. {mend}")
+            self._error(column, f"{column.cite(column.first(kinds))} {why}. {advice}")
         else:
-            self._read_as_text(column, kinds, why, mend)
+            self._read_as_text(column, kinds, why, advice)
         return TEXT
 
     def _report_strays(self, column: Column, required: bool) -> None:
@@ -192,27 +186,25 @@ class Verdict:
         example, count = column.first(strays), column.count(strays)
         among = "" if count == 1 else f" (one of {count:,} such cells)"
         if strays <= NUMBER_KINDS:
-            mend = f"Mend it, or set `input.decimal` (now {quoted(self._decimal)}) or `input.thousands`."
+            advice = f"Fix it, or set `input.decimal` (now {quoted(self._decimal)}) or `input.thousands`."
         else:
-            mend = "Mend it, or add it to `input.null_values` if it means missing."
+            advice = "Fix it, or add it to `input.null_values` if it means missing."
         if not required:
-            mend += " If the values are categories, list the column in `columns.categorical`."
-        self._fault(
+            advice += " If the values are categories, list the column in `columns.categorical`."
+        self._error(
             column,
-            f"{example.place}: column {quoted(column.name)} holds numbers, but has {example.shown}{among}. {mend}",
+            f"{example.location}: column {quoted(column.name)} holds numbers, but has {example.shown}{among}. {advice}",
         )
 
-    @staticmethod
-    def _as_number(column: Column) -> str:
-        return f"To read rounded numbers, set `input.types` to {{{quoted(column.name)}: number}}."
-
-    def _read_as_text(self, column: Column, kinds: Collection[Kind], why: str, mend: str) -> None:
+    def _read_as_text(self, column: Column, kinds: Collection[Kind], why: str, advice: str) -> None:
         example = column.first(kinds)
-        message = f"{example.place}: {example.shown} {why}, so column {quoted(column.name)} was read as text. {mend}"
+        message = (
+            f"{example.location}: {example.shown} {why}, so column {quoted(column.name)} was read as text. {advice}"
+        )
         self._warn("read_as_text", column, message)
 
     def _warn_of_markers(self) -> None:
-        if marked := [column for column in self._marked if not self._request.ignores(column.name)]:
+        if marked := [column for column in self._texts_with_markers if not self._request.ignores(column.name)]:
             markers = listed(dict.fromkeys(column.examples[Kind.MARKER].text for column in marked))
             message = (
                 f"{markers} stayed as text in {listed([column.name for column in marked], 4)}. "
@@ -225,6 +217,6 @@ class Verdict:
         if not self._request.ignores(column.name):
             self.warnings.append(RunWarning(code=code, column=column.name, message=message))
 
-    def _fault(self, column: Column, message: str) -> None:
+    def _error(self, column: Column, message: str) -> None:
         if not self._request.ignores(column.name):
-            self._faults.append(message)
+            self._errors.append(message)

@@ -1,6 +1,6 @@
 """What holds for a whole file: its decimal mark, and the order of day and month."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, Kind
@@ -9,7 +9,7 @@ from featsift.reading.options import DecimalMark
 from featsift.reading.request import Request
 from featsift.reading.source import Source
 
-# Up to this share of a column's values may be strays, and it is still a column of numbers.
+# Up to this share of a column's values may be other than numbers, and it still counts as a column of numbers.
 STRAY_SHARE = 0.05
 _ONLY_POINT = NUMBER_FORMS["."].keys() - NUMBER_FORMS[","].keys()
 _ONLY_COMMA = NUMBER_FORMS[","].keys() - NUMBER_FORMS["."].keys()
@@ -23,7 +23,7 @@ class Conventions:
     day_first: bool | None
 
 
-def find_conventions(columns: Sequence[Column], source: Source, request: Request) -> Conventions:
+def find_conventions(columns: Collection[Column], source: Source, request: Request) -> Conventions:
     recorded = request.recorded or {}
     texts = {*request.verbatim, *request.categorical, *(name for name in recorded if recorded[name] == "text")}
     texts.update(name for name, wanted in request.options.types.items() if wanted == "text")
@@ -33,18 +33,18 @@ def find_conventions(columns: Sequence[Column], source: Source, request: Request
     options, earlier = request.options, request.earlier
 
     implied: dict[str | None, DecimalMark] = {",": ".", ".": ","}
-    decimal = options.decimal or implied.get(options.thousands) or _shown_decimal(used, source)
-    day_first = _shown_order(used) if options.day_first is None else options.day_first
-    # In the training file's own dialect, its conventions weigh more than columns that nobody reads.
-    if earlier is not None and earlier.separator == source.reading.get("separator"):
-        decimal = decimal or earlier.decimal
-        day_first = earlier.day_first if day_first is None else day_first
-    decimal = decimal or _shown_decimal(ignored, source)
-    day_first = _shown_order(ignored) if day_first is None else day_first
+    # The first evidence that settles a question wins. The training file's conventions outweigh the columns that are
+    # not used, but only if this file has the same separator and so probably the same origin.
+    evidence = [
+        Conventions(options.decimal or implied.get(options.thousands), options.day_first),
+        Conventions(_shown_decimal(used, source), _shown_order(used)),
+        Conventions(_shown_decimal(ignored, source), _shown_order(ignored)),
+    ]
     if earlier is not None:
-        decimal = decimal or earlier.decimal
-        day_first = earlier.day_first if day_first is None else day_first
-    return Conventions(decimal, day_first)
+        same_origin = earlier.separator == source.reading.get("separator")
+        evidence.insert(2 if same_origin else 3, Conventions(earlier.decimal, earlier.day_first))
+    decimal = next((one.decimal for one in evidence if one.decimal), None)
+    return Conventions(decimal, next((one.day_first for one in evidence if one.day_first is not None), None))
 
 
 def _shown_decimal(columns: Sequence[Column], source: Source) -> DecimalMark | None:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from featsift.reading.inference.header import is_number
 
 _SEPARATORS = ",;\t|"
-_SAMPLE_CHARACTERS = 20_000
 _QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
 _EXCEL_HINT = re.compile(r'"?sep=([,;\t| :])"?\s*', re.IGNORECASE)
 
@@ -29,18 +28,12 @@ def guess_separator(head: Sequence[str]) -> str:
         return max(_SEPARATORS, key=lines[0].count) if lines else ","
     # Every line from the header down holds the separator, but a decimal comma is not in the header.
     starts = {mark: next(index for index, line in enumerate(lines) if mark in line) for mark in candidates}
+    # A separator occurs equally often on all of those lines.
     even = [mark for mark in candidates if len({line.count(mark) for line in lines[starts[mark] :]}) == 1]
     even = [mark for mark in even if starts[mark] == min(starts.values())]
     # Commas can line up by chance, as in `Price, EUR` above `1,5`. The other marks do not.
     candidates = [mark for mark in even if mark != ","] or even or candidates
-    return candidates[0] if len(candidates) == 1 else _detect(lines[min(starts.values()) :], candidates)
-
-
-def _detect(lines: Sequence[str], candidates: list[str]) -> str:
-    import clevercsv
-
-    count = max(_SAMPLE_CHARACTERS // max(map(len, lines)), 3)
-    sample = "\n".join(line[: 5 * _SAMPLE_CHARACTERS] for line in lines[:count])
-    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-    # The comma comes first among the candidates, and is the one most often found inside cells.
-    return str(dialect.delimiter) if dialect is not None and dialect.delimiter in candidates else candidates[-1]
+    # Where that leaves a choice, take the mark that splits most lines as it splits the first. The comma comes last.
+    table = lines[min(starts.values()) :]
+    agreeing = {mark: sum(line.count(mark) == table[0].count(mark) for line in table) for mark in candidates}
+    return max(candidates, key=lambda mark: (agreeing[mark], mark != ","))

@@ -1,12 +1,14 @@
 """Find a table's header among the first rows of a file or sheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from featsift.errors import InputError, listed, quoted
 from featsift.reading.inference.cells import MARKERS, PADDING
-from featsift.reading.request import check_width
+from featsift.reading.options import Format
+from featsift.reading.request import Request, check_width
 
 Row = Sequence[str]
 HEAD_ROWS = 100
@@ -14,13 +16,70 @@ _NUMBER = re.compile(r"[-+]?[.,]?[0-9]+([.,][0-9]*)*([eE][-+]?[0-9]+)?")
 _DATE = re.compile(r"[0-9]{1,4}[-/][0-9]{1,2}[-/][0-9]{1,4}([ T][0-9].*)?")
 
 
+class Head(NamedTuple):
+    """The first rows of a file or sheet. A row of a CSV file may take several lines."""
+
+    separator: str
+    rows: list[list[str]]
+    # For each row, and for the one after the last, the number of lines above it.
+    lines_above: list[int]
+
+
 @dataclass(frozen=True)
-class Header:
+class Layout:
+    separator: str
+    has_header: bool
+    skipped: int
+    lines_above_data: int
+    # The table's first rows that are not blank, from the header down.
+    rows: list[list[str]]
     names: list[str]
     unnamed: frozenset[str]
 
 
-def tidy(row: Sequence[str | None]) -> list[str]:
+def find_layout(
+    read_head: Callable[[str | None, int], Head], request: Request, kind: Format, file: str, unit: str
+) -> Layout:
+    """Where the table starts, and what its columns are called.
+
+    `read_head` takes a separator (None to guess it) and the number of lines to skip. New data for a manifest may be
+    laid out in its own way or as the training file was: the layout that yields most of the manifest's columns wins.
+    """
+    options, earlier = request.options, request.earlier
+
+    def attempt(separator: str | None, skipped: int | None, has_header: bool) -> Layout | None:
+        separator, rows, above = read_head(separator, skipped or 0)
+        if not any(map(any, rows)):
+            return None
+        first = _first_table_row(rows, has_header) if skipped is None else list(map(any, rows)).index(True)
+        check_width(len(rows[first]), options.path)
+        filled, (names, unnamed) = list(filter(any, rows[first:])), name_columns(rows[first], has_header)
+        return Layout(separator, has_header, above[first], above[first + has_header], filled, names, unnamed)
+
+    layouts = [attempt(options.separator, options.skip_rows, options.header is not False)]
+    if earlier is not None:
+        has_header = earlier.header is not False if options.header is None else options.header
+        skipped = earlier.skip_rows if options.skip_rows is None and earlier.format == kind else options.skip_rows
+        as_before = attempt(options.separator or earlier.separator, skipped, has_header)
+        if has_header:
+            layouts = [as_before, *layouts]
+        else:
+            guessed = attempt(options.separator, skipped, has_header=False)
+            is_even = as_before is not None and len({len(row) for row in as_before.rows}) == 1
+            layouts += [as_before, guessed] if is_even else [guessed, as_before]
+    if not any(layouts):
+        advice = "Lower `input.skip_rows`." if options.skip_rows else "Check that it was written in full."
+        raise InputError(f"{file} is empty{' below the skipped rows' if options.skip_rows else ''}. {advice}")
+    layout = max(filter(None, layouts), key=lambda one: len(set(one.names).intersection(request.recorded or ())))
+    location = f"{file}, {unit} {layout.skipped + 1:,}"
+    if options.header is None and earlier is None:
+        _check_is_header(layout.rows, location)
+    if layout.has_header:
+        check_distinct(layout.rows[0], location)
+    return layout
+
+
+def trimmed(row: Sequence[str | None]) -> list[str]:
     return [(cell or "").strip(PADDING) for cell in row]
 
 
@@ -28,12 +87,13 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def first_table_row(rows: Sequence[Row], has_header: bool) -> int:
+def _first_table_row(rows: Sequence[Row], has_header: bool) -> int:
     """The index of the first row that is no title, comment or blank. Some row must be filled."""
     filled = [index for index, row in enumerate(rows) if any(row)]
     body = [index for index in filled if not _is_comment(rows[index])] or filled
     if not has_header:
         return next((index for index in filled if not (_is_comment(rows[index]) and _count(rows[index]) == 1)), 0)
+    # A title fills fewer cells than the usual row, which is best seen in the lower half.
     later = sorted(_count(rows[index]) for index in body[len(body) // 2 :])
     usual = later[(len(later) - 1) // 2]
     starts_filled = any(rows[index][0] for index in body[1:])
@@ -45,25 +105,17 @@ def first_table_row(rows: Sequence[Row], has_header: bool) -> int:
         below = rows[following] if following is not None else []
         if _is_comment(row) and below and (len(row) != len(below) or _is_comment(below)):
             continue
+        # A block of export details, set off by a blank line from the wider header below it.
         if following is not None and following > index + 1 and _count(row) < _count(below) and _is_words(below):
             continue
-        return index if _ends_preamble(rows, index, below) else _start_of_stretch(rows, index)
+        above = rows[index - 1] if index else []
+        if not any(above) or _is_comment(above) or _names_numbers(row, below):
+            return index
+        if _is_words(row) and 2 * _count(above) <= _count(row):
+            return index
+        # This first full row is data, so the header is among the shorter rows just above it.
+        return next((at for at in range(index - 1, 0, -1) if _count(rows[at - 1]) <= 1), 0)
     return filled[0]
-
-
-def _ends_preamble(rows: Sequence[Row], index: int, below: Row) -> bool:
-    """Whether this first full row is a header, and not data below a header that is short of names."""
-    row, above = rows[index], rows[index - 1] if index else []
-    if not any(above) or _is_comment(above) or _names_numbers(row, below):
-        return True
-    return _is_words(row) and 2 * _count(above) <= _count(row)
-
-
-def _start_of_stretch(rows: Sequence[Row], index: int) -> int:
-    index -= 1
-    while index and _count(rows[index - 1]) > 1:
-        index -= 1
-    return index
 
 
 def _count(row: Row) -> int:
@@ -79,13 +131,14 @@ def _is_words(row: Row) -> bool:
 
 
 def _names_numbers(row: Row, below: Row) -> bool:
+    """Whether some word in the row stands above a number."""
     return any(
         name and name not in MARKERS and not is_number(name) and is_number(cell)
         for name, cell in zip(row, below, strict=False)
     )
 
 
-def check_is_header(rows: Sequence[Row], place: str) -> None:
+def _check_is_header(rows: Sequence[Row], location: str) -> None:
     """Refuse a first row that looks like the rows below it."""
     first, *below = rows
     cells = [cell for cell in first if cell and cell not in MARKERS]
@@ -100,34 +153,29 @@ def check_is_header(rows: Sequence[Row], place: str) -> None:
     has_fractions = not all(number.isdigit() for number in numbers)
     if recurs or has_fractions or all(is_number(cell) or _DATE.fullmatch(cell) for cell in cells):
         raise InputError(
-            f"{place}: the first row ({listed(cells, 4)}) looks like data, not column names. Under `input`, set "
+            f"{location}: the first row ({listed(cells, 4)}) looks like data, not column names. Under `input`, set "
             "`header: false` to name the columns column_1, column_2, ..., or `header: true` if these are names."
         )
 
 
-def numbered(width: int) -> list[str]:
-    return [f"column_{number}" for number in range(1, width + 1)]
-
-
-def name_columns(row: Row, has_header: bool, place: str, file: object) -> Header:
-    check_width(len(row), file)
+def name_columns(row: Row, has_header: bool) -> tuple[list[str], frozenset[str]]:
+    """The names, and those among them that were made up for a column that may be only a trailing separator."""
+    numbered = [f"column_{number}" for number in range(1, len(row) + 1)]
     if not has_header:
         last = max((index for index, cell in enumerate(row) if cell), default=-1)
-        names = numbered(len(row))
-        return Header(names, frozenset(names[last + 1 :]))
-    check_distinct(row, place)
+        return numbered, frozenset(numbered[last + 1 :])
     taken, names = set(row), []
-    for cell, name in zip(row, numbered(len(row)), strict=True):
+    for cell, name in zip(row, numbered, strict=True):
         while not cell and name in taken:
             name += "_"
         names.append(cell or name)
-    return Header(names, frozenset(names) - taken)
+    return names, frozenset(names) - taken
 
 
-def check_distinct(names: Sequence[str], place: str) -> None:
+def check_distinct(names: Sequence[str], location: str) -> None:
     seen: dict[str, int] = {}
     for number, name in enumerate(names, 1):
         if name and seen.setdefault(name, number) != number:
             raise InputError(
-                f"{place}: columns {seen[name]:,} and {number:,} are both named {quoted(name)}. Rename one of them."
+                f"{location}: columns {seen[name]:,} and {number:,} are both named {quoted(name)}. Rename one of them."
             )

@@ -1,20 +1,19 @@
 """Count, over the whole table, what each column's cells look like."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from featsift.errors import quoted
-from featsift.reading.inference.cells import Kind, Kinds, classify
+from featsift.reading.inference.cells import DATE_KINDS, Kind, classify
+from featsift.reading.inference.dates import CLOCK, ZONE
 from featsift.reading.source import Block
 
-# More different words than this are no longer "a few", so no more are remembered.
+# Up to this many different words among numbers are taken for mistakes. The survey stops collecting words beyond it.
 FEW_WORDS = 3
-_KINDS = list(Kind)
-_PLAIN_FLOAT_KINDS = [Kind.EMPTY, Kind.MARKER, Kind.WHOLE, Kind.EXPONENT, Kind.POINT, Kind.POINT_OR_GROUP]
+_PLAIN_FLOAT_KINDS = {Kind.WHOLE, Kind.EXPONENT, Kind.POINT, Kind.POINT_OR_GROUP}
 
 
 class Example(NamedTuple):
@@ -24,7 +23,7 @@ class Example(NamedTuple):
     text: str
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return f"{self.source} {self.line:,}"
 
     @property
@@ -32,16 +31,24 @@ class Example(NamedTuple):
         return quoted(self.text if len(self.text) <= 40 else self.text[:40] + "...")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Column:
     name: str
-    # Of the cells that hold a value: neither empty nor a marker.
-    counts: dict[Kind, int]
-    markers: int
-    with_clock: int
-    with_zone: int
-    words: set[str]
-    examples: dict[Kind, Example]
+    # How many cells there are of each kind, leaving out empty cells and markers.
+    counts: dict[Kind, int] = field(default_factory=dict)
+    examples: dict[Kind, Example] = field(default_factory=dict)
+    words: frozenset[str] = frozenset()
+    with_clock: int = 0
+    with_zone: int = 0
+
+    @property
+    def has_markers(self) -> bool:
+        return Kind.MARKER in self.examples
+
+    @property
+    def is_plain_float(self) -> bool:
+        """Whether it has shown a decimal point, and nothing but numbers that Polars can parse."""
+        return Kind.POINT in self.counts and self.counts.keys() <= _PLAIN_FLOAT_KINDS
 
     @property
     def values(self) -> int:
@@ -53,59 +60,36 @@ class Column:
     def first(self, kinds: Collection[Kind]) -> Example:
         return min(example for kind, example in self.examples.items() if kind in kinds)
 
+    def cite(self, example: Example) -> str:
+        return f"{example.location}: {example.shown} in column {quoted(self.name)}"
+
 
 class Survey:
-    def __init__(self, names: Sequence[str]) -> None:
-        self.rows = 0
-        self._names = names
-        self._index = {name: index for index, name in enumerate(names)}
-        self._counts = np.zeros((len(names), len(Kind)), dtype=np.int64)
-        self._words: list[set[str]] = [set() for _ in names]
-        self._examples: list[dict[Kind, Example]] = [{} for _ in names]
+    def __init__(self, names: Iterable[str]) -> None:
+        self.columns = {name: Column(name) for name in names}
+        self._rows = 0
 
     def add(self, block: Block, source: str) -> None:
-        """Take in a block of clean cells."""
-        for name, floats in block.floats.items():
-            self._counts[self._index[name], Kind.POINT] += block.height - floats.null_count
-        if block.names:
-            self._add_text(block, source)
-        self.rows += block.height
-
-    def _add_text(self, block: Block, source: str) -> None:
-        columns = np.array([self._index[name] for name in block.names])
-        kinds, extras = (array.reshape(len(columns), block.height) for array in classify(block.text))
-        for code in np.flatnonzero(np.bincount(kinds.ravel())).tolist():
-            self._add_kind(_KINDS[code], kinds, columns, block, source)
-        for extra in Kind.WITH_CLOCK, Kind.WITH_ZONE:
-            self._counts[columns, extra] += np.count_nonzero(extras == extra, axis=1)
-
-    def _add_kind(self, kind: Kind, kinds: Kinds, columns: np.ndarray, block: Block, source: str) -> None:
-        found = kinds == kind
-        counts = np.count_nonzero(found, axis=1)
-        new = np.flatnonzero((counts > 0) & (self._counts[columns, kind] == 0))
-        self._counts[columns, kind] += counts
-        if kind != Kind.EMPTY and len(new):
-            rows = found[new].argmax(axis=1)
-            texts = block.text.gather(new * block.height + rows).to_list()
-            for column, row, text in zip(columns[new].tolist(), rows.tolist(), texts, strict=True):
-                self._examples[column][kind] = Example(self.rows + row, source, block.lines[row], text)
-        if kind == Kind.WORD:
-            for at in np.flatnonzero(counts).tolist():
-                if len(words := self._words[columns[at]]) <= FEW_WORDS:
-                    cells = block.text.slice(at * block.height, block.height).filter(pl.Series(found[at]))
-                    words.update(cells.unique().head(FEW_WORDS + 1).to_list())
-
-    def plain_floats(self) -> set[str]:
-        """The columns that have shown a decimal point, and nothing that a CSV parser would stumble on."""
-        plain = self._counts[:, _PLAIN_FLOAT_KINDS].sum(axis=1) == self._counts.sum(axis=1)
-        return {self._names[index] for index in np.flatnonzero(plain & (self._counts[:, Kind.POINT] > 0)).tolist()}
-
-    def columns(self) -> list[Column]:
-        columns = []
-        for name, row, words, examples in zip(
-            self._names, self._counts.tolist(), self._words, self._examples, strict=True
-        ):
-            counts: dict[Kind, int] = {kind: row[kind] for kind in examples if kind != Kind.MARKER}
-            with_clock, with_zone = row[Kind.WITH_CLOCK], row[Kind.WITH_ZONE]
-            columns.append(Column(name, counts, row[Kind.MARKER], with_clock, with_zone, words, examples))
-        return columns
+        """Take in a block of cleaned cells."""
+        for floats in block.floats:
+            self.columns[floats.name].counts[Kind.POINT] += floats.count()
+        text = pl.col("text")
+        for kind, cells in classify(block.text):
+            details = {"count": pl.len(), "row": pl.first("index") % block.height, "first": text.first()}
+            if kind == Kind.WORD:
+                details["words"] = text.unique().head(FEW_WORDS + 1)
+            if kind in DATE_KINDS:
+                details["clocks"] = text.str.contains(f"[ T](?:{CLOCK})").sum()
+                details["zones"] = text.str.contains(f":[0-9.,]+{ZONE}$").sum()
+            by_column = cells.group_by((pl.col("index") // block.height).set_sorted()).agg(**details)
+            for found in by_column.iter_rows(named=True):
+                column = self.columns[block.names[found["index"]]]
+                example = Example(self._rows + found["row"], source, block.lines[found["row"]], found["first"])
+                column.examples[kind] = min(example, column.examples.get(kind, example))
+                if kind != Kind.MARKER:
+                    column.counts[kind] = column.counts.get(kind, 0) + found["count"]
+                if kind == Kind.WORD and len(column.words) <= FEW_WORDS:
+                    column.words = column.words.union(found["words"])
+                column.with_clock += found.get("clocks", 0)
+                column.with_zone += found.get("zones", 0)
+        self._rows += block.height
