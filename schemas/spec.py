@@ -100,6 +100,11 @@ class Spec(Settings):
         None, description="A count of local Dask workers, or a scheduler's address."
     )
 
+    @property
+    def evaluation(self) -> Evaluate | None:
+        """`evaluate`, with `true` spelled out as the defaults."""
+        return Evaluate() if self.evaluate is True else self.evaluate or None
+
     @model_validator(mode="before")
     @classmethod
     def _empty_sections(cls, given: Any) -> Any:

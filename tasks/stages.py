@@ -1,78 +1,111 @@
-"""The engine's stages as Prefect tasks. Each logs what it did."""
+"""The pipeline's stages as Prefect tasks. Each logs what it did."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from prefect import get_run_logger
+from prefect.utilities.annotations import quote
 
-from featsift.errors import counted, listed, printable, quoted
-from featsift.inspection.summary import funnel
+from featsift.errors import GateError, counted, listed, printable, quoted
+from featsift.methods.base import Method
+from featsift.pipeline.direct import Stages
 from featsift.pipeline.evaluate import evaluate as evaluate_run
+from featsift.pipeline.load import Source
 from featsift.pipeline.load import load as load_run
+from featsift.pipeline.manifest_builder import ManifestBuilder
+from featsift.pipeline.publish import Finished
 from featsift.pipeline.publish import publish as publish_run
 from featsift.pipeline.run import Run
+from featsift.pipeline.selection import FittedStep, Selection
 from featsift.pipeline.step import run_step
+from featsift.pipeline.validate import Validated
 from featsift.pipeline.validate import validate as validate_run
-from featsift.schemas.manifest import Manifest, location_of
+from featsift.schemas.manifest import RunWarning, location_of
 from featsift.tasks.event import emit_published
 from featsift.tasks.policy import as_task
-from featsift.tasks.summary import score_line
+from featsift.tasks.summary import post_summary, score_line
 
 MOST_WARNINGS = 20
 
 
-def _load(run: Run) -> str:
+def _load(run: Run) -> Source:
     """Open the table and settle the target."""
-    manifest = load_run(run)
-    size = f"{counted(manifest.input.rows, 'row')} of {counted(len(run.table.schema), 'column')}"
-    return _logged(manifest, f"Read {size} from {quoted(manifest.input.path)}.", 0)
+    source = load_run(run)
+    size = f"{counted(source.table.rows, 'row')} of {counted(len(source.table.schema), 'column')}"
+    _log(source.builder.warnings, f"Read {size} from {quoted(source.builder.source.path)}.")
+    return source
 
 
-def _validate(run: Run) -> str:
+def _validate(run: Run, source: Source) -> Validated:
     """Check the rows, and find the columns that can be features."""
-    warned = len(run.builder.warnings)
-    manifest = validate_run(run)
-    found = f"{counted(len(run.accepted), 'row')} passed, with {counted(len(manifest.selected), 'candidate column')}."
-    return _logged(manifest, found, warned)
+    found = validate_run(run, source)
+    passed = (
+        f"{counted(len(found.accepted), 'row')} passed, with {counted(len(found.data.columns), 'candidate column')}."
+    )
+    _log(found.builder.warnings[len(source.builder.warnings) :], passed)
+    return found
 
 
-def _step(run: Run, index: int) -> str:
+def _step(run: Run, validated: Validated, so_far: Selection, step: Method) -> FittedStep:
     """Fit one step of the spec."""
-    warned = len(run.builder.warnings)
-    manifest = run_step(run, index)
-    stage = funnel(manifest)[-1]
-    how = "reused from an earlier run" if stage.cached else f"in {stage.seconds:.2f} s"
-    found = f"{counted(stage.before, 'column')} in, {stage.after:,} out, {how}: {listed(manifest.outputs) or 'none'}."
-    return _logged(manifest, found, warned)
+    fitted = run_step(run, validated, so_far, step)
+    how = "reused from an earlier run" if fitted.cached else f"in {fitted.seconds:.2f} s"
+    before, after = counted(len(so_far.data.columns), "column"), fitted.fit.op.produces
+    _log(fitted.fit.warnings, f"{before} in, {len(after):,} out, {how}: {listed(after) or 'none'}.")
+    return fitted
 
 
-def _evaluate(run: Run) -> str:
+def _evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> ManifestBuilder:
     """Score the whole selection on held-out rows."""
-    warned = len(run.builder.warnings)
-    manifest = evaluate_run(run)
-    return _logged(manifest, score_line(manifest) or "There is no score.", warned)
+    evaluated = evaluate_run(run, validated, builder)
+    _log(evaluated.warnings[len(builder.warnings) :], score_line(evaluated.manifest()) or "There is no score.")
+    return evaluated
 
 
-def _publish(run: Run) -> str:
-    """Write the features, and publish the run if the gates allow. Returns the path of its manifest."""
-    warned = len(run.builder.warnings)
-    manifest = publish_run(run)
-    if run.was_published:
+def _publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finished:
+    """Write the features, and publish the run if the gates allow."""
+    try:
+        finished = publish_run(run, validated, builder)
+    except GateError as error:
+        post_summary(builder.manifest(), f"Held back: {error}")
+        raise
+    manifest = finished.manifest
+    if finished.is_published:
         emit_published(manifest)
-        _logged(manifest, f"Published {counted(len(manifest.outputs), 'feature')} as run {run.run_id}.", warned)
+        _log((), f"Published {counted(len(manifest.outputs), 'feature')} as run {run.run_id}.")
     else:
-        _logged(manifest, "Not published: a newer run got there first.", warned)
-    return location_of(manifest)
+        _log((), "Not published: a newer run got there first.")
+    post_summary(manifest, f"{'Published' if finished.is_published else 'Overtaken'}: {location_of(manifest)}")
+    return finished
 
 
-def _logged(manifest: Manifest, outcome: str, warned: int) -> str:
-    """`warned` counts the warnings that earlier tasks logged."""
+def _log(warnings: Sequence[RunWarning], outcome: str) -> None:
     logger = get_run_logger()
-    for warning in manifest.warnings[warned:][:MOST_WARNINGS]:
+    for warning in warnings[:MOST_WARNINGS]:
         logger.warning("%s", printable(warning.message))
     logger.info("%s", outcome)
-    return outcome
 
 
-load = as_task("load", _load, io=True)
-validate = as_task("validate", _validate)
-steps = {family: as_task(family, _step) for family in ("filter", "search", "embed", "reduce")}
-evaluate = as_task("evaluate", _evaluate)
-publish = as_task("publish", _publish, io=True)
+def as_tasks() -> Stages:
+    """For one flow run."""
+    earlier: list[Any] = []
+
+    def chained(task: Any) -> Callable[..., Any]:
+        def call(*arguments: object) -> Any:
+            # `quote` keeps Prefect from walking through large arguments. `wait_for` draws the arrows in its UI.
+            earlier[:] = [task(*map(quote, arguments), wait_for=list(earlier), return_state=True)]
+            return earlier[0].result()
+
+        return call
+
+    def step(run: Run, validated: Validated, so_far: Selection, method: Method) -> Any:
+        task = as_task(method.family, _step).with_options(task_run_name=method.name)
+        return chained(task)(run, validated, so_far, method)
+
+    return Stages(
+        load=chained(as_task("load", _load, io=True)),
+        validate=chained(as_task("validate", _validate)),
+        step=step,
+        evaluate=chained(as_task("evaluate", _evaluate)),
+        publish=chained(as_task("publish", _publish, io=True)),
+    )

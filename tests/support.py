@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from featsift.pipeline.manifest_builder import ManifestBuilder
+from featsift.pipeline.load import describe, in_memory
 from featsift.pipeline.validate import validate_table
-from featsift.reading.table import FrameTable
-from featsift.replay.encoding import column_type
-from featsift.schemas.manifest import Input, location_of
+from featsift.schemas.manifest import location_of
 from featsift.spec.read import check_spec
 
 
@@ -24,11 +22,7 @@ def table(x, y=None):
 def dataset(frame, **spec):
     """The frame as a first step would see it. The target is `y` where there is one."""
     checked = check_spec({"input": "memory", "target": "y" if "y" in frame.columns else None, **spec})
-    types = {name: column_type(dtype) for name, dtype in frame.schema.items()}
-    source = Input(path=None, rows=frame.height, fingerprint="", columns=[])
-    return validate_table(
-        ManifestBuilder(checked, "test", source, types, None, datetime.now(UTC)), FrameTable(frame)
-    ).data
+    return validate_table(describe(checked, in_memory(frame), None, "test", datetime.now(UTC))).data
 
 
 def method(name, **params):

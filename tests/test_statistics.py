@@ -7,11 +7,16 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from support import dataset, fit, folds, messy, table
 
 from featsift.dataset import gather
+from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import assign_folds
 from featsift.dataset.measures import correlations
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.rows import Rows
+from featsift.dataset.targets.classes import Classes
+from featsift.dataset.targets.number import Number
+from featsift.execution import memory
 from featsift.reading import table as tables
 from featsift.statistics import moments
 from featsift.statistics.centred import Centred
@@ -38,7 +43,7 @@ def test_merged_batches_equal_numpy_on_the_whole(seed, size, offset):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(gather, "batch_rows", lambda width: size)
         data = dataset(table(x, y).with_columns(w=w), columns={"weight": "w"})
-        profile, system = data.profile, data.linear(standardize=False)
+        profile, system = data.profile, least_squares(data, standardize=False)
     x = x - offset
     mean = np.ma.average(np.ma.masked_invalid(x), axis=0, weights=w).data
     expected = np.cov(np.column_stack([np.where(np.isnan(x), mean, x), y]).T, aweights=w, ddof=0)
@@ -68,7 +73,7 @@ def test_held_out_rows_are_filled_and_scaled_by_the_training_rows(form):
     for split, (train, test) in zip(data.splits, folds(data), strict=True):
         centred = np.nan_to_num(x - np.nanmean(x[train], axis=0))
         made = centred[test] / centred[train].std(axis=0) @ coefficients + y[train].mean()
-        error = data.linear_fold(split, standardize=True)[1].error(coefficients[:, None])
+        error = least_squares_fold(data, split, standardize=True)[1].error(coefficients[:, None])
         assert error == pytest.approx(np.mean((made - y[test]) ** 2))
 
 
@@ -161,7 +166,7 @@ def test_folds_keep_groups_whole_and_train_on_the_past(roles, task):
 @pytest.mark.filterwarnings("ignore:The least populated class")
 def test_the_folds_are_those_that_scikit_learn_deals(seed, count, rows, classes):
     y = np.random.default_rng(seed).choice(4, rows, p=[0.05, 0.6, 0.1, 0.25])
-    assigned = assign_folds(Rows(np.arange(rows), y, 4 * classes), count, seed)
+    assigned = assign_folds(Rows(np.arange(rows), (Classes if classes else Number)(y)), count, seed)
     splitter = (StratifiedKFold if classes else KFold)(count, shuffle=True, random_state=seed)
     assert [np.flatnonzero(assigned == fold).tolist() for fold in range(count)] == [
         test.tolist() for _, test in splitter.split(y, y)
@@ -180,3 +185,20 @@ def test_screening_a_wide_table_passes_over_unrelated_columns_but_never_a_close_
     assert flagged[close].all()
     dense = Correlations(dataset(table(rng.normal(size=(400, 1100)))))
     assert not dense.may_pass(np.arange(100), np.arange(100, 200), limit).any()
+
+
+def test_the_cache_forgets_what_was_used_longest_ago():
+    cache = Cache(budget=2000)
+    for key in "first", "second", "first", "third":
+        cache.get(key, (), lambda: np.zeros(100))
+    assert [cache.has(key, ()) for key in ("first", "second", "third")] == [True, False, True]
+    assert len(cache.get("too large", (), lambda: np.zeros(1000))) == 1000
+    assert not cache.has("too large", ())
+
+
+@pytest.mark.parametrize(("stated", "fits"), [("max\n", True), ("1000000\n", False)])
+def test_a_containers_memory_limit_is_the_limit(stated, fits, tmp_path, monkeypatch):
+    (tmp_path / "memory.max").write_text(stated)
+    monkeypatch.setattr(memory, "LIMIT_FILES", [tmp_path / "absent", tmp_path / "memory.max"])
+    monkeypatch.setattr(memory, "memory_limit", memory.memory_limit.__wrapped__)
+    assert memory.fits_in_memory(100_000) == fits

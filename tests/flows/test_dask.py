@@ -16,9 +16,10 @@ from distributed import Client, WorkerPlugin
 from support import artifact, dataset, messy
 
 import featsift
+from featsift.dataset.design import least_squares
 from featsift.execution.dask_setup import _local_cluster, on_dask
 from featsift.execution.parallel import each, threads
-from featsift.execution.serialisation import CannotTravel, pack
+from featsift.execution.serialisation import CannotTravel
 from featsift.reading.table import ParquetTable
 
 pytestmark = pytest.mark.xdist_group("dask")
@@ -112,13 +113,13 @@ def stored(tmp_path):
 
 
 def test_statistics_travel_and_rows_do_not(stored, tmp_path):
-    expected, rows = stored.linear(True).xy, stored.matrix
+    expected, rows = least_squares(stored, True).xy, stored.matrix
     content = pickle.dumps(stored)
     assert len(content) < rows.nbytes / 4
     (tmp_path / "table.parquet").unlink()
-    np.testing.assert_array_equal(pickle.loads(content).linear(True).xy, expected)
+    np.testing.assert_array_equal(least_squares(pickle.loads(content), True).xy, expected)
     with pytest.raises(CannotTravel):
-        pack(partial(print, stored, rows))
+        dataset(messy("regression")).table.files_read()
 
 
 def test_what_cannot_travel_runs_here(client, stored, tmp_path):
@@ -126,9 +127,9 @@ def test_what_cannot_travel_runs_here(client, stored, tmp_path):
     in_memory = dataset(messy("regression"))
     with on_dask(client.scheduler.address):
         assert each(lambda item: (stored.seed, os.getpid()), [0, 1], "") == [(0, os.getpid())] * 2
-        assert each(partial(getattr, in_memory), ["seed", "fold_count"], "") == [0, 5]
+        assert each(partial(getattr, in_memory), ["seed", "keep"], "") == [0, frozenset()]
         assert not (tmp_path / "pieces").exists()
-        assert each(partial(getattr, stored), ["seed", "fold_count"], "") == [0, 5]
+        assert each(partial(getattr, stored), ["seed", "keep"], "") == [0, frozenset()]
         assert (tmp_path / "pieces").exists()
 
 
@@ -152,7 +153,7 @@ def test_an_unreachable_scheduler_is_named(tmp_path):
             select(tmp_path, "regression", dask=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
 
 
-def test_without_the_extra_the_mend_is_named(monkeypatch, tmp_path):
+def test_without_the_extra_the_fix_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(featsift.InputError, match=r"Install featsift\[dask\]"):
         select(tmp_path, "regression", dask=2)

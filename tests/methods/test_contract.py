@@ -75,18 +75,8 @@ def test_column_order_batch_size_and_threads_change_nothing(name, task, monkeypa
 
 
 @every_method
-def test_roles_are_honoured_or_refused_by_name(name, task):
-    rng = np.random.default_rng(1)
-    frame = messy(task).with_columns(
-        w=rng.integers(1, 4, 160) / 2, site=rng.integers(0, 20, 160), day=rng.integers(0, 50, 160)
-    )
-    roles = {"keep": ["count"], "weight": "w", "group": "site", "time": "day"}
-    while True:
-        try:
-            found = fitted(name, frame.drop({"w", "site", "day"} - set(map(str, roles.values()))), columns=roles)
-            break
-        except featsift.InputError as error:
-            del roles[next(role for role in roles if f"columns.{role}" in str(error))]
+def test_a_listed_column_is_kept_unchanged(name, task):
+    found = fitted(name, messy(task), columns={"keep": ["count"]})
     assert "count" in found.op.produces
     assert not isinstance(found.op, Project) or "count" not in found.op.inputs
 

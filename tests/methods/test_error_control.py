@@ -8,7 +8,9 @@ import pytest
 from support import artifact, dataset, fit, messy, method, table
 
 from featsift import InputError
+from featsift.dataset.design import least_squares
 from featsift.dataset.rows import Rows
+from featsift.dataset.targets.classes import Classes
 from featsift.methods.error_control.fixed_x import augment
 from featsift.methods.error_control.halves import halves
 from featsift.schemas.spec import Spec
@@ -45,7 +47,7 @@ def test_knockoffs_hold_the_rate_and_find_clear_signals(seeds, shape):
 def test_the_knockoff_products_are_those_of_real_rows():
     """Least squares on columns and knockoffs must leave the noise that was reported, and favour neither."""
     frame, _ = planted(0, 60, 8, 0, 0.0)
-    system = dataset(frame).linear(standardize=True)
+    system = least_squares(dataset(frame), standardize=True)
     both = augment(system, np.arange(8), np.random.default_rng(0))
     left = system.yy - both.xy.T @ np.linalg.solve(both.gram, both.xy)
     assert both.noise.item() ** 2 == pytest.approx(left.item() * 60 / (60 - 1 - 16))
@@ -101,7 +103,7 @@ def test_the_bound_is_recorded_and_can_be_held(run):
 def test_halves_keep_groups_whole_share_classes_and_vary():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(20), np.arange(1, 21))
-    rows = Rows(np.arange(len(groups)), (groups < 4) * 1, 2, groups=groups)
+    rows = Rows(np.arange(len(groups)), Classes((groups < 4) * 1), groups=groups)
     drawn = [[set(groups[side]) for side in halves(rows, rng)] for _ in range(10)]
     assert all(len(one) == len(two) == 10 and not one & two and len(one & {0, 1, 2, 3}) == 2 for one, two in drawn)
     assert len({frozenset(one) for one, _ in drawn}) == 10

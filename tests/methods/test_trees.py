@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, get_scorer, r2_score
 from support import dataset, fit, folds, messy, table
 
 from featsift import InputError
+from featsift.dataset.targets.number import Number
 from featsift.models import shuffling
 from featsift.models.estimators import estimator, fit_model
 from featsift.models.held_out import BalancedAccuracy, RSquared, Trained
@@ -95,7 +98,7 @@ def test_boosting_is_identical_on_any_number_of_threads(monkeypatch):
     frame = table(*make_classification(5000, 20, random_state=0))
     scores = []
     for count in (1, 3):
-        monkeypatch.setattr("featsift.models.estimators.threads", lambda count=count: count)
+        monkeypatch.setattr("featsift.models.boosting.threads", lambda count=count: count)
         scores.append(fit(frame, "gbdt", trees=5).scores["score"].to_list())
     assert scores[0] == scores[1]
 
@@ -133,9 +136,9 @@ def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
 
     def score(x):
         if task == "regression":
-            return r2_score(data.y[test], trained.model.predict(x), sample_weight=weights)
-        lift = trained.model.predict_proba(x) / np.bincount(data.y[train], data.rows.take(train).weights)
-        return balanced_accuracy_score(data.y[test], lift.round(12).argmax(axis=1), sample_weight=weights)
+            return r2_score(data.target.values[test], trained.model.predict(x), sample_weight=weights)
+        lift = trained.model.predict_proba(x) / np.bincount(data.target.values[train], data.rows.take(train).weights)
+        return balanced_accuracy_score(data.target.values[test], lift.round(12).argmax(axis=1), sample_weight=weights)
 
     shuffled = [score(np.where(bundle == column, trained.x[donors], trained.x)) for column in range(len(data.columns))]
     measure = RSquared(data, test) if task == "regression" else BalancedAccuracy(data, train, test)
@@ -178,5 +181,6 @@ def test_permutation_gives_no_credit_for_recognising_a_group_and_warns_of_a_poor
 def test_every_model_suits_scikit_learns_scorers(model):
     x = np.random.default_rng(0).normal(size=(60, 2))
     assert get_scorer("roc_auc")(estimator(model, True, 0, 60).fit(x, x[:, 0] > 0), x, x[:, 0] > 0) > 0.95
-    assert get_scorer("r2")(fit_model(model, False, 0, x, x[:, 0] + 1e9), x, x[:, 0] + 1e9) > 0.85
-    assert fit_model(model, True, 0, x, np.ones(60, dtype=int)).predict(x[:1]).tolist() == [1]
+    assert get_scorer("r2")(fit_model(model, x, Number(x[:, 0] + 1e9), None, 0), x, x[:, 0] + 1e9) > 0.85
+    ones = replace(dataset(messy("classification")).target, values=np.ones(60, dtype=int))
+    assert fit_model(model, x, ones, None, 0).predict(x[:1]).tolist() == [1]

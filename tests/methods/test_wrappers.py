@@ -97,7 +97,7 @@ def test_updates_equal_refits_with_copies_text_gaps_and_weights(form, task, monk
         monkeypatch.setattr(subsets, "FEW_COLUMNS", 0)
     data = dataset(frame, columns={"weight": "w"})
     assert data.full_form == (form == "full")
-    targets, weights = data.rows.target_matrix(), data.rows.weights
+    targets, weights = data.target.matrix(), data.rows.weights
     train, test = folds(data)[0]
     x, held = design(data, train, test, standardize=True)
 

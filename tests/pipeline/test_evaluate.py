@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -13,7 +11,7 @@ from support import artifact, dataset, folds, messy, method, table
 
 from featsift import GateError, InputError
 from featsift.dataset import nested
-from featsift.dataset.cache import Cache
+from featsift.dataset.design import least_squares_fold
 from featsift.models.evaluator import Evaluator
 from featsift.pipeline.evaluate import evaluate_folds, stability_index
 
@@ -70,20 +68,21 @@ def test_corrupting_held_out_rows_does_not_change_what_a_fold_selects(monkeypatc
     corrupt = dataset(
         frame.with_columns(pl.when(held_out).then(new).otherwise(name).alias(name) for name, new in changes.items())
     )
-    before, found = (evaluate_folds(data, steps, Evaluator.of(True, data)) for data in (clean, corrupt))
+    before, found = (evaluate_folds(data, steps, Evaluator.of(None, "linear", data)) for data in (clean, corrupt))
     assert found[0].selected == before[0].selected
     assert found[1].selected != before[1].selected
     fits = [steps[2].fit(nested.training_sets(data)[0]) for data in (clean, corrupt)]
     np.testing.assert_allclose(fits[0].scores["coefficient"], fits[1].scores["coefficient"], atol=1e-9)
 
 
-def test_merged_cells_equal_a_fresh_pass_over_the_training_rows(monkeypatch):
+def test_merged_parts_equal_a_fresh_pass_over_the_training_rows(monkeypatch):
     monkeypatch.setattr(nested, "FEWEST_ROWS", 0)
     for train in nested.training_sets(dataset(messy("classification"))):
-        assert train.cache.has(("cells", True), train.columns)
-        fresh = replace(train, cache=Cache())
-        fresh.cache.put("folds", (), train.folds)
-        for one, other in zip(*(data.linear_fold(data.splits[2], True) for data in (train, fresh)), strict=True):
+        assert train.cache.has(("parts", True), train.columns)
+        fresh = train.changed()
+        for one, other in zip(
+            *(least_squares_fold(data, data.splits[2], True) for data in (train, fresh)), strict=True
+        ):
             np.testing.assert_allclose(one.gram(), other.gram(), atol=1e-10)
 
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,30 @@ from support import table
 
 import featsift
 from featsift.pipeline.load import load
-from featsift.pipeline.run import Run
+from featsift.pipeline.publish import publish
+from featsift.pipeline.run import start_run
+from featsift.pipeline.selection import fit_steps
 from featsift.pipeline.step import run_step
 from featsift.pipeline.validate import validate
 from featsift.spec.read import read_spec
+
+
+class Begun:
+    """A run that a test takes through the later stages by hand."""
+
+    def __init__(self, run):
+        self.run, self.run_id, self.output, self.was_published = run, run.run_id, run.output, False
+        self.validated = validate(run, load(run))
+
+    def fit(self):
+        builder, data = self.validated.builder, self.validated.data
+        selection = fit_steps(builder.spec.steps, data, partial(run_step, self.run, self.validated))
+        self.builder = builder.with_steps(selection.steps)
+
+    def publish(self):
+        finished = publish(self.run, self.validated, self.builder)
+        self.was_published = finished.is_published
+        return finished.manifest
 
 
 class Job:
@@ -38,17 +59,14 @@ class Job:
 
     def begun(self, k=None, scheduled=None, **others):
         """A run that has loaded and validated, and stays in progress until the test ends."""
-        run = self._stack.enter_context(Run(read_spec(self.spec, self.overrides(k, **others)), scheduled=scheduled))
-        load(run)
-        validate(run)
-        return run
+        spec = read_spec(self.spec, self.overrides(k, **others))
+        return Begun(self._stack.enter_context(start_run(spec, scheduled=scheduled)))
 
     def fitted(self, k=None, **others):
         """One that has only to publish."""
-        run = self.begun(k, **others)
-        for place in range(len(run.steps)):
-            run_step(run, place)
-        return run
+        begun = self.begun(k, **others)
+        begun.fit()
+        return begun
 
     def folder(self, manifest):
         return self.out / "runs" / manifest.run_id

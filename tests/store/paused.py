@@ -8,10 +8,10 @@ from featsift.pipeline import direct
 publish = direct.publish
 
 
-def wait_then_publish(run):
+def wait_then_publish(run, *made):
     print("ready", run.run_id, flush=True)
     input()
-    return publish(run)
+    return publish(run, *made)
 
 
 direct.publish = wait_then_publish

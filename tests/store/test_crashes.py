@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 import featsift
-from featsift.pipeline.publish import publish
 from featsift.store import files
 from featsift.store.prune import prune
 from featsift.store.verify import verify
@@ -107,12 +106,12 @@ def test_publishing_can_be_retried_wherever_the_disk_fills(job, monkeypatch):
 
         monkeypatch.setattr(os, "fsync", failing)
         try:
-            publish(run)
+            run.publish()
             break
         except OSError:
             assert job.published.run_id in (old.run_id, run.run_id)
             verify(job.published)
-        old = publish(run)
+        old = run.publish()
         assert run.was_published and job.published.run_id == run.run_id
         verify(job.published)
     assert 10 < point < 99

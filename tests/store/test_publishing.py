@@ -1,6 +1,7 @@
 """Gates, the order of runs, and publishing by hand."""
 
 import json
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -8,8 +9,6 @@ import pytest
 
 import featsift
 from featsift import GateError, InputError
-from featsift.pipeline.publish import publish
-from featsift.pipeline.step import run_step
 from featsift.reading import table
 from featsift.schemas.manifest import Evaluation, location_of
 from featsift.store.verify import verify
@@ -37,9 +36,9 @@ def test_a_change_of_exactly_the_limit_passes(job):
 def test_change_is_judged_against_what_is_published_at_that_moment(job):
     job.run(2)
     earlier, later = job.fitted(4), job.fitted(2, gates={"max_change": 0.1})
-    publish(earlier)
+    earlier.publish()
     with pytest.raises(GateError, match='removed "x02", "x03"'):
-        publish(later)
+        later.publish()
     assert not later.was_published
 
 
@@ -47,19 +46,20 @@ def test_change_is_judged_against_what_is_published_at_that_moment(job):
 def test_min_score(job, score, fault):
     run = job.fitted(evaluate=True, gates={"min_score": 0.5})
     blank = dict.fromkeys(("spread", "baseline_score", "baseline_spread", "stability"))
-    run.builder.evaluation = Evaluation(metric="r2", model="linear", score=score, frequency={}, folds=[], **blank)
+    evaluation = Evaluation(metric="r2", model="linear", score=score, frequency={}, folds=[], **blank)
+    run.builder = replace(run.builder, evaluation=evaluation)
     if fault:
         with pytest.raises(GateError, match=fault):
-            publish(run)
+            run.publish()
     else:
-        publish(run)
+        run.publish()
     assert run.was_published == (job.out / "manifest.json").exists() == (fault is None)
 
 
 def test_an_overtaken_run_is_not_held_for_its_change(job):
     slow = job.fitted(1, gates={"max_change": 0})
     newer = job.run(4)
-    publish(slow)
+    slow.publish()
     assert not slow.was_published
     assert job.published.run_id == newer.run_id
 
@@ -70,7 +70,7 @@ def test_a_roll_back_stands_against_runs_under_way_but_not_later_ones(job, cli):
     newer = job.fitted(3)
     assert cli("publish", job.folder(good))[0] == 0
     for slow in older, newer:
-        publish(slow)
+        slow.publish()
         assert not slow.was_published
     assert job.published.run_id == good.run_id
     verify(job.published)
@@ -84,7 +84,7 @@ def test_accepting_a_held_run_does_not_stop_a_newer_one(job, cli):
         job.run(2, gates={"min_features": 3})
     held, newer = job.run_ids[-1], job.fitted(3)
     assert cli("publish", job.out / "runs" / held)[0] == 0
-    publish(newer)
+    newer.publish()
     assert job.published.run_id == newer.run_id
 
 
@@ -93,7 +93,7 @@ def test_a_late_run_for_an_earlier_date_is_not_published(job):
         job.frame.write_parquet(job.home / f"2030-01-0{day}.parquet")
     third, second, first = (job.fitted(input="{date}.parquet", scheduled=date(2030, 1, day)) for day in (3, 2, 1))
     for run in second, first, third:
-        publish(run)
+        run.publish()
     assert [run.was_published for run in (second, first, third)] == [True, False, True]
     assert job.published.input.date == "2030-01-03"
 
@@ -150,7 +150,7 @@ def test_a_streamed_input_that_changes_is_neither_published_nor_reused(job, monk
     run = job.begun() if moment == "before a step" else job.fitted()
     job.frame.with_columns(x00=pl.col("x05")).write_parquet(job.data)
     with pytest.raises(InputError, match="changed while it was being read"):
-        run_step(run, 0) if moment == "before a step" else publish(run)
+        run.fit() if moment == "before a step" else run.publish()
     assert not (job.out / "manifest.json").exists()
     job.frame.write_parquet(job.data)
     assert job.run().steps[0].cached == (moment == "before publishing")
@@ -159,7 +159,7 @@ def test_a_streamed_input_that_changes_is_neither_published_nor_reused(job, monk
 def test_an_input_that_is_in_memory_may_change(job):
     run = job.fitted()
     job.frame.reverse().write_parquet(job.data)
-    manifest = publish(run)
+    manifest = run.publish()
     assert pl.read_parquet(job.folder(manifest) / "features.parquet").equals(job.frame[["id", "x00", "x01", "y"]])
 
 

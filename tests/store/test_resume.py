@@ -13,7 +13,6 @@ from featsift.pipeline import fingerprint
 from featsift.pipeline.fingerprint import Watch
 from featsift.pipeline.journal import FileJournal
 from featsift.pipeline.load import load
-from featsift.pipeline.step import run_step
 from featsift.store.prune import prune
 from featsift.store.verify import verify
 
@@ -61,9 +60,9 @@ def test_what_a_key_covers(job, change, reused):
 
 def test_steps_see_the_published_columns_only_where_the_spec_prefers_them(job):
     job.run(3)
-    assert job.fitted().candidates.published == frozenset()
+    assert job.fitted().validated.data.published == frozenset()
     run = job.fitted(prefer_published=True)
-    assert run.candidates.published == run.data.published == {"x00", "x01", "x02"}
+    assert run.validated.data.published == {"x00", "x01", "x02"}
     assert cached(job.run(prefer_published=True)) == [True, True]
     assert cached(job.run(prefer_published=True)) == [False, False]
 
@@ -125,8 +124,9 @@ def test_a_failed_runs_finished_steps_are_reused(job):
 def test_loading_can_be_repeated(job):
     job.frame.write_csv(job.home / "data.csv")
     run = job.begun(input="data.csv")
-    assert load(run).model_dump() == load(run).model_dump()
-    assert run_step(run, 0).selected == job.frame.columns[1:-1]
+    assert load(run.run).builder.manifest() == load(run.run).builder.manifest()
+    run.fit()
+    assert run.builder.manifest().steps[0].op.columns == job.frame.columns[1:-1]
 
 
 def test_a_journal_bears_a_torn_line_and_a_second_writer(tmp_path):

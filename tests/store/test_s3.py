@@ -15,7 +15,6 @@ from werkzeug.serving import make_server
 
 import featsift
 from featsift import GateError, InputError
-from featsift.pipeline.publish import publish
 from featsift.schemas.manifest import location_of
 from featsift.store.verify import verify
 
@@ -125,13 +124,13 @@ def test_a_run_that_publishes_between_the_look_and_the_put_is_not_overwritten(jo
         def decide_then_wait(current):
             content = decide(current)
             if not fast.was_published:
-                publish(fast)
+                fast.publish()
             return content
 
         swap(decide_then_wait)
 
     monkeypatch.setattr(slow.output, "swap", losing_the_race)
-    publish(slow)
+    slow.publish()
     assert not slow.was_published
     assert featsift.read_manifest(bucket.out).run_id == fast.run_id
 

@@ -12,7 +12,7 @@ BLOCK_CELLS = 16_000_000
 
 
 def sampled(data: Dataset, most: int | None) -> Dataset:
-    """At most this many rows, drawn by place, so that neither values nor batches have a say."""
+    """At most this many rows, drawn by index, so that neither values nor batches have a say."""
     if most is None or most >= len(data.rows):
         return data
     return data.subset(np.random.default_rng(data.seed).choice(len(data.rows), most, replace=False))
@@ -26,5 +26,5 @@ def in_blocks(data: Dataset, columns: Ints) -> list[Ints]:
 def whole_columns(data: Dataset) -> Iterator[pl.Series]:
     """Each column on the dataset's rows, with only one block of them in memory."""
     for block in in_blocks(data, np.arange(len(data.columns))):
-        part = data.only(data.columns[column] for column in block)
+        part = data.at(block)
         yield from pl.concat([batch.frame for batch in part.batches()]).iter_columns()

@@ -1,13 +1,11 @@
 """What a method sees: the surviving columns of the rows it may use, and their statistics on demand."""
 
-import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featsift.dataset.cache import Cache
 from featsift.dataset.folds import Folds, Split, make_folds
@@ -16,12 +14,13 @@ from featsift.dataset.journal import Journal
 from featsift.dataset.levels import LevelCounts
 from featsift.dataset.part_statistics import PartStatistics, merged, summarise_parts
 from featsift.dataset.rows import Rows
+from featsift.dataset.targets.base import Target
 from featsift.errors import InputError, counted
+from featsift.execution.memory import fits_in_memory
+from featsift.execution.serialisation import Shared
 from featsift.lazy import lazy
 from featsift.reading.table import Table
 from featsift.replay.encoding import Floats, Ints, Layout, Mask
-from featsift.schemas.manifest import TargetRecord
-from featsift.statistics.linear import Dual, Full, Linear
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
 
@@ -32,38 +31,50 @@ CHEAP_WIDTH = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Shared):
     table: Table
     rows: Rows
+    folds: Folds
     columns: tuple[str, ...]  # sorted by name, so that the file's order cannot matter
     categorical: frozenset[str]
-    target: TargetRecord | None
     keep: frozenset[str] = frozenset()
-    published: frozenset[str] = frozenset()  # the published columns, where the spec prefers them
-    fold_count: int = 5
+    published: frozenset[str] = frozenset()  # the columns of the published run, where the spec prefers them
     seed: int = 0
     journal: Journal = field(default_factory=Journal)
     cache: Cache = field(default_factory=Cache)
 
     def __getstate__(self) -> dict[str, Any]:
-        # Another process gets no lazy value, as some are rows, and does not write in this one's journal.
+        # Another process gets none of the lazy values, as some hold rows. It must not write in this journal either.
         return {one.name: getattr(self, one.name) for one in fields(self)} | {"journal": Journal()}
 
     def only(self, names: Iterable[str]) -> "Dataset":
         """Fewer columns. Their statistics are slices of those already gathered."""
         return replace(self, columns=tuple(sorted(names)), journal=Journal())
 
-    def subset(self, indices: Ints) -> "Dataset":
-        """Fewer rows, given by place. Nothing learnt from the other rows carries over."""
-        return replace(self, rows=self.rows.take(np.sort(indices)), journal=Journal(), cache=Cache())
+    def at(self, columns: Ints) -> "Dataset":
+        """`only`, for columns given by index."""
+        return self.only(self.columns[column] for column in columns)
+
+    def subset(self, indices: Ints, folds: Folds | None = None) -> "Dataset":
+        """Fewer rows, with folds of their own. Nothing learnt from the other rows carries over."""
+        rows = self.rows.take(np.sort(indices))
+        return self.changed(rows=rows, folds=folds or make_folds(rows, self.folds.count, self.seed), journal=Journal())
+
+    def changed(self, **changes: Any) -> "Dataset":
+        """With another table, other rows or other folds, for which the statistics gathered so far do not hold."""
+        return replace(self, cache=Cache(), **changes)
 
     def remember(
-        self, key: Hashable, compute: Callable[[], Value], narrow: Callable[[Value, Layout], Value] | None = None
+        self,
+        key: Hashable,
+        compute: Callable[[], Value],
+        narrow: Callable[[Value, Layout], Value] | None = None,
+        portable: bool = False,
     ) -> Value:
-        """A statistic, computed when first asked for. `narrow` slices one that was made for a wider layout."""
+        """A statistic, computed when first asked for. `narrow` slices one that was computed for a wider layout."""
         if narrow is None:
-            return self.cache.get((key, self.columns), (), compute, lambda value, _: value)
-        return self.cache.get(key, self.columns, compute, lambda value, held: narrow(value, self._layout_of(held)))
+            return self.cache.get((key, self.columns), (), compute, portable=portable)
+        return self.cache.get(key, self.columns, compute, lambda one, held: narrow(one, self._layout(held)), portable)
 
     def gather(self, summarise: Callable[[Batch], Summary], label: str, width: int | None = None) -> Summary:
         return gather(self.table, self.columns, self.rows, summarise, label, width or len(self.columns))
@@ -72,22 +83,17 @@ class Dataset:
         return batches(self.table, self.columns, self.rows, batch_rows(len(self.columns)))
 
     @property
-    def y(self) -> NDArray[Any]:
-        assert self.rows.y is not None, "the spec refuses a method that needs a target where there is none"
-        return self.rows.y
+    def target(self) -> Target:
+        return self.rows.target
 
     @lazy
     def must_keep(self) -> Mask:
         """Which columns are in `columns.keep`."""
         return np.array([name in self.keep for name in self.columns], dtype=bool)
 
-    @lazy
-    def folds(self) -> Folds:
-        make = partial(make_folds, self.rows, self.fold_count, self.seed)
-        return self.cache.get("folds", (), make, lambda folds, _: folds)
-
     @property
     def splits(self) -> tuple[Split, ...]:
+        """For a method that cannot do without cross-validation."""
         if len(self.folds.splits) < 2:
             raise InputError(
                 f"cross-validation needs two folds, and these {counted(len(self.rows), 'row')} have too few "
@@ -100,59 +106,60 @@ class Dataset:
         if not columns:
             return LevelCounts({})
         count = partial(self.only(columns).gather, LevelCounts.of, "counting levels")
-        return self.cache.get("levels", columns, count, lambda counts, _: counts)
+        return self.cache.get("levels", columns, count, portable=True)
 
-    def _layout_of(self, columns: tuple[str, ...]) -> Layout:
+    def _layout(self, columns: tuple[str, ...]) -> Layout:
         def build() -> Layout:
             counts = self.level_counts(columns)
             return Layout(columns, {name: counts.commonest(name) for name in columns if name in self.categorical})
 
-        return self.cache.get("layout", columns, build, lambda layout, _: layout.only(columns))
+        return self.cache.get("layout", columns, build, lambda layout, _: layout.only(columns), portable=True)
 
     @lazy
     def layout(self) -> Layout:
-        return self._layout_of(self.columns)
+        return self._layout(self.columns)
 
     @lazy
     def full_form(self) -> bool:
-        """Whether cross-products for every cell are no larger than the rows they stand for, or are small anyway."""
-        width = self.layout.width + self.rows.target_width
-        parts = len(np.unique(self.folds.part))
+        """Whether to work from cross-products: where they are small, or no larger than the rows they stand for."""
+        width = self.layout.width + self.target.width
         if width <= CHEAP_WIDTH:
             return width <= 2 * len(self.rows) or width <= CHEAP_WIDTH // 4
+        parts = len(np.unique(self.folds.part))
         return parts * width <= len(self.rows) and fits_in_memory(4 * parts * width * width)
 
-    def parts(self, with_moments: bool) -> PartStatistics:
-        """The statistics of each cell of the folds."""
-        layout = self.layout
-        held = self.cache.has(("cells", True), self.columns)
-        cheap = layout.width <= CHEAP_WIDTH and self.full_form and not self.cache.has(("cells", False), self.columns)
-        with_moments = with_moments or held or cheap
+    def part_statistics(self, with_moments: bool, gathered: PartStatistics | None = None) -> PartStatistics:
+        """The statistics of each part of the folds. `gathered` offers them, where the caller has them already."""
+        layout, target_width = self.layout, self.target.width
+        held, profiled = (self.cache.has(("parts", moments), self.columns) for moments in (True, False))
+        with_moments = with_moments or held or (layout.width <= CHEAP_WIDTH and self.full_form and not profiled)
         summarise = partial(summarise_parts, layout, self.folds.part, with_moments)
         return self.remember(
-            ("cells", with_moments),
-            lambda: self.gather(summarise, "gathering statistics", layout.width + self.rows.target_width),
+            ("parts", with_moments),
+            lambda: gathered or self.gather(summarise, "gathering statistics", layout.width + target_width),
             lambda parts, wider: parts.take(
-                wider.encoded_indices_of(self.columns), wider.width + np.arange(self.rows.target_width)
+                wider.encoded_indices_of(self.columns), wider.width + np.arange(target_width)
             ),
+            portable=True,
         )
 
     @lazy
     def profile(self) -> Profile:
         return self.remember(
             "profile",
-            lambda: merged(self.parts(with_moments=False).profiles.values()),
+            lambda: merged(self.part_statistics(with_moments=False).profiles.values()),
             lambda profile, wider: profile.take(wider.encoded_indices_of(self.columns)),
+            portable=True,
         )
 
     @lazy
-    def _part_moments(self) -> dict[int, Moments]:
-        return self.parts(with_moments=True).moments
+    def part_moments(self) -> dict[int, Moments]:
+        return self.part_statistics(with_moments=True).moments
 
     @lazy
     def moments(self) -> Moments:
         """Of all rows. The target's columns come last."""
-        return merged(self._part_moments.values())
+        return merged(self.part_moments.values())
 
     @lazy
     def matrix(self) -> Floats:
@@ -172,36 +179,3 @@ class Dataset:
         matrix = self.remember("matrix", read, lambda values, wider: values[:, wider.encoded_indices_of(self.columns)])
         matrix.flags.writeable = False
         return matrix
-
-    def linear(self, standardize: bool) -> Linear:
-        """Least squares on all rows."""
-        return self._systems(None, standardize)[0]
-
-    def linear_fold(self, split: Split, standardize: bool) -> tuple[Linear, Linear]:
-        """The training side, and the held-out side as the training side centres, fills and scales it."""
-        train, test = self._systems(split, standardize)
-        return train, test
-
-    def _systems(self, split: Split | None, standardize: bool) -> list[Linear]:
-        targets = slice(1 if self.rows.classes == 2 else 0, None)
-        if self.full_form:
-            if split is None:
-                return Full.of(self.moments, None, self.layout.width, targets, standardize)
-            train, test = (merged(self._part_moments[part] for part in side) for side in (split.train, split.test))
-            return Full.of(train, test, self.layout.width, targets, standardize)
-        sides = []
-        for indices in [np.arange(len(self.rows))] if split is None else self.folds.indices(split):
-            rows = self.rows.take(indices)
-            sides.append((take_rows(self.matrix, indices), rows.target_matrix()[:, targets], rows.weights))
-        return Dual.of(sides, standardize)
-
-
-def take_rows(matrix: Floats, indices: Ints) -> Floats:
-    """A column-major copy of these rows."""
-    return np.take(matrix.T, indices, axis=1, mode="clip").T
-
-
-def fits_in_memory(numbers: int) -> bool:
-    """A fit makes a few copies, so one may take a quarter of the machine's memory."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16 << 30
-    return 8 * numbers <= total // 4

@@ -1,15 +1,51 @@
-"""Rows as a complete matrix, for the models that cannot work from statistics."""
+"""A dataset as linear models take it: a least-squares problem, or a complete matrix of rows."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from featsift.dataset.dataset import Dataset, take_rows
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import Split
+from featsift.dataset.part_statistics import merged
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import Centred
-from featsift.statistics.linear import unit_scale
+from featsift.statistics.linear import Dual, Full, Linear, unit_scale
+
+
+def least_squares(data: Dataset, standardize: bool) -> Linear:
+    """On all rows."""
+    if data.full_form:
+        return Full.of(data.moments, None, data.layout.width, data.target.fitted_columns, standardize)[0]
+    return _from_rows(data, [np.arange(len(data.rows))], standardize)[0]
+
+
+def least_squares_fold(data: Dataset, split: Split, standardize: bool) -> list[Linear]:
+    """The training side, and the held-out side as the training side centres, fills and scales it."""
+    if data.full_form:
+        train, test = (merged(data.part_moments[part] for part in side) for side in (split.train, split.test))
+        return Full.of(train, test, data.layout.width, data.target.fitted_columns, standardize)
+    return _from_rows(data, data.folds.indices(split), standardize)
+
+
+def _from_rows(data: Dataset, sides: Sequence[Ints], standardize: bool) -> list[Linear]:
+    arrays = [
+        (take_rows(data.matrix, side), _target_columns(data, side), data.rows.take(side).weights) for side in sides
+    ]
+    return Dual.of(arrays, standardize)
+
+
+def _target_columns(data: Dataset, rows: Ints) -> Floats:
+    target = data.target.take(rows)
+    return target.matrix()[:, target.fitted_columns] if target else np.empty((len(rows), 0))
+
+
+def take_rows(matrix: Floats, indices: Ints) -> Floats:
+    """A column-major copy of these rows."""
+    return np.take(matrix.T, indices, axis=1, mode="clip").T
 
 
 def design(data: Dataset, train: Ints, *others: Ints, standardize: bool, centre: bool = True) -> list[Floats]:
-    """A column-major matrix for each set of places, filled, centred and scaled by the training rows alone."""
+    """A column-major matrix for each set of row indices, filled, centred and scaled by the training rows alone."""
     sides = [take_rows(data.matrix, indices) for indices in (train, *others)]
     return completed(sides, data.rows.take(train).weights, standardize=standardize, centre=centre)
 

@@ -1,4 +1,8 @@
-"""Cross-validation folds, made of cells: statistics are kept per cell, and a split merges the cells it names."""
+"""Cross-validation folds.
+
+The rows are divided into parts, and each split names the parts that it trains on and those that it holds out.
+Statistics are kept for each part, so a split's statistics are a merge and need no pass of their own.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -18,22 +22,23 @@ class Split:
 
 @dataclass(frozen=True)
 class Folds:
-    part: Ints  # each row's cell
+    part: Ints  # each row's part
     splits: tuple[Split, ...]
+    count: int  # how many splits were asked for; few rows can give fewer
 
     def indices(self, split: Split) -> tuple[Ints, Ints]:
-        """The training rows and the held-out rows, as places in the rows that were folded."""
+        """The training rows and the held-out rows, as indices into the rows that were divided."""
         return np.flatnonzero(np.isin(self.part, split.train)), np.flatnonzero(np.isin(self.part, split.test))
 
 
 def make_folds(rows: Rows, count: int, seed: int) -> Folds:
     """Up to `count` splits; fewer where there are too few rows, groups or distinct times."""
     if rows.time is None:
-        return leave_each_out(assign_folds(rows, count, seed))
+        return leave_each_out(assign_folds(rows, count, seed), count)
     block = _time_blocks(rows.time, count + 1)
     if rows.groups is None:
-        return _usable(block, [Split(tuple(range(last)), (last,)) for last in range(1, count + 1)])
-    # Both promises at once: test on one block of time and one share of the groups, train on neither.
+        return _usable(block, [Split(tuple(range(last)), (last,)) for last in range(1, count + 1)], count)
+    # With both time and groups: hold out one share of the groups in one period, and train on the other groups' past.
     splits = [
         Split(
             tuple(part for part in range(last * count) if part % count != last - 1),
@@ -41,21 +46,22 @@ def make_folds(rows: Rows, count: int, seed: int) -> Folds:
         )
         for last in range(1, count + 1)
     ]
-    return _usable(block * count + assign_folds(rows, count, seed), splits)
+    return _usable(block * count + assign_folds(rows, count, seed), splits, count)
 
 
-def leave_each_out(part: Ints) -> Folds:
+def leave_each_out(part: Ints, count: int) -> Folds:
     parts: list[int] = np.unique(part).tolist()
-    return _usable(part, [Split(tuple(other for other in parts if other != one), (one,)) for one in parts])
+    return _usable(part, [Split(tuple(other for other in parts if other != one), (one,)) for one in parts], count)
 
 
 def assign_folds(rows: Rows, count: int, seed: int) -> Ints:
     """A shuffled fold number for each row: stratified by class, and the same within a group.
 
-    These are scikit-learn's folds for that seed. Only groups are worth its import, which outlasts most runs.
+    These equal scikit-learn's folds for that seed. Importing it takes longer than most runs, so only groups call it.
     """
     count = min(count, len(rows) if rows.groups is None else len(np.unique(rows.groups)))
-    classes = rows.y if rows.y is not None and rows.classes and np.bincount(rows.y).max() >= count else None
+    strata = rows.target.strata
+    classes = strata if strata is not None and np.bincount(strata).max() >= count else None
     part = np.zeros(len(rows), dtype=np.intp)
     if count < 2:
         return part
@@ -96,10 +102,10 @@ def _time_blocks(time: Ints, count: int) -> Ints:
     return np.unique(blocks, return_inverse=True)[1][moment]
 
 
-def _usable(part: Ints, splits: list[Split]) -> Folds:
+def _usable(part: Ints, splits: list[Split], count: int) -> Folds:
     present = set(np.unique(part).tolist())
     trimmed = [
         Split(tuple(one for one in split.train if one in present), tuple(one for one in split.test if one in present))
         for split in splits
     ]
-    return Folds(part, tuple(split for split in trimmed if split.train and split.test))
+    return Folds(part, tuple(split for split in trimmed if split.train and split.test), count)

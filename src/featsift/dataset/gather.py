@@ -37,7 +37,7 @@ def batch_rows(width: int) -> int:
 
 
 def batches(table: Table, columns: Sequence[str], rows: Rows, size: int, offset: int = 0) -> Iterator[Batch]:
-    """The given rows of the table, in order. `offset` is the place of the first of them."""
+    """The given rows of the table, in order. `offset` is the index of the first of them."""
     first, done = int(rows.index[0]), 0
     for frame in table.batches(columns, size, first, int(rows.index[-1]) + 1):
         height = frame.height
@@ -73,7 +73,7 @@ def _summaries(
 
 
 def _partitions(rows: Rows, count: int) -> list[tuple[Rows, int]]:
-    """Runs of rows with their offsets. They are few, as a reader decodes a row group from its start."""
+    """Runs of rows with their offsets. They are few, because each may have to decode a row group from its start."""
     edges = np.unique(np.linspace(0, len(rows), count + 1).astype(int)).tolist()
     return [(rows.take(slice(start, stop)), start) for start, stop in pairwise(edges)]
 

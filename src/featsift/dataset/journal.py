@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 
 class Journal:
-    """Remembers nothing. The engine hands a step one that is backed by a file."""
+    """Remembers nothing. A run gives each step one that is backed by a file."""
 
     def recall(self) -> list[JsonValue]:
         """The rounds that an earlier attempt at this very step finished, oldest first."""

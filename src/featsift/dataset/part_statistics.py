@@ -1,4 +1,4 @@
-"""The main pass: a profile, and cross-products where they fit, for each cell of the folds."""
+"""The main pass: a profile, and cross-products where they fit, for each part of the folds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -37,13 +37,13 @@ def _merge_each(one: dict[int, Summary], two: dict[int, Summary]) -> dict[int, S
     return {part: merged(side[part] for side in (one, two) if part in side) for part in sorted(one.keys() | two.keys())}
 
 
-def summarise_parts(layout: Layout, part_number: Ints, with_moments: bool, batch: Batch) -> PartStatistics:
-    labels = part_number[batch.indices]
+def summarise_parts(layout: Layout, part_of_row: Ints, with_moments: bool, batch: Batch) -> PartStatistics:
+    labels = part_of_row[batch.indices]
     order = np.argsort(labels, kind="stable")
     rows = batch.rows.take(order)
-    values = np.empty((len(rows), layout.width + rows.target_width), order="F")
+    values = np.empty((len(rows), layout.width + rows.target.width), order="F")
     layout.encode(batch.frame, order, out=values)
-    values[:, layout.width :] = rows.target_matrix()
+    values[:, layout.width :] = rows.target.matrix()
     found = PartStatistics({}, {})
     for label, start, size in zip(*np.unique(labels[order], return_index=True, return_counts=True), strict=True):
         part = slice(start, start + size)

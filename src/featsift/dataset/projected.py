@@ -1,11 +1,9 @@
 """The dataset that a step leaves to the next."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import polars as pl
 
-from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import batch_rows
 from featsift.reading.table import Table
@@ -31,11 +29,5 @@ class ProjectedTable(Table):
 def after(data: Dataset, op: Select | Project) -> Dataset:
     if isinstance(op, Select):
         return data.only(op.columns)
-    cache = Cache()
-    cache.put("folds", (), data.folds)
-    return replace(
-        data.only(op.produces),
-        table=ProjectedTable(data.table, op),
-        categorical=data.categorical.intersection(op.passes),
-        cache=cache,
-    )
+    table, categorical = ProjectedTable(data.table, op), data.categorical.intersection(op.passes)
+    return data.only(op.produces).changed(table=table, categorical=categorical)

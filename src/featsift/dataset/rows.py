@@ -1,19 +1,18 @@
 """The rows that a fit may use, with what is known of each before any feature is read."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from featsift.dataset.targets.base import NO_TARGET, Target
+from featsift.dataset.targets.loss import Loss
 from featsift.replay.encoding import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Rows:
     index: Ints  # row numbers in the table, ascending
-    y: NDArray[Any] | None = None  # numbers, or class codes from 0
-    classes: int = 0  # 0 for a numeric target, or none
+    target: Target = NO_TARGET
     weights: Floats | None = None  # all above 0
     groups: Ints | None = None
     time: Ints | None = None  # equal for equal times, larger for later
@@ -22,20 +21,27 @@ class Rows:
         return len(self.index)
 
     def take(self, indices: Ints | slice) -> "Rows":
-        arrays = {name: getattr(self, name) for name in ("index", "y", "weights", "groups", "time")}
-        return replace(self, **{name: array[indices] for name, array in arrays.items() if array is not None})
+        weights, groups, time = self.weights, self.groups, self.time
+        return Rows(
+            self.index[indices],
+            self.target.take(indices),
+            None if weights is None else weights[indices],
+            None if groups is None else groups[indices],
+            None if time is None else time[indices],
+        )
 
     @property
     def weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
 
     @property
-    def target_width(self) -> int:
-        return 0 if self.y is None else max(self.classes, 1)
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
-    def target_matrix(self) -> Floats:
-        """The target as columns: itself, or an indicator for each class."""
-        if self.y is None:
-            return np.empty((len(self), 0))
-        columns = self.y[:, None] == np.arange(self.classes) if self.classes else self.y[:, None]
-        return np.array(columns, dtype=np.float64, order="F")
+    @property
+    def shares(self) -> Floats:
+        """The weights, scaled to add up to 1."""
+        return self.weights_or_ones / self.weight
+
+    def loss(self) -> Loss:
+        return self.target.loss(self.weights)

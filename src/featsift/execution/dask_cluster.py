@@ -14,8 +14,7 @@ from distributed.client import FutureCancelledError
 
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import Item, Result
-from featsift.execution.serialisation import CannotTravel, Source, pack, run_piece, unpack
-from featsift.reading.table import ParquetTable
+from featsift.execution.serialisation import CannotTravel, Shared, deserialise, run_piece, serialise
 
 NO_WORKER_SECONDS = 60
 
@@ -30,7 +29,7 @@ class DaskCluster:
 
     def __init__(self, client: Client) -> None:
         self._client: Any = client
-        self._sent: WeakKeyDictionary[Source, Future[Source]] = WeakKeyDictionary()
+        self._sent: WeakKeyDictionary[Shared, Future[Shared]] = WeakKeyDictionary()
 
     def worker_threads(self) -> list[str]:
         """A worker's address for each of its threads. Waits where there is none."""
@@ -43,17 +42,17 @@ class DaskCluster:
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result] | None:
         try:
-            parcel, pieces = pack(work), [pack((item,)) for item in items]
-            # With no source to read, the work is on numbers that are in this process already.
-            if not (parcel.sources or pieces[0].sources):
+            task, pieces = serialise(work), [serialise((item,)) for item in items]
+            # With no table to read, the work is on numbers that are in this process already.
+            if not (task.shared or pieces[0].shared):
                 return None
-            shared, *own = ([self._send(source) for source in one.sources] for one in (parcel, *pieces))
+            shared, *own = ([self._send(value) for value in one.shared] for one in (task, *pieces))
         except CannotTravel:
             return None
         submit = self._client.submit
-        content = submit(bytes, parcel.content, pure=False)
+        content = submit(bytes, task.content, pure=False)
         futures = deque(
-            # Left to itself the scheduler crowds the pieces onto the worker that holds their source.
+            # Left to itself the scheduler crowds the pieces onto the worker that holds their table.
             submit(
                 run_piece, content, shared, piece.content, held, pure=False, workers=worker, allow_other_workers=True
             )
@@ -61,17 +60,16 @@ class DaskCluster:
         )
         return (self._result(futures.popleft()) for _ in items)
 
-    def _send(self, source: Source) -> "Future[Source]":
-        if source not in self._sent:
-            if isinstance(source, ParquetTable):
-                self._check_visible(source)
-            parcel = pack(source)
-            inner = [self._send(one) for one in parcel.sources]
-            self._sent[source] = self._client.submit(unpack, parcel.content, inner, pure=False)
-        return self._sent[source]
+    def _send(self, value: Shared) -> "Future[Shared]":
+        if value not in self._sent:
+            for file in value.files_read()[:1]:
+                self._check_visible(str(file))
+            serialised = serialise(value)
+            inner = [self._send(one) for one in serialised.shared]
+            self._sent[value] = self._client.submit(deserialise, serialised.content, inner, pure=False)
+        return self._sent[value]
 
-    def _check_visible(self, table: ParquetTable) -> None:
-        file = str(table.files[0])
+    def _check_visible(self, file: str) -> None:
         for worker, exists in self._client.run(os.path.exists, file, on_error="ignore").items():
             if not exists:
                 raise InputError(

@@ -26,7 +26,7 @@ class Cluster(Protocol):
 
 
 _worker = threading.local()
-# Neither a pool's thread nor a cluster's worker inherits it, so work within a piece stays where it is.
+# Threads and Dask workers do not inherit this, so work that is already spread out is not spread a second time.
 cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
@@ -39,9 +39,13 @@ def spreading_over(workers: Cluster) -> Iterator[None]:
         cluster.reset(token)
 
 
+def in_worker_thread() -> bool:
+    return getattr(_worker, "busy", False)
+
+
 def threads() -> int:
     """The cores that the caller may use: all of them, or one where it is already a piece of spread work."""
-    if getattr(_worker, "busy", False):
+    if in_worker_thread():
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")

@@ -1,68 +1,62 @@
-"""Pack work for another process. Tables travel as paths and datasets as statistics; feature rows never do."""
+"""Serialise work for another process. Each type says for itself how it travels, through `Shared` and `__getstate__`."""
 
 import io
 import pickle
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
-
-import numpy as np
-
-from featsift.dataset.dataset import Dataset
-from featsift.reading.table import FrameTable, Table
-
-Source = Table | Dataset
 
 
 class CannotTravel(Exception):
-    pass
+    """The work has to stay in this process."""
+
+
+class Shared:
+    """A value that many tasks use. It is sent to the workers once, so that each keeps what it has read from it."""
+
+    def files_read(self) -> Sequence[Path]:
+        """The files that a worker must be able to see. Raises `CannotTravel` for a value that exists only here."""
+        return ()
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Serialised:
     content: bytes
-    # The tables and datasets within. They go apart, once, so that a worker keeps what it has read from them.
-    sources: list[Source]
+    shared: list[Shared]  # the values that `content` refers to by their index in this list
 
 
-def pack(value: object) -> Parcel:
-    """Raises `CannotTravel` for a closure, a table in memory, or a matrix of a source's rows."""
-    sources: list[Source] = []
-    heights: set[int] = set()
+def serialise(value: object) -> Serialised:
+    """Raises `CannotTravel` for what Python cannot pickle, such as a closure."""
+    shared: list[Shared] = []
 
-    class Packer(pickle.Pickler):
+    class Pickler(pickle.Pickler):
         def persistent_id(self, part: object) -> int | None:
-            if isinstance(part, FrameTable):
-                raise CannotTravel
-            if isinstance(part, np.ndarray) and part.ndim == 2:
-                heights.add(len(part))
-            if part is value or not isinstance(part, Table | Dataset):
+            if part is value or not isinstance(part, Shared):
                 return None
-            sources.append(part)
-            return len(sources) - 1
+            shared.append(part)
+            return len(shared) - 1
 
     content = io.BytesIO()
     try:
-        Packer(content, pickle.HIGHEST_PROTOCOL).dump(value)
+        Pickler(content, pickle.HIGHEST_PROTOCOL).dump(value)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise CannotTravel from error
-    if any(isinstance(source, Dataset) and len(source.rows) in heights for source in sources):
-        raise CannotTravel
-    return Parcel(content.getvalue(), sources)
+    return Serialised(content.getvalue(), shared)
 
 
-def unpack(content: bytes, sources: Sequence[Source]) -> Any:
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, index: int) -> Source:
-            return sources[index]
+def deserialise(content: bytes, shared: Sequence[Shared]) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, index: int) -> Shared:
+            return shared[index]
 
-    return Unpacker(io.BytesIO(content)).load()
+    return Unpickler(io.BytesIO(content)).load()
 
 
-def run_piece(work: bytes, work_sources: Sequence[Source], item: bytes, item_sources: Sequence[Source]) -> Any:
-    """`item` is packed as a tuple of arguments."""
-    do: Callable[[Any], Any] = unpack(work, work_sources)
-    # The caller's warning filters do not reach a worker, and what matters comes back as a notice.
+def run_piece(work: bytes, work_shared: Sequence[Shared], item: bytes, item_shared: Sequence[Shared]) -> Any:
+    """Runs on a worker. `item` is a serialised tuple of arguments."""
+    do: Callable[[Any], Any] = deserialise(work, work_shared)
+    # The caller's warning filters do not reach a worker. Whatever matters comes back in the result.
     with warnings.catch_warnings(action="ignore"):
-        return do(*unpack(item, item_sources))
+        return do(*deserialise(item, item_shared))

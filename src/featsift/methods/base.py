@@ -1,48 +1,19 @@
 """What every method is: frozen parameters, and `fit(dataset)`, which gives an operation and a score table."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping
+from typing import ClassVar, Literal
 
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 from pydantic import Field, JsonValue
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import InputError, quoted
+from featsift.methods.fit import Fit
 from featsift.methods.preference import with_published_back
 from featsift.models.quiet import quiet_solvers
-from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.replay.ops import Project, Select
-from featsift.schemas.manifest import RunWarning, TargetRecord, Task
+from featsift.schemas.manifest import TargetRecord, Task
 from featsift.settings import Settings
-from featsift.statistics.ties import best_first
 
 Family = Literal["filter", "search", "embed", "reduce"]
-LISTED_IN_KEEP = "listed in columns.keep"
-
-
-@dataclass(frozen=True)
-class Fit:
-    op: Select | Project
-    scores: pl.DataFrame  # a row for each column seen, in the dataset's order
-    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further artifacts, by name
-    chosen: Mapping[str, JsonValue] = field(default_factory=dict)  # parameters that were left out, as resolved
-    warnings: Sequence[RunWarning] = ()
-
-    def plus(
-        self,
-        tables: Mapping[str, pl.DataFrame] | None = None,
-        chosen: Mapping[str, JsonValue] | None = None,
-        warnings: Sequence[RunWarning] = (),
-    ) -> "Fit":
-        return replace(
-            self,
-            tables={**self.tables, **(tables or {})},
-            chosen={**self.chosen, **(chosen or {})},
-            warnings=[*self.warnings, *warnings],
-        )
 
 
 class Method(Settings):
@@ -75,49 +46,15 @@ class Method(Settings):
             )
 
     def fit(self, data: Dataset) -> Fit:
-        self.check(data.target)
+        self.check(data.target.record)
         with quiet_solvers():
             fit = self._fit(data)
         return with_published_back(data, fit) if data.published and self._takes_stand_ins else fit
 
     @property
     def _takes_stand_ins(self) -> bool:
-        """A method that needs no target drops columns for faults of their own, which no preference overrules."""
+        """Whether a published column may replace a near copy. Not where columns go for faults of their own."""
         return None not in self.serves
 
     def _fit(self, data: Dataset) -> Fit:
         raise NotImplementedError
-
-
-def selection(
-    data: Dataset,
-    score: Floats,
-    kept: Mask,
-    reasons: Sequence[str],
-    *,
-    related: Sequence[str | None] | None = None,
-    order: Ints | None = None,
-    extra: Mapping[str, NDArray[Any]] | None = None,
-) -> Fit:
-    """The fit of a selecting method, from one entry per column. `columns.keep` is honoured here, for all methods.
-
-    `order` lists the columns best first, where that is not simply by score.
-    """
-    rescued = data.must_keep & ~kept
-    kept = kept | rescued
-    rank = np.argsort(best_first(score) if order is None else order) + 1
-    scores = pl.DataFrame(
-        {
-            "feature": pl.Series(data.columns, dtype=pl.String),
-            "kept": kept,
-            "score": pl.Series(score, dtype=pl.Float64),
-            "rank": rank,
-            "reason": [
-                f"{LISTED_IN_KEEP}; otherwise: {why}" if spared else why
-                for why, spared in zip(reasons, rescued, strict=True)
-            ],
-            "related": pl.Series(related or [None] * len(kept), dtype=pl.String),
-            **(extra or {}),
-        }
-    )
-    return Fit(Select(columns=[name for name, stays in zip(data.columns, kept, strict=True) if stays]), scores)

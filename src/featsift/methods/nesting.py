@@ -1,25 +1,24 @@
 """A method as the parameter of another."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler, GetJsonSchemaHandler, JsonValue
+from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, GetJsonSchemaHandler, JsonValue
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.journal import Journal
 from featsift.errors import InputError
-from featsift.methods.base import Fit, Method
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit
 from featsift.schemas.manifest import RunWarning, TargetRecord, Task
 
-
-def known_methods() -> dict[str, type[Method]]:
-    # The union holds the methods that nest others, so it can be imported only once they are all defined.
-    from featsift.methods.registry import METHODS
-
-    return METHODS
+# The registry imports the methods that nest others, so they cannot import it. It fills this in once all are defined.
+KNOWN_METHODS: dict[str, type[Method]] = {}
 
 
 def as_mapping(given: Any) -> Any:
@@ -38,12 +37,11 @@ def _selecting(method: Method) -> Method:
 
 class _AnyMethodOrName:
     def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        from featsift.methods.registry import AnyMethod
-
-        return handler.generate_schema(AnyMethod)
+        union = reduce(operator.or_, KNOWN_METHODS.values())
+        return handler.generate_schema(Annotated[union, Field(discriminator="method")])
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        names = [name for name, kind in known_methods().items() if kind.family != "reduce"]
+        names = [name for name, kind in KNOWN_METHODS.items() if kind.family != "reduce"]
         return {"anyOf": [{"enum": names}, handler(schema)]}
 
 

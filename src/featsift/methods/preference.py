@@ -1,7 +1,6 @@
-"""Keep a published column where the new evidence cannot tell it from its rival, so that selections do not flap."""
+"""Keep a published column where the new evidence cannot tell it from its rival, so that selections stay steady."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -10,11 +9,9 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.correlations import Correlations
 from featsift.errors import quoted
+from featsift.methods.fit import Fit
 from featsift.replay.encoding import Floats, Mask
 from featsift.replay.ops import Select
-
-if TYPE_CHECKING:
-    from featsift.methods.base import Fit
 
 # A rival must lead by this many standard errors.
 STANDARD_ERRORS = 2.5
@@ -32,10 +29,10 @@ def chance_lead(strength: Floats, alike: Floats | float, rows: int) -> Floats:
     return np.asarray(STANDARD_ERRORS * np.sqrt(2 * (1 - alike) * (1 - strength**2) / rows) + 1e-7)
 
 
-def with_published_back(data: Dataset, fit: "Fit") -> "Fit":
+def with_published_back(data: Dataset, fit: Fit) -> Fit:
     """Swap each newly kept column for a published near copy that was dropped, unless it is clearly better."""
-    kept, incumbent = fit.scores["kept"].to_numpy().copy(), published(data)
-    ousted, newcomers = np.flatnonzero(incumbent & ~kept), np.flatnonzero(kept & ~incumbent & ~data.must_keep)
+    kept, is_published = fit.scores["kept"].to_numpy().copy(), published(data)
+    ousted, newcomers = np.flatnonzero(is_published & ~kept), np.flatnonzero(kept & ~is_published & ~data.must_keep)
     if not isinstance(fit.op, Select) or not ousted.size or not newcomers.size:
         return fit
     alike = Correlations(data).between(ousted, newcomers)

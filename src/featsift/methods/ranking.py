@@ -11,7 +11,8 @@ from pydantic import Field, JsonValue, model_validator
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.methods.base import LISTED_IN_KEEP, Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import at_least, best_first

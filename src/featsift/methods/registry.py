@@ -29,6 +29,7 @@ from featsift.methods.filters.spearman import Spearman
 from featsift.methods.filters.univariate import Anova, Pearson
 from featsift.methods.filters.variance import Variance
 from featsift.methods.filters.vif import Vif
+from featsift.methods.nesting import KNOWN_METHODS
 from featsift.methods.reduction.autoencoder import Autoencoder
 from featsift.methods.reduction.lda import Lda
 from featsift.methods.reduction.pca import Pca
@@ -77,3 +78,4 @@ AnyMethod = Annotated[
 METHODS: dict[str, type[Method]] = {
     method.model_fields["method"].default: method for method in get_args(get_args(AnyMethod)[0])
 }
+KNOWN_METHODS.update(METHODS)

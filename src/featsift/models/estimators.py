@@ -1,13 +1,13 @@
-"""The predictive models that searches, `permutation` and the evaluation fit, and the settings that trees share."""
+"""The predictive models that searches, `permutation` and the evaluation fit."""
 
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from featsift.dataset.targets.base import Target
 from featsift.deferred import lightgbm, sklearn
 from featsift.errors import InputError
-from featsift.execution.parallel import threads
+from featsift.models.boosting import lightgbm_settings
 from featsift.replay.encoding import Floats
 
 ModelName = Literal["linear", "forest", "gbdt", "knn"]
@@ -19,25 +19,6 @@ NEIGHBOURS = 5
 def forest_settings(classification: bool, rows: int) -> dict[str, Any]:
     """For scikit-learn's forests. On many rows the smallest leaves cost most of the time and hold only noise."""
     return {"max_features": "sqrt" if classification else 1 / 3, "min_samples_leaf": min(max(rows // 500, 1), 20)}
-
-
-def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
-    """The same trees on any number of threads, with leaves small enough for a small table."""
-    return {
-        "min_child_samples": min(max(rows // 20, 2), 20),
-        "min_data_in_bin": 1,
-        "reg_lambda": 1.0,
-        "max_bin": 63,
-        # Bundling sparse columns takes time that is quadratic in their number.
-        "enable_bundle": False,
-        # Left on, a table in which no column can be split is an error.
-        "feature_pre_filter": False,
-        "random_state": seed,
-        "deterministic": True,
-        "force_col_wise": True,
-        "n_jobs": threads(),
-        "verbose": -1,
-    }
 
 
 def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> Any:
@@ -73,13 +54,12 @@ def check_weights(name: ModelName, weights: Floats | None) -> None:
         raise InputError("model knn cannot weigh rows. Choose another model, or remove columns.weight.")
 
 
-def fit_model(
-    name: ModelName, classification: bool, seed: int, x: Floats, y: NDArray[Any], weights: Floats | None = None
-) -> Any:
+def fit_model(name: ModelName, x: Floats, target: Target, weights: Floats | None, seed: int) -> Any:
     """A fitted `estimator`. With no column or a target that never varies, it predicts the mean or the class shares."""
 
     check_weights(name, weights)
-    if x.shape[1] == 0 or (y == y[0]).all():
+    classification, y = target.classes > 0, target.values
+    if x.shape[1] == 0 or target.is_constant:
         model = sklearn.dummy.DummyClassifier() if classification else sklearn.dummy.DummyRegressor()
     else:
         model = estimator(name, classification, seed, len(x))
@@ -88,7 +68,7 @@ def fit_model(
 
 
 def importances(model: Any, width: int) -> Floats | None:
-    """For each slot, a fitted tree model's share of the gain: 0 where it is never used. None for other models."""
+    """Each encoded column's share of a tree model's gain: 0 where it is never used. None for other models."""
 
     if isinstance(model, sklearn.dummy.DummyClassifier | sklearn.dummy.DummyRegressor):
         return np.zeros(width)

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.design import completed
+from featsift.dataset.design import least_squares_fold
 from featsift.dataset.folds import Split
 from featsift.dataset.gather import batch_rows, batches
 from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted
-from featsift.models.estimators import ModelName, check_weights, estimator, fit_model
+from featsift.models.estimators import ModelName, check_weights, estimator
+from featsift.models.held_out import Trained
 from featsift.models.quiet import quiet_solvers
 from featsift.replay.chain import Replay
-from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.spec import Evaluate
+from featsift.replay.encoding import Floats
+
+# Enough for one row of every class.
+MOST_TRIED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,16 @@ class Evaluator:
     model: ModelName
 
     @staticmethod
-    def of(given: Evaluate | bool, data: Dataset) -> "Evaluator":
-        """Tries the pair on a few made-up rows, so that a metric that cannot serve is refused before any fit."""
-        settings = given if isinstance(given, Evaluate) else Evaluate()
-        evaluator = Evaluator(settings.metric or ("balanced_accuracy" if data.rows.classes else "r2"), settings.model)
-        y = np.arange(60 + data.rows.classes) % data.rows.classes if data.rows.classes else np.linspace(1.1, 2.1, 60)
-        weights = None if data.rows.weights is None else np.ones(len(y))
-        x = np.arange(len(y), dtype=np.float64)[:, None] / len(y)
+    def of(metric: str | None, model: ModelName, data: Dataset) -> "Evaluator":
+        """Tries the metric on a few rows, so that one that cannot serve this target is refused before any step."""
+        evaluator = Evaluator(metric or data.target.default_metric, model)
         try:
-            check_weights(evaluator.model, weights)
-            if settings.metric is not None:
-                evaluator._measure(fit_model("linear", data.rows.classes > 0, data.seed, x, y), x, y, weights)
+            check_weights(model, data.rows.weights)
+            if metric is not None:
+                rows = data.rows.take(np.unique(data.target.values, axis=0, return_index=True)[1][:MOST_TRIED_ROWS])
+                x = np.arange(len(rows), dtype=np.float64)[:, None]
+                with quiet_solvers():
+                    Trained.on("linear", [rows, rows], [x, x.copy()], data.seed).score(evaluator._measure)
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"evaluate cannot score this target by {quoted(evaluator.metric)}: {error}") from None
         return evaluator
@@ -46,12 +48,9 @@ class Evaluator:
             for rows, matrix in zip(sides, matrices, strict=True):
                 for batch in batches(data.table, replay.inputs, rows, batch_rows(len(replay.inputs))):
                     fitted.layout.encode(replay.bind(batch.frame), out=matrix[batch.indices])
-            completed(matrices, sides[0].weights, standardize=True)
-        (train, test), (x, held_out) = sides, matrices
-        assert train.y is not None and test.y is not None
-        model = fit_model(self.model, train.classes > 0, data.seed, x, train.y, train.weights)
+        trained = Trained.on(self.model, sides, matrices, data.seed)
         try:
-            score = self._measure(model, held_out, test.y, test.weights)
+            score = trained.score(self._measure)
         except ValueError:
             # Such as a class that this fold lacks.
             return None
@@ -59,22 +58,18 @@ class Evaluator:
 
     def baseline(self, data: Dataset, split: Split, train: Dataset) -> float | None:
         """The same model on all columns. Linear regression needs no rows for that."""
-        from_statistics = (self.model, self.metric, data.rows.classes) == ("linear", "r2", 0)
+        from_statistics = (self.model, self.metric, data.target.classes) == ("linear", "r2", 0)
         if not (from_statistics and data.columns and data.full_form and train.layout == data.layout):
             return self.score(data, split, Replay([], train.columns), train)
-        fitting, held_out = data.linear_fold(split, standardize=True)
+        fitting, held_out = least_squares_fold(data, split, standardize=True)
         penalty = estimator("linear", False, data.seed, fitting.count).alpha / fitting.count * np.eye(len(fitting.xy))
         error = held_out.error(np.linalg.solve(fitting.gram() + penalty, fitting.xy))
         test = data.folds.indices(split)[1]
-        y, weights = data.y[test], data.rows.take(test).weights
+        y, weights = data.target.values[test], data.rows.take(test).weights
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         return float(1 - error / variance) if variance > 0 else None
 
-    def _measure(self, model: object, x: Floats, y: Floats | Ints, weights: Floats | None) -> float:
-
-        with quiet_solvers():
-            return float(
-                sklearn.metrics.get_scorer(self.metric)(
-                    model, x, y, **({} if weights is None else {"sample_weight": weights})
-                )
-            )
+    def _measure(self, trained: Trained) -> float:
+        rows = trained.held_out
+        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+        return float(sklearn.metrics.get_scorer(self.metric)(trained.model, trained.x, rows.target.values, **weights))

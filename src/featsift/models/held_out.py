@@ -1,7 +1,9 @@
-"""Scores on held-out rows, in a form that adds up row by row, and a model fitted to be scored so."""
+"""The one way to fit a model on some rows and score it on others."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -13,21 +15,25 @@ from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import ratio
 
 
-class Measure(Protocol):
-    """A score is the ceiling less the loss."""
+class Measure(ABC):
+    """A score that is a ceiling less a sum over the rows, so that it can be worked out a few rows at a time."""
 
     ceiling: float
 
+    @abstractmethod
     def loss(self, predicted: Floats, rows: slice = slice(None)) -> Floats:
         """These rows' part of the loss, from predictions whose last two axes are rows and targets."""
 
+    def __call__(self, trained: "Trained") -> float:
+        return self.ceiling - float(self.loss(trained.predict(trained.x)))
 
-class RSquared:
+
+class RSquared(Measure):
     """scikit-learn's R squared; for classes, its mean over their indicators."""
 
     def __init__(self, data: Dataset, indices: Ints) -> None:
         rows = data.rows.take(indices)
-        self._truth, self._shares = rows.target_matrix(), _shares(rows)
+        self._truth, self._shares = rows.target.matrix(), rows.shares
         variance = _variance(rows)
         if not variance.any():
             # Rows that all agree have no variance of their own to explain.
@@ -39,16 +45,18 @@ class RSquared:
         return np.asarray((predicted - self._truth[rows]) ** 2 @ self.costs @ self._shares[rows])
 
 
-class BalancedAccuracy:
+class BalancedAccuracy(Measure):
     """The class named is the one whose probability most exceeds its share of the training rows."""
 
     ceiling = 1.0
 
     def __init__(self, data: Dataset, train: Ints, indices: Ints) -> None:
-        self._truth, shares = data.y[indices], _shares(data.rows.take(indices))
+        self._truth, shares = data.target.values[indices], data.rows.take(indices).shares
         sizes = np.bincount(self._truth, shares)
         self._costs = shares / sizes[self._truth] / np.count_nonzero(sizes)
-        self._prior = np.bincount(data.y[train], _shares(data.rows.take(train)), data.rows.classes).astype(float)
+        self._prior = np.bincount(data.target.values[train], data.rows.take(train).shares, data.target.classes).astype(
+            float
+        )
 
     def loss(self, predicted: Floats, rows: slice = slice(None)) -> Floats:
         # Rounded, so that the order in which votes were added cannot settle a draw.
@@ -56,12 +64,8 @@ class BalancedAccuracy:
         return np.asarray((named != self._truth[rows]) @ self._costs[rows])
 
 
-def _shares(rows: Rows) -> Floats:
-    return (np.ones(len(rows)) if rows.weights is None else rows.weights) / rows.weight
-
-
 def _variance(rows: Rows) -> Floats:
-    targets, shares = rows.target_matrix(), _shares(rows)
+    targets, shares = rows.target.matrix(), rows.shares
     targets -= targets[0].copy()
     return np.asarray(shares @ (targets - shares @ targets) ** 2)
 
@@ -69,15 +73,25 @@ def _variance(rows: Rows) -> Floats:
 @dataclass(frozen=True)
 class Trained:
     model: Any
-    x: Floats  # the held-out rows, completed by the training rows
-    classes: int
+    x: Floats  # the held-out rows, filled and scaled as the training rows were
+    held_out: Rows
+
+    @staticmethod
+    def on(name: ModelName, sides: Sequence[Rows], matrices: list[Floats], seed: int) -> "Trained":
+        """From the training and the held-out rows, and their encoded matrices, which are overwritten."""
+        train, test = sides
+        x, held = completed(matrices, train.weights, standardize=True) if matrices[0].size else matrices
+        return Trained(fit_model(name, x, train.target, train.weights, seed), held, test)
 
     @staticmethod
     def of(data: Dataset, name: ModelName, columns: Ints, train: Ints, test: Ints, seed: int) -> "Trained":
-        rows, encoded = data.rows.take(train), data.layout.encoded_indices(columns)
-        sides = [data.matrix.T[np.ix_(encoded, indices)].T for indices in (train, test)]
-        x, held = completed(sides, rows.weights, standardize=True)
-        return Trained(fit_model(name, rows.classes > 0, seed, x, data.y[train], rows.weights), held, rows.classes)
+        encoded = data.layout.encoded_indices(columns)
+        matrices = [data.matrix.T[np.ix_(encoded, side)].T for side in (train, test)]
+        return Trained.on(name, [data.rows.take(train), data.rows.take(test)], matrices, seed)
+
+    @property
+    def classes(self) -> int:
+        return self.held_out.target.classes
 
     def predict(self, x: Floats) -> Floats:
         """Rows x targets: the number, or each class's probability."""
@@ -89,5 +103,5 @@ class Trained:
         every[:, self.model.classes_] = probabilities
         return every
 
-    def score(self, measure: Measure) -> float:
-        return measure.ceiling - float(measure.loss(self.predict(self.x)))
+    def score(self, measure: Callable[["Trained"], float]) -> float:
+        return measure(self)

@@ -1,4 +1,4 @@
-"""How much a fitted model's held-out score falls when some slots take another row's values."""
+"""How much a fitted model's held-out score falls when some columns take another row's values."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,10 @@ BATCH = 1_000_000
 
 
 def decreases(trained: Trained, measure: Measure, bundle: Ints, donors: Ints) -> Floats:
-    """One decrease for each bundle. Slot `s` is in `bundle[s]`, and row `r` takes the values of `donors[r]`."""
+    """One decrease for each bundle of columns that are shuffled together.
+
+    Encoded column `c` is in `bundle[c]`, and row `r` takes the values of row `donors[r]`.
+    """
     forest = _Forest.of(trained)
     if forest is not None:
         return forest.decreases(trained.x.astype(np.float32), measure, bundle, donors)

@@ -1,34 +1,25 @@
-"""The rows as trees take them: one float32 slot for each column that varies, with missing values left in."""
+"""The rows as trees take them: one float32 column for each feature that varies, with missing values left in."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
+from featsift.dataset.targets.base import Target
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import LARGEST
 
-# The chance that any text column that is only noise gets its levels ordered by the target.
+# Levels are ordered by the target only after a significance test. This is the chance that any noise column passes it.
 ORDERING_RISK = 0.01
 
 
 @dataclass(frozen=True)
 class TreeRows:
     x: Floats
-    columns: Ints  # for each slot, the dataset's column
-    y: NDArray[Any]  # class codes, or numbers of unit spread about 0
+    columns: Ints  # the index in the dataset of each column of x
+    target: Target  # standardised
     weights: Floats | None  # averaging 1
-    classes: int
-
-    @property
-    def objective(self) -> dict[str, Any]:
-        """In LightGBM's words."""
-        if self.classes > 2:
-            return {"objective": "multiclass", "num_class": self.classes}
-        return {"objective": "binary" if self.classes else "regression"}
 
 
 def tree_rows(data: Dataset) -> TreeRows:
@@ -48,14 +39,8 @@ def _build(data: Dataset) -> TreeRows:
         x[:, len(varying)] = values = _near_unit(values)
         if values.any():
             varying.append(column)
-    y = data.y if data.rows.classes else (data.y - data.y.mean()) / (data.y.std() or 1.0)
-    return TreeRows(
-        x[:, : len(varying)],
-        np.array(varying, dtype=np.intp),
-        y,
-        None if weights is None else weights / weights.mean(),
-        data.rows.classes,
-    )
+    scaled = None if weights is None else weights / weights.mean()
+    return TreeRows(x[:, : len(varying)], np.array(varying, dtype=np.intp), data.target.standardised(), scaled)
 
 
 def _near_unit(values: Floats) -> Floats:
@@ -87,9 +72,9 @@ def _telling_categories(data: Dataset) -> set[str]:
 
 
 def _ranks_by_target(data: Dataset, codes: Ints) -> Ints:
-    """Each level's place by its mean target; for classes, along the direction in which the levels differ most."""
-    weights = np.ones(len(codes)) if data.rows.weights is None else data.rows.weights
-    target = data.rows.target_matrix()
+    """Each level's rank by its mean target; for classes, along the direction in which the levels differ most."""
+    weights = data.rows.weights_or_ones
+    target = data.target.matrix()
     target -= np.average(target, axis=0, weights=weights)
     size = np.bincount(codes, weights)[:, None]
     size[size == 0] = 1.0

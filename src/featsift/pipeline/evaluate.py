@@ -1,4 +1,4 @@
-"""The evaluate task: fit the whole spec again in each fold, and score it on the rows that it never saw."""
+"""The evaluate stage: fit the whole spec again in each fold, and score it on the rows that it never saw."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,17 +12,16 @@ import polars as pl
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.dataset.nested import training_sets
-from featsift.dataset.projected import after
 from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.methods.base import Method
 from featsift.models.evaluator import Evaluator
 from featsift.models.quiet import quiet_solvers
+from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.run import Run
-from featsift.pipeline.step import naming
-from featsift.replay.chain import Replay
-from featsift.replay.ops import Project, Select
-from featsift.schemas.manifest import Evaluation, FoldScore, Manifest, RunWarning
+from featsift.pipeline.selection import fit_steps
+from featsift.pipeline.validate import Validated
+from featsift.schemas.manifest import Evaluation, FoldScore, RunWarning
 
 
 @dataclass(frozen=True)
@@ -34,27 +33,30 @@ class FoldResult:
     baseline: float | None
 
 
-def evaluate(run: Run) -> Manifest:
+def evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> ManifestBuilder:
+    settings, steps = run.spec.evaluation, builder.spec.steps or ()
+    assert settings is not None
     # The published columns may have been chosen on the very rows that are held out here.
-    builder, data = run.builder, replace(run.candidates, published=frozenset())
-    evaluator = Evaluator.of(run.spec.evaluate, data)
+    data = replace(validated.data, published=frozenset())
+    evaluator = Evaluator.of(settings.metric, settings.model, data)
     try:
-        results = evaluate_folds(data, run.steps, evaluator)
+        results = evaluate_folds(data, steps, evaluator)
     except InputError as error:
         raise InputError(f"evaluate, on the training rows of one fold: {error}") from None
-    builder.evaluation = found = _summarise(results, evaluator, len(data.columns))
+    found, warnings = _summarise(results, evaluator, len(data.columns)), []
     if unscored := sum(result.score is None for result in results):
-        message = f"{evaluator.metric} is undefined on {unscored} of the {len(results)} folds, which are left out of the score."
-        builder.warnings.append(RunWarning(code="unscored_folds", message=message))
-    task = f"{len(run.steps) + 2:02d}-evaluate"
+        message = f"{found.metric} is undefined on {unscored} of the {len(results)} folds, which the score leaves out."
+        warnings.append(RunWarning(code="unscored_folds", message=message))
+    task = f"{len(steps) + 2:02d}-evaluate"
     frequency = {"feature": list(found.frequency), "frequency": list(found.frequency.values())}
     tables = {
         "folds": pl.DataFrame([fold.model_dump() for fold in found.folds]),
         "frequency": pl.DataFrame(frequency, schema={"feature": pl.String, "frequency": pl.Float64}),
     }
-    for name, table in tables.items():
-        builder.artifacts[name] = run.folder.write_table(f"{task}/{name}.parquet", table)
-    return run.folder.write_manifest(builder.manifest(), task)
+    artifacts = {name: run.folder.write_table(f"{task}/{name}.parquet", table) for name, table in tables.items()}
+    builder = replace(builder, evaluation=found).plus(warnings, artifacts)
+    run.folder.write_manifest(builder.manifest(), task)
+    return builder
 
 
 def evaluate_folds(data: Dataset, steps: Sequence[Method], evaluator: Evaluator) -> list[FoldResult]:
@@ -66,15 +68,8 @@ def evaluate_folds(data: Dataset, steps: Sequence[Method], evaluator: Evaluator)
 def _fold(data: Dataset, steps: Sequence[Method], evaluator: Evaluator, fold: tuple[Split, Dataset]) -> FoldResult:
     # A copy, so that what this fold gathers is let go when it ends.
     split, train = fold[0], replace(fold[1], cache=copy(fold[1].cache))
-    fitted, ops = train, list[Select | Project]()
-    if train.y.min() == train.y.max():
-        fitted = train.only([])
-    for step in steps:
-        if fitted.columns:
-            with naming(step):
-                ops.append(step.fit(fitted).op)
-            fitted = after(fitted, ops[-1])
-    replay = Replay(ops, fitted.columns)
+    selection = fit_steps(steps, train.only([]) if train.target.is_constant else train)
+    replay, fitted = selection.replay(), selection.data
     return FoldResult(
         selected=replay.inputs,
         outputs=len(replay.outputs),

@@ -2,8 +2,9 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,15 @@ class Watch:
     @classmethod
     def over(cls, files: Sequence[Path]) -> "Watch":
         return cls({file: _stamp(file) for file in files})
+
+    @contextmanager
+    def blaming_changes(self) -> Iterator[None]:
+        """A file that changes under a reader fails in any number of ways, and none of them names the cause."""
+        try:
+            yield
+        except Exception:
+            self.check()
+            raise
 
     def check(self) -> None:
         for file, stamp in self.stamps.items():

@@ -3,14 +3,9 @@
 from collections.abc import Iterator
 
 from featsift.errors import counted, listed, quoted
+from featsift.inspection.summary import jaccard_distance
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Gates
-
-
-def change(before: Manifest, after: Manifest) -> float:
-    """The Jaccard distance between two selections."""
-    old, new = set(before.selected), set(after.selected)
-    return len(old ^ new) / max(len(old | new), 1)
 
 
 def own_faults(gates: Gates, manifest: Manifest) -> Iterator[str]:
@@ -33,7 +28,7 @@ def change_faults(gates: Gates, manifest: Manifest, published: Manifest | None) 
         return
     if published is None:
         yield "the published manifest cannot be read, so gates.max_change cannot be judged."
-    elif (distance := change(published, manifest)) > gates.max_change:
+    elif (distance := jaccard_distance(published, manifest)) > gates.max_change:
         old, new = set(published.selected), set(manifest.selected)
         moves = {
             "added": [name for name in manifest.selected if name not in old],

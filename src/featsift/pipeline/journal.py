@@ -38,7 +38,7 @@ class FileJournal(Journal):
         with needing_room(self._file):
             self._file.parent.mkdir(exist_ok=True)
             with self._file.open("ab") as stream:
-                # The break comes first, to end a line that a kill tore.
+                # The line break comes first, in case a killed run left half a line.
                 stream.write(b"\n" + line)
         self._rounds.append(entry)
 

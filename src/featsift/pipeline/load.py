@@ -1,49 +1,65 @@
-"""The load task: open the table, settle the target, and write what was found."""
+"""The load stage: open the table, settle the target, and write what was found."""
 
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 
-from featsift.pipeline.fingerprint import frame_fingerprint
+from featsift.pipeline.fingerprint import Watch, frame_fingerprint
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.opening import Opened, open_watched
 from featsift.pipeline.run import Run
 from featsift.reading.load import Loaded, load_file
 from featsift.reading.table import FrameTable, Table
 from featsift.replay.encoding import column_type
-from featsift.schemas.manifest import Input, Manifest, RunWarning, TargetRecord
+from featsift.schemas.manifest import Input, RunWarning, TargetRecord
 from featsift.schemas.spec import Spec, default_steps
 from featsift.spec.read import check_spec
 from featsift.validation.roles import check_roles, describe_target
 
 
-def load(run: Run) -> Manifest:
+@dataclass(frozen=True)
+class Source:
+    table: Table
+    builder: ManifestBuilder
+    watch: Watch  # over the files that the table goes on reading
+
+
+def load(run: Run) -> Source:
     spec = run.spec
     if run.frame is None:
-        opened = _opened(spec, run.folder.scratch)
-        loaded, path, fingerprint, run.watch = opened.loaded, spec.input.path, opened.fingerprint, opened.watch
+        source = describe(spec, _opened(spec, run.folder.scratch), spec.input.path, run.run_id, run.started)
     else:
-        loaded = Loaded(FrameTable(run.frame), [], {}, [])
-        path, fingerprint = None, frame_fingerprint(run.frame)
-    run.table = table = loaded.table
-    target = find_target(spec, table)
-    source = Input(
-        path=path, rows=table.rows, fingerprint=fingerprint, columns=[], reading=loaded.reading, date=run.date
-    )
-    types = {name: column_type(dtype) for name, dtype in table.schema.items()}
-    run.builder = ManifestBuilder(
-        with_steps(spec, target), run.run_id, source, types, target, run.started, run.flow_run_id
-    )
-    run.builder.warnings += loaded.warnings
-    if run.found_damage:
+        source = describe(spec, in_memory(run.frame), None, run.run_id, run.started)
+    builder = source.builder
+    builder = replace(builder, source=builder.source.model_copy(update={"date": run.date}), flow_run_id=run.flow_run_id)
+    if run.published_is_damaged:
         message = "the published manifest could not be read. A run that replaces it keeps a copy beside it."
-        run.builder.warnings.append(RunWarning(code="published_unreadable", message=message))
+        builder = builder.plus([RunWarning(code="published_unreadable", message=message)])
+    types = builder.types
     roles = {name: key.removeprefix("columns.") for key, name in [*spec.columns.mentions(), ("target", spec.target)]}
     columns = pl.DataFrame(
         {"column": list(types), "type": list(types.values()), "role": [roles.get(name, "candidate") for name in types]}
     )
-    run.builder.artifacts["columns"] = run.folder.write_table("00-load/columns.parquet", columns)
-    return run.folder.write_manifest(run.builder.manifest(), "00-load")
+    builder = builder.plus(artifacts={"columns": run.folder.write_table("00-load/columns.parquet", columns)})
+    run.folder.write_manifest(builder.manifest(), "00-load")
+    return replace(source, builder=builder)
+
+
+def in_memory(frame: pl.DataFrame) -> Opened:
+    return Opened(Loaded(FrameTable(frame), [], {}, []), frame_fingerprint(frame), Watch({}))
+
+
+def describe(spec: Spec, opened: Opened, path: str | None, run_id: str, started: datetime) -> Source:
+    """All of loading that writes nothing."""
+    loaded, table = opened.loaded, opened.loaded.table
+    target = find_target(spec, table)
+    source = Input(path=path, rows=table.rows, fingerprint=opened.fingerprint, columns=[], reading=loaded.reading)
+    types = {name: column_type(dtype) for name, dtype in table.schema.items()}
+    builder = ManifestBuilder(with_steps(spec, target), run_id, source, types, target, started)
+    ignored = dict.fromkeys(spec.columns.ignore, "listed in columns.ignore")
+    return Source(table, builder.without("load", ignored).plus(loaded.warnings), opened.watch)
 
 
 def open_input(spec: Spec, scratch: Path) -> Loaded:

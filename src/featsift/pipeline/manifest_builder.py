@@ -1,16 +1,15 @@
-"""What a run has decided so far. Each task's manifest is a snapshot of it."""
+"""What a run has decided so far, from which each stage writes its manifest."""
 
 import platform
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-
-import polars as pl
-from pydantic import JsonValue
+from typing import Self
 
 from featsift.errors import InputError, listed, quoted
-from featsift.methods.base import Fit, Method
+from featsift.pipeline.selection import FittedStep
 from featsift.replay.chain import Replay
 from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Project, Select
@@ -20,96 +19,77 @@ from featsift.schemas.spec import Spec
 LIBRARIES = ("featsift", "polars", "numpy", "scipy", "scikit-learn", "lightgbm", "pandera", "prefect")
 
 
-@dataclass
+@dataclass(frozen=True)
 class ManifestBuilder:
-    spec: Spec
+    spec: Spec  # with the default steps filled in
     run_id: str
-    source: stored.Input  # its `columns` are filled in for each snapshot
-    types: dict[str, ColumnType]  # of every column, in the input's order
+    source: stored.Input  # its `columns` are filled in for each manifest
+    types: Mapping[str, ColumnType]  # of every column, in the input's order
     target: stored.TargetRecord | None
     started: datetime
     flow_run_id: str | None = None
-    dropped: dict[str, stored.Dropped] = field(default_factory=dict)
-    steps: list[stored.Step] = field(default_factory=list)
-    warnings: list[stored.RunWarning] = field(default_factory=list)
-    artifacts: dict[str, stored.Artifact] = field(default_factory=dict)  # paths start at the run folder
+    unusable: Mapping[str, stored.Dropped] = field(default_factory=dict)  # dropped before the first step
+    steps: Sequence[FittedStep] = ()
+    warnings: Sequence[stored.RunWarning] = ()
+    artifacts: Mapping[str, stored.Artifact] = field(default_factory=dict)  # paths start at the run folder
     evaluation: stored.Evaluation | None = None
 
-    def __post_init__(self) -> None:
+    @property
+    def candidates(self) -> list[str]:
+        """The columns that the first step may choose from, in the input's order."""
         roles = {*self.spec.columns.carried, self.spec.target}
-        self.carried = [name for name in self.types if name in roles and name != self.spec.target]
-        self.selected = [name for name in self.types if name not in roles]
-        self.outputs = self.selected
-        self.drop("load", dict.fromkeys(self.spec.columns.ignore, "listed in columns.ignore"))
+        return [name for name in self.types if name not in roles and name not in self.unusable]
 
-    def drop(self, task: str, reasons: dict[str, str]) -> None:
-        """Take columns out before the steps begin."""
-        self.dropped |= {name: stored.Dropped(step=task, reason=reason) for name, reason in reasons.items()}
-        self.selected = self.outputs = [name for name in self.selected if name not in reasons]
+    def plus(
+        self, warnings: Sequence[stored.RunWarning] = (), artifacts: Mapping[str, stored.Artifact] | None = None
+    ) -> Self:
+        return replace(self, warnings=[*self.warnings, *warnings], artifacts={**self.artifacts, **(artifacts or {})})
 
-    def record(
-        self, step: Method, fit: Fit, seconds: float, artifacts: dict[str, stored.Artifact], cached: bool = False
-    ) -> None:
-        op, kept = fit.op, set(fit.op.produces)
-        self.outputs = [name for name in self.outputs if name in kept]
-        if isinstance(op, Project):
-            if taken := {*self.selected, *self.carried, self.spec.target}.intersection(op.outputs):
-                raise InputError(
-                    f"step {quoted(step.name)}: the table already has a column {listed(taken)}. "
-                    "Give the step another `id`."
-                )
-            self.outputs += op.outputs
-        else:
-            op = Select(columns=self.outputs)
-        params: dict[str, JsonValue] = {**step.model_dump(mode="json", exclude={"method", "id"}), **fit.chosen}
-        self.steps.append(
-            stored.Step(
-                id=step.name,
-                method=step.method,
-                params=params,
-                op=op,
-                seconds=round(seconds, 3),
-                cached=cached,
-                artifacts=artifacts,
-            )
-        )
-        self.warnings += [
-            warning.model_copy(update={"message": f"step {quoted(step.name)}: {warning.message}"})
-            for warning in fit.warnings
+    def without(self, stage: str, reasons: Mapping[str, str]) -> Self:
+        """With these columns dropped before the steps begin."""
+        dropped = {name: stored.Dropped(step=stage, reason=reason) for name, reason in reasons.items()}
+        return replace(self, unusable={**self.unusable, **dropped})
+
+    def with_steps(self, steps: Sequence[FittedStep]) -> Self:
+        warnings = [
+            warning.model_copy(update={"message": f"step {quoted(fitted.step.name)}: {warning.message}"})
+            for fitted in steps
+            for warning in fitted.fit.warnings
         ]
-        self._note_losses(step.name, fit.scores)
-
-    def _note_losses(self, step: str, scores: pl.DataFrame) -> None:
-        needed = set(self.replay().inputs)
-        lost = scores.filter(~pl.col("kept")).select("feature", "reason", "score", "related")
-        why = {name: rest for name, *rest in lost.iter_rows()}
-        for name in self.selected:
-            if name not in needed:
-                reason, score, related = why.get(name, ("every component that it went into was dropped", None, None))
-                finite = score if score is not None and abs(score) < float("inf") else None
-                self.dropped[name] = stored.Dropped(step=step, reason=reason, score=finite, related=related)
-        self.selected = [name for name in self.selected if name in needed]
-
-    def replay(self) -> Replay:
-        return Replay([step.op for step in self.steps], self.outputs)
+        return replace(self, steps=steps).plus(warnings)
 
     def manifest(self) -> stored.Manifest:
         """With paths that start at the run folder."""
-        needed = {*self.selected, *self.carried}
-        columns = [stored.InputColumn(name=name, type=kind) for name, kind in self.types.items() if name in needed]
+        roles = {*self.spec.columns.carried, self.spec.target}
+        carried = [name for name in self.types if name in roles and name != self.spec.target]
+        selected = outputs = self.candidates
+        dropped, steps = dict(self.unusable), list[stored.Step]()
+        for fitted in self.steps:
+            op, kept = fitted.fit.op, set(fitted.fit.op.produces)
+            outputs = [name for name in outputs if name in kept]
+            if isinstance(op, Project):
+                _refuse_taken_names(fitted, {*selected, *roles})
+                outputs += op.outputs
+            steps.append(_record(fitted, op if isinstance(op, Project) else Select(columns=outputs)))
+            needed = set(Replay([step.op for step in steps], outputs).inputs)
+            unused = stored.Dropped(step=fitted.step.name, reason="every component that it went into was dropped")
+            dropped |= {name: fitted.dropped.get(name, unused) for name in selected if name not in needed}
+            selected = [name for name in selected if name in needed]
+        read = {*selected, *carried}
+        columns = [stored.InputColumn(name=name, type=kind) for name, kind in self.types.items() if name in read]
         return stored.Manifest(
             format_version=1,
             name=self.spec.name,
             run_id=self.run_id,
             input=self.source.model_copy(update={"columns": columns}),
             target=self.target,
-            selected=self.selected,
-            outputs=self.outputs,
-            carried=self.carried,
-            dropped={name: self.dropped[name] for name in self.types if name in self.dropped},
-            steps=self.steps,
-            artifacts=self.artifacts,
-            warnings=self.warnings,
+            selected=selected,
+            outputs=outputs,
+            carried=carried,
+            dropped={name: dropped[name] for name in self.types if name in dropped},
+            steps=steps,
+            artifacts=dict(self.artifacts),
+            warnings=list(self.warnings),
             evaluation=self.evaluation,
             provenance=stored.Provenance(
                 spec=self.spec.model_dump(mode="json", by_alias=True),
@@ -118,6 +98,28 @@ class ManifestBuilder:
                 started=self.started.astimezone(UTC).isoformat(),
                 flow_run_id=self.flow_run_id,
             ),
+        )
+
+
+def _record(fitted: FittedStep, op: Select | Project) -> stored.Step:
+    step = fitted.step
+    return stored.Step(
+        id=step.name,
+        method=step.method,
+        params={**step.model_dump(mode="json", exclude={"method", "id"}), **fitted.fit.chosen},
+        op=op,
+        seconds=round(fitted.seconds, 3),
+        cached=fitted.cached,
+        artifacts=dict(fitted.artifacts),
+    )
+
+
+def _refuse_taken_names(fitted: FittedStep, names: set[str | None]) -> None:
+    assert isinstance(fitted.fit.op, Project)
+    if taken := names.intersection(fitted.fit.op.outputs):
+        raise InputError(
+            f"step {quoted(fitted.step.name)}: the table already has a column {listed(taken)}. "
+            "Give the step another `id`."
         )
 
 

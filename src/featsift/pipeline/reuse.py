@@ -9,27 +9,28 @@ import numpy as np
 import polars as pl
 
 import featsift.schemas
-from featsift.methods.base import Fit
+from featsift.methods.fit import Fit
 from featsift.pipeline.manifest_builder import versions
 from featsift.pipeline.run import Run
+from featsift.pipeline.validate import Validated
 from featsift.schemas.manifest import Artifact
 from featsift.store.step_cache import Entry, look_up, remember
 
-# No step can see these. Any other key, one added later too, is a part of every step's key.
+# These spec keys cannot change what a step selects. Every other key is part of each step's cache key.
 IDLE_KEYS = {"name", "output", "evaluate", "report", "gates", "dask", "prefer_published"}
 
 
-def step_key(run: Run, index: int) -> str:
-    source, start = run.builder.source, run.candidates
+def step_key(run: Run, validated: Validated, index: int) -> str:
+    source, start, steps = validated.builder.source, validated.data, validated.builder.spec.steps or ()
     facts = {
         "code": code_version(),
         "input": [source.fingerprint, source.reading, run.spec.input.model_dump(mode="json", exclude={"path"})],
         "spec": run.spec.model_dump(mode="json", exclude={*IDLE_KEYS, "input", "steps"}),
         # The user's own Pandera schema is code that the spec only names, but what it did shows here.
-        "rows": hashlib.sha256(np.ascontiguousarray(run.accepted).data).hexdigest(),
+        "rows": hashlib.sha256(np.ascontiguousarray(validated.accepted).data).hexdigest(),
         "columns": start.columns,
         "published": sorted(start.published),
-        "steps": [step.model_dump(mode="json", exclude={"materialize"}) for step in run.steps[: index + 1]],
+        "steps": [step.model_dump(mode="json", exclude={"materialize"}) for step in steps[: index + 1]],
     }
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 

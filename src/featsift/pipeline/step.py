@@ -1,55 +1,45 @@
-"""A step's task: fit the method, and write its tables and manifest."""
+"""The step stage: fit one method, or reuse an earlier fit, and write its tables and manifest."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from featsift.dataset.projected import after
-from featsift.errors import InputError, quoted
 from featsift.execution.progress import working
-from featsift.methods.base import Fit, Method
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit
 from featsift.pipeline.journal import FileJournal
 from featsift.pipeline.reuse import offer, reuse, step_key
 from featsift.pipeline.run import Run
-from featsift.schemas.manifest import Artifact, Manifest
+from featsift.pipeline.selection import FittedStep, Selection, fit_step
+from featsift.pipeline.validate import Validated
+from featsift.schemas.manifest import Artifact
 from featsift.store.output import JOURNALS, DiskOutput
 
 
-@contextmanager
-def naming(step: Method) -> Iterator[None]:
-    """Put the step's id before any complaint from within."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"step {quoted(step.name)}: {error}") from None
-
-
-def run_step(run: Run, index: int) -> Manifest:
-    """There must be a column left: after an empty selection the flow goes straight to publishing."""
-    step, started = run.steps[index], time.perf_counter()
-    if index == 0 and run.spec.prefer_published and run.published is not None:
-        published = frozenset(run.published.selected)
-        run.data, run.candidates = (replace(data, published=published) for data in (run.data, run.candidates))
-    task, key = f"{index + 2:02d}-{step.name}", step_key(run, index)
+def run_step(run: Run, validated: Validated, so_far: Selection, step: Method) -> FittedStep:
+    started, index = time.perf_counter(), len(so_far.steps)
+    task, key = f"{index + 2:02d}-{step.name}", step_key(run, validated, index)
     reused = reuse(run, key, task)
-    fit, artifacts = reused or _fit(run, step, key, task)
+    fit, artifacts = reused or _fit(run, validated, so_far, step, key, task)
     offer(run, key, fit, artifacts)
-    run.worth_keeping = True
-    run.builder.record(step, fit, time.perf_counter() - started, artifacts, cached=reused is not None)
-    run.data = after(run.data, fit.op)
+    run.worth_keeping.set()
+    fitted = FittedStep(step, fit, time.perf_counter() - started, artifacts, cached=reused is not None)
     if step.materialize:
-        run.builder.steps[-1].artifacts["data"] = run.folder.write_table(f"{task}/data.parquet", run.features())
-    return run.folder.write_manifest(run.builder.manifest(), task)
+        features = validated.features(validated.builder.with_steps([*so_far.steps, fitted]).manifest())
+        data = run.folder.write_table(f"{task}/data.parquet", features)
+        fitted = replace(fitted, artifacts={**artifacts, "data": data})
+    run.folder.write_manifest(validated.builder.with_steps([*so_far.steps, fitted]).manifest(), task)
+    return fitted
 
 
-def _fit(run: Run, step: Method, key: str, task: str) -> tuple[Fit, dict[str, Artifact]]:
+def _fit(
+    run: Run, validated: Validated, so_far: Selection, step: Method, key: str, task: str
+) -> tuple[Fit, dict[str, Artifact]]:
     on_disk = isinstance(run.output, DiskOutput)
-    journal = FileJournal(Path(run.output.at(JOURNALS), key) if on_disk else run.folder.path / key, run.watch)
-    with naming(step), working(step.name, 0):
-        fit = step.fit(replace(run.data, journal=journal))
-    run.watch.check()
+    journal = FileJournal(Path(run.output.at(JOURNALS), key) if on_disk else run.folder.path / key, validated.watch)
+    with working(step.name, 0):
+        fit = fit_step(replace(so_far, data=replace(so_far.data, journal=journal)), step).fit
+    validated.watch.check()
     tables = {"scores": fit.scores.sort("rank"), **fit.tables}
     artifacts = {name: run.folder.write_table(f"{task}/{name}.parquet", table) for name, table in tables.items()}
     journal.remove()

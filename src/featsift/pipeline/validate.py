@@ -1,21 +1,22 @@
-"""The validate task: check the rows, settle which columns can be features, and warn of leaks."""
+"""The validate stage: check the rows, settle which columns can be features, and warn of leaks."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import make_folds
 from featsift.dataset.gather import batch_rows, batches
 from featsift.dataset.rows import Rows
 from featsift.errors import InputError, counted, quoted
 from featsift.models.evaluator import Evaluator
-from featsift.pipeline.manifest_builder import ManifestBuilder
+from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
-from featsift.pipeline.step import naming
-from featsift.reading.table import Table
-from featsift.replay.encoding import Ints, column_type
-from featsift.schemas.manifest import Manifest, RunWarning
+from featsift.pipeline.selection import naming
+from featsift.replay.encoding import Ints
+from featsift.schemas.manifest import Manifest, RunWarning, binding
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
 from featsift.validation.leaks import find_leaks
 from featsift.validation.roles import fitting_rows
@@ -25,79 +26,84 @@ FOLDER = "01-validate"
 
 
 @dataclass(frozen=True)
-class Validated:
-    data: Dataset
-    accepted: Ints
+class Validated(Source):
+    data: Dataset  # as the first step sees it
+    accepted: Ints  # the rows that were not quarantined
     failures: Failures
 
+    def features(self, manifest: Manifest) -> Iterator[pl.DataFrame]:
+        """The carried columns, the manifest's outputs and the target, in the input's row order."""
+        replay, carried = binding(manifest, self.table.schema)
+        target = [] if manifest.target is None else [manifest.target.name]
+        columns = [*carried, *replay.inputs, *target]
+        if not columns:
+            yield pl.DataFrame()
+            return
+        for batch in batches(self.table, columns, Rows(self.accepted), batch_rows(len(columns))):
+            yield replay.eager(batch.frame, [*carried, *target])[[*carried, *manifest.outputs, *target]]
 
-def validate(run: Run) -> Manifest:
-    builder, folder = run.builder, run.folder
+
+def validate(run: Run, source: Source) -> Validated:
+    folder, table = run.folder, source.table
     try:
-        found = validate_table(builder, run.table)
+        found = validate_table(source)
     except InvalidTable as error:
         artifact = folder.write_table(f"{FOLDER}/failures.parquet", error.failures.table)
-        run.worth_keeping = True
+        run.worth_keeping.set()
         raise InputError(f"{error}\nEvery failure is in {quoted(folder.at(artifact.path))}.") from None
-    if run.spec.evaluate:
-        Evaluator.of(run.spec.evaluate, found.data)
-    run.accepted, run.candidates, run.data = found.accepted, found.data, found.data
-    tables = {"profile": _profile_table(found.data), "failures": found.failures.table}
-    for name, table in tables.items():
-        builder.artifacts[name] = folder.write_table(f"{FOLDER}/{name}.parquet", table)
-    if len(found.accepted) < run.table.rows:
-        columns, rows = list(run.table.schema), Rows(found.failures.rows)
-        aside = (batch.frame for batch in batches(run.table, columns, rows, batch_rows(len(columns))))
-        builder.artifacts["quarantine"] = folder.write_table(f"{FOLDER}/quarantine.parquet", aside)
-    return folder.write_manifest(builder.manifest(), FOLDER)
+    if settings := run.spec.evaluation:
+        Evaluator.of(settings.metric, settings.model, found.data)
+    tables: dict[str, Iterable[pl.DataFrame]] = {
+        "profile": [_profile_table(found.data)],
+        "failures": [found.failures.table],
+    }
+    if len(found.accepted) < table.rows:
+        columns, rows = list(table.schema), Rows(found.failures.rows)
+        tables["quarantine"] = (batch.frame for batch in batches(table, columns, rows, batch_rows(len(columns))))
+    artifacts = {name: folder.write_table(f"{FOLDER}/{name}.parquet", frames) for name, frames in tables.items()}
+    builder = found.builder.plus(artifacts=artifacts)
+    folder.write_manifest(builder.manifest(), FOLDER)
+    preferred = run.published.selected if run.spec.prefer_published and run.published else ()
+    return replace(found, builder=builder, data=replace(found.data, published=frozenset(preferred)))
 
 
-def validate_table(builder: ManifestBuilder, table: Table) -> Validated:
-    """Notes the target, the dropped columns and the warnings in the ledger. Raises `InvalidTable`."""
-    spec = builder.spec
+def validate_table(source: Source) -> Validated:
+    """All of validation that writes nothing. Raises `InvalidTable`."""
+    table, builder, spec = source.table, source.builder, source.builder.spec
+    candidates = builder.candidates
     # Looking for infinities takes a pass of its own, so it waits until something is known to be wrong.
     failures = find_failures(spec, table, finite=[])
     if failures.table.height:
-        failures = find_failures(spec, table, finite=builder.selected)
-    data, accepted, reasons, warnings = _screen(builder, table, failures)
+        failures = find_failures(spec, table, finite=candidates)
+    data, accepted, reasons, warnings = _screen(source, failures)
     if data.columns and data.profile.infinite.any():
         infinite = np.unique(data.layout.owner[data.profile.infinite > 0])
         failures = find_failures(spec, table, finite=[data.columns[column] for column in infinite])
-        data, accepted, reasons, warnings = _screen(builder, table, failures)
+        data, accepted, reasons, warnings = _screen(source, failures)
     reasons |= row_counters(data) if data.columns else {}
     data = data.only(name for name in data.columns if name not in reasons)
     if len(accepted) < table.rows:
         message = f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside."
         warnings.insert(0, RunWarning(code="quarantined", message=message))
-    builder.target = data.target
-    builder.drop("validate", reasons)
-    builder.warnings += [*warnings, *find_leaks(data)]
-    return Validated(data, accepted, failures)
+    builder = replace(builder, target=data.target.record).without("validate", reasons)
+    return Validated(table, builder.plus([*warnings, *find_leaks(data)]), source.watch, data, accepted, failures)
 
 
-def _screen(
-    builder: ManifestBuilder, table: Table, failures: Failures
-) -> tuple[Dataset, Ints, dict[str, str], list[RunWarning]]:
-    spec = builder.spec
+def _screen(source: Source, failures: Failures) -> tuple[Dataset, Ints, dict[str, str], list[RunWarning]]:
+    table, builder, spec = source.table, source.builder, source.builder.spec
     accepted = np.delete(np.arange(table.rows), quarantined_rows(spec.validation, failures, table.rows))
-    # The task stays as first guessed, since the default steps were chosen for it.
-    first = builder.target
-    rows, target, warnings = fitting_rows(
-        spec.model_copy(update={"task": first.task}) if first else spec, table, accepted
-    )
-    target = target.model_copy(update={"guessed": first.guessed}) if target and first else target
+    rows, warnings = fitting_rows(spec, table, accepted, builder.target)
     for step in spec.steps or ():
         with naming(step):
-            step.check(target)
-    text = {name for name in builder.selected if column_type(table.schema[name]) == "text"}
+            step.check(rows.target.record)
+    text = {name for name in builder.candidates if builder.types[name] == "text"}
     data = Dataset(
         table=table,
         rows=rows,
-        columns=tuple(sorted(builder.selected)),
+        folds=make_folds(rows, spec.cv.folds, spec.seed),
+        columns=tuple(sorted(builder.candidates)),
         categorical=frozenset(text.union(spec.columns.categorical)),
-        target=target,
         keep=frozenset(spec.columns.keep),
-        fold_count=spec.cv.folds,
         seed=spec.seed,
     )
     reasons = not_values(data)

@@ -9,6 +9,7 @@ import polars as pl
 
 from featsift.deferred import pyarrow
 from featsift.errors import InputError, quoted
+from featsift.execution.serialisation import CannotTravel, Shared
 from featsift.lazy import lazy
 from featsift.replay.encoding import pick
 
@@ -18,7 +19,7 @@ RESIDENT_CELLS = 32_000_000
 RESIDENT_STRETCH = 4
 
 
-class Table(ABC):
+class Table(Shared, ABC):
     schema: dict[str, pl.DataType]
     rows: int
 
@@ -40,6 +41,9 @@ class FrameTable(Table):
         self._frame = frame
         self.schema = dict(frame.schema)
         self.rows = frame.height
+
+    def files_read(self) -> Sequence[Path]:
+        raise CannotTravel
 
     def batches(
         self, columns: Sequence[str], size: int, start: int = 0, stop: int | None = None
@@ -70,6 +74,9 @@ class ParquetTable(Table):
         return cells <= RESIDENT_CELLS or (
             cells <= RESIDENT_STRETCH * RESIDENT_CELLS and 8 * cells <= _bytes_to_stream(self.files[0])
         )
+
+    def files_read(self) -> Sequence[Path]:
+        return self.files
 
     def __getstate__(self) -> dict[str, Any]:
         # A worker on another process reads the files itself.

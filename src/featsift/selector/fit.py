@@ -1,6 +1,5 @@
 """A run's own functions, called on a frame in memory, with nothing written."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,19 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, Split
-from featsift.dataset.projected import after
 from featsift.errors import InputError
-from featsift.pipeline.fingerprint import frame_fingerprint
-from featsift.pipeline.load import find_target, with_steps
-from featsift.pipeline.manifest_builder import ManifestBuilder
-from featsift.pipeline.step import naming
+from featsift.pipeline.load import describe, in_memory
+from featsift.pipeline.selection import fit_steps
 from featsift.pipeline.validate import validate_table
-from featsift.reading.table import FrameTable
 from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
-from featsift.schemas.manifest import Input, Manifest, TargetRecord, Task
+from featsift.schemas.manifest import Manifest, TargetRecord, Task
 from featsift.schemas.spec import Spec
 from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
@@ -37,24 +31,16 @@ def fit_frame(
 ) -> tuple[Manifest, dict[str, pl.DataFrame]]:
     """The manifest, and each step's scores. `extras` may be `y`, `sample_weight` and `groups`."""
     frame, spec = _joined(frame, document, extras)
-    table, started = FrameTable(frame), datetime.now(UTC)
-    target = find_target(spec, table)
-    if target is not None:
+    started = datetime.now(UTC)
+    source = describe(spec, in_memory(frame), None, new_run_id(started), started)
+    if (target := source.builder.target) is not None:
         target = target.model_copy(update={"task": _task(spec, target, frame[target.name])})
-    source = Input(path=None, rows=table.rows, fingerprint=frame_fingerprint(frame), columns=[])
-    types = {name: column_type(dtype) for name, dtype in table.schema.items()}
-    builder = ManifestBuilder(with_steps(spec, target), new_run_id(started), source, types, target, started)
-    data = validate_table(builder, table).data
-    data = data if splits is None else _with_splits(data, splits)
-    scores = {}
-    for step in builder.spec.steps or ():
-        if data.columns:
-            begun = time.perf_counter()
-            with naming(step):
-                fit = step.fit(data)
-            builder.record(step, fit, time.perf_counter() - begun, {})
-            scores[step.name], data = fit.scores.sort("rank"), after(data, fit.op)
-    return builder.manifest(), scores
+        source = replace(source, builder=replace(source.builder, target=target))
+    validated = validate_table(source)
+    data = validated.data if splits is None else _with_splits(validated.data, splits)
+    steps = fit_steps(validated.builder.spec.steps or (), data).steps
+    scores = {fitted.step.name: fitted.fit.scores.sort("rank") for fitted in steps}
+    return validated.builder.with_steps(steps).manifest(), scores
 
 
 def _joined(
@@ -100,10 +86,8 @@ def _with_splits(data: Dataset, splits: Splits) -> Dataset:
     kinds, part = np.unique(sides, axis=1, return_inverse=True)
     if kinds.shape[1] > MOST_PARTS:
         raise InputError(
-            f"cv parts the rows in {kinds.shape[1]:,} ways, and the limit is {MOST_PARTS}. Use fewer splits, or KFold."
+            f"cv divides the rows in {kinds.shape[1]:,} ways, and the limit is {MOST_PARTS}. Use fewer splits."
         )
     parts = [tuple(np.flatnonzero(side).tolist()) for side in kinds]
     usable = [Split(train, test) for train, test in zip(parts[::2], parts[1::2], strict=True) if train and test]
-    cache = Cache()
-    cache.put("folds", (), Folds(part, tuple(usable)))
-    return replace(data, cache=cache, fold_count=len(splits))
+    return data.changed(folds=Folds(part, tuple(usable), len(splits)))

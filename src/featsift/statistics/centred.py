@@ -45,7 +45,8 @@ class Centred:
             np.copyto(part, np.nan_to_num(low[gaps]), where=absent)
             values[:, gaps] = part
             missing = absent * root[:, None]
-        # Taking off a real value first is exact, so a constant gives exactly 0 and a large offset costs no digits.
+        # Subtracting one of the column's own values is exact. So a constant becomes exactly 0, and a large offset
+        # costs no precision.
         shift = np.nan_to_num(low)
         values -= shift
         rest = ratio((root * root) @ values, weight)

@@ -19,12 +19,12 @@ class Linear(ABC):
     centre: Floats  # of the raw columns
     scale: Floats  # what each centred column was divided by; 1 for a constant
     variance: Floats  # after scaling
-    xy: Floats  # slots x targets. Two classes make one target, more make one each.
+    xy: Floats  # encoded columns x targets. Two classes make one target, more make one each.
     yy: Floats  # targets x targets
 
     @abstractmethod
     def gram(self, encoded: Ints | None = None, others: Ints | None = None) -> Floats:
-        """The covariance of `slots` (default: all) with `others` (default: the same). Do not write to it."""
+        """The covariance of `encoded` (default: all) with `others` (default: the same). Do not write to it."""
 
     @abstractmethod
     def times(self, coefficients: Floats) -> Floats:
@@ -35,7 +35,7 @@ class Linear(ABC):
         """The covariance's eigenvalues above rounding noise, largest first, and its eigenvectors as columns."""
 
     def error(self, coefficients: Floats) -> float:
-        """The mean squared error, summed over the targets, of these slots x targets coefficients."""
+        """The mean squared error, summed over the targets, of coefficients shaped like `xy`."""
         return float(np.trace(self.yy) + np.vdot(coefficients, self.times(coefficients) - 2 * self.xy))
 
 

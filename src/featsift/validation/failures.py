@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from featsift.deferred import deferred
 from featsift.errors import InputError, counted, printable, quoted
 from featsift.reading.table import Table
 from featsift.replay.encoding import Ints, as_floats, column_type
 from featsift.schemas.rules import Validation
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST
+
+contracts = deferred("featsift.validation.contracts")
 
 SCHEMA = {"row": pl.Int64, "column": pl.String, "rule": pl.String, "value": pl.String}
 MOST_LINES = 40
@@ -54,10 +57,11 @@ def find_failures(spec: Spec, table: Table, finite: Sequence[str]) -> Failures:
     # Pandera is slow to import, so a table with nothing for it to find does without.
     if not (rules.model_fields_set or has_roles or finite or any(map(_has_infinity, table.read(floats)))):
         return Failures(pl.DataFrame(schema=SCHEMA))
-    from featsift.validation.contracts import check_table
-
     found = pl.concat(
-        [pl.DataFrame(schema=SCHEMA), *(part.cast(pl.Schema(SCHEMA)) for part in check_table(spec, table, floats))]
+        [
+            pl.DataFrame(schema=SCHEMA),
+            *(part.cast(pl.Schema(SCHEMA)) for part in contracts.check_table(spec, table, floats)),
+        ]
     )
     return Failures(found.unique(maintain_order=True).sort("row", maintain_order=True))
 
@@ -69,14 +73,14 @@ def _has_infinity(column: pl.Series) -> bool:
 def quarantined_rows(rules: Validation, failures: Failures, rows: int) -> Ints:
     """The rows to set aside. Raises where the failures cannot be settled that way."""
     if failures.table["row"].null_count():
-        raise InvalidTable(failures, "Mend the data or the rules; setting rows aside cannot settle this.")
+        raise InvalidTable(failures, "Fix the data or the rules; setting rows aside cannot settle this.")
     bad = failures.rows
     if bad.size and rules.on_failure == "fail":
-        raise InvalidTable(failures, "Mend the data, or set `validation.on_failure: quarantine` to go on without it.")
+        raise InvalidTable(failures, "Fix the data, or set `validation.on_failure: quarantine` to go on without it.")
     if len(bad) > rules.max_quarantined * rows + 1e-9:
         raise InvalidTable(
             failures,
             f"That is {len(bad) / rows:.1%} of the rows, and validation.max_quarantined allows "
-            f"{rules.max_quarantined:.1%}. Mend the data, or raise the share.",
+            f"{rules.max_quarantined:.1%}. Fix the data, or raise the share.",
         )
     return bad

@@ -3,6 +3,7 @@
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
 from featsift.errors import listed, quoted
 from featsift.replay.encoding import Floats, Ints, as_floats
@@ -10,7 +11,7 @@ from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 
-ALL_BUT_ALL = 0.98
+NEARLY_ALL = 0.98
 EXACT = 1e-7
 FEWEST_ROWS = 10
 # A curved or stepped leak still shows some plain correlation, so only the strongest columns are sorted.
@@ -20,12 +21,12 @@ ASK = "If it is not known when predictions are made, list it in columns.ignore."
 
 
 def find_leaks(data: Dataset) -> list[RunWarning]:
-    if data.target is None or not data.columns:
+    if data.target.record is None or not data.columns:
         return []
-    target = quoted(data.target.name)
-    found = dict.fromkeys(_alone(data).tolist(), f"all but gives {target} by itself")
+    target = quoted(data.target.record.name)
+    found = dict.fromkeys(_alone(data).tolist(), f"almost gives {target} by itself")
     for column in _by_absence(data).tolist():
-        found.setdefault(column, f"all but gives {target} by whether it is missing")
+        found.setdefault(column, f"almost gives {target} by whether it is missing")
     parts = _in_combination(data).tolist()
     for column in parts:
         others = listed((data.columns[other] for other in parts if other != column), 4)
@@ -41,18 +42,20 @@ def _alone(data: Dataset) -> Ints:
     enough = found.count >= max(FEWEST_ROWS, len(data.rows) / 10)
     # A column may single out one class of many; that is not the whole target.
     whole = ratio(np.minimum(found.column_freedom, found.target_freedom), found.target_freedom)
-    leaks = enough & (found.share * whole >= ALL_BUT_ALL)
+    leaks = enough & (found.share * whole >= NEARLY_ALL)
     strength = found.strength * (enough & ~leaks & ~data.layout.categorical)
     suspects = [column for column in best_first(strength)[:SORTED_COLUMNS] if strength[column] >= SORTED_STRENGTH]
     sample = np.random.default_rng(data.seed).permutation(len(data.rows))[:SORTED_ROWS]
     frame = data.table.read([data.columns[column] for column in suspects])
     for column, values in zip(suspects, frame.iter_columns(), strict=True):
-        leaks[column] = _orders(as_floats(values[data.rows.index[sample]]), data.y[sample], data.rows.classes > 0)
+        leaks[column] = _orders(
+            as_floats(values[data.rows.index[sample]]), data.target.values[sample], data.target.classes > 0
+        )
     return np.flatnonzero(leaks)
 
 
 def _orders(x: Floats, y: Floats, classes: bool) -> bool:
-    """Whether rows that are neighbours in `x` all but agree on `y`. The rows come shuffled, so ties say nothing."""
+    """Whether neighbours in `x` nearly always agree on `y`. The rows come shuffled, so ties say nothing."""
     y = y[~np.isnan(x)][np.argsort(x[~np.isnan(x)], kind="stable")]
     _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
     if len(y) < 2 * FEWEST_ROWS or len(sizes) < 2:
@@ -64,28 +67,28 @@ def _orders(x: Floats, y: Floats, classes: bool) -> bool:
         ranks = (np.cumsum(sizes) - sizes / 2)[codes]
         changes, by_chance = float((np.diff(ranks) ** 2).sum()), 2 * len(y) * float(ranks.var())
         least = 0.0
-    return by_chance - least >= FEWEST_ROWS / 2 and changes - least <= (1 - ALL_BUT_ALL) * (by_chance - least)
+    return by_chance - least >= FEWEST_ROWS / 2 and changes - least <= (1 - NEARLY_ALL) * (by_chance - least)
 
 
 def _by_absence(data: Dataset) -> Ints:
-    profile, target, weights = data.profile, data.rows.target_matrix, data.rows.weights
+    profile, target, weights = data.profile, data.target.matrix, data.rows.weights
     gappy = np.flatnonzero(np.minimum(profile.count, len(data.rows) - profile.count) >= FEWEST_ROWS / 2)
-    if not gappy.size or data.rows.classes > 2:
+    if not gappy.size or data.target.classes > 2:
         return gappy[:0]
     y = target()[:, -1]
     mean = np.average(y, weights=weights)
     total = len(y) if weights is None else weights.sum()
     between = ratio(profile.weight[gappy], total - profile.weight[gappy]) * (profile.target_mean[-1, gappy] - mean) ** 2
-    return np.asarray(data.layout.owner[gappy[between >= ALL_BUT_ALL * np.average((y - mean) ** 2, weights=weights)]])
+    return np.asarray(data.layout.owner[gappy[between >= NEARLY_ALL * np.average((y - mean) ** 2, weights=weights)]])
 
 
 def _in_combination(data: Dataset) -> Ints:
     width, none = data.layout.width, np.empty(0, dtype=np.intp)
     if len(data.rows) <= 2 * width or width > WIDEST_COMBINATION or not data.full_form:
         return none
-    system = data.linear(standardize=True)
+    system = least_squares(data, standardize=True)
     # Numbered classes are tried as the numbers that they are.
-    classes = data.target.classes if data.target and data.target.classes else []
+    classes = (data.target.record and data.target.record.classes) or []
     if len(classes) > 2 and isinstance(classes[0], str):
         return none
     mix = np.array(classes if len(classes) > 2 else [1.0], dtype=np.float64)

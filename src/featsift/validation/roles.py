@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.rows import Rows
+from featsift.dataset.targets.base import NO_TARGET, sorted_codes
+from featsift.dataset.targets.registry import TARGETS
 from featsift.errors import InputError, counted, listed, quoted, suggestion
 from featsift.reading.table import Table
-from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present, unnamed
+from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present
 from featsift.schemas.manifest import RunWarning, TargetRecord
 from featsift.schemas.spec import Spec
 
@@ -67,8 +69,8 @@ def describe_target(spec: Spec, column: pl.Series) -> TargetRecord:
     return TargetRecord(name=column.name, task="classification", classes=classes, guessed=spec.task == "auto")
 
 
-def fitting_rows(spec: Spec, table: Table, index: Ints) -> tuple[Rows, TargetRecord | None, list[RunWarning]]:
-    """Of the rows in `index`, those with a target and a weight above 0."""
+def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | None) -> tuple[Rows, list[RunWarning]]:
+    """Of the rows in `index`, those with a target and a weight above 0. `first` describes the target on all rows."""
     roles = spec.columns
     names = dict.fromkeys(name for name in (spec.target, roles.weight, roles.group, roles.time) if name is not None)
     frame = table.read(list(names))
@@ -88,22 +90,19 @@ def fitting_rows(spec: Spec, table: Table, index: Ints) -> tuple[Rows, TargetRec
     if len(index) < 2:
         raise InputError(f"the table has {counted(len(index), 'row')} to fit on, and at least 2 are needed.")
     frame = frame[index] if names else frame
-    target = None if spec.target is None else describe_target(spec, frame[spec.target])
+    target = None
+    if first is not None:
+        # The task stays as first guessed, since the default steps were chosen for it.
+        target = describe_target(spec.model_copy(update={"task": first.task}), frame[first.name])
+        target = target.model_copy(update={"guessed": first.guessed})
     rows = Rows(
         index=index,
-        y=None if target is None else (_codes if target.classes else as_floats)(frame[target.name]),
-        classes=len(target.classes or ()) if target else 0,
+        target=NO_TARGET if target is None else TARGETS[target.task].read(target, frame),
         weights=None if roles.weight is None else as_floats(frame[roles.weight]),
-        groups=None if roles.group is None else _codes(as_levels(frame[roles.group])),
-        time=None if roles.time is None else _codes(_as_time(frame[roles.time])),
+        groups=None if roles.group is None else sorted_codes(as_levels(frame[roles.group])),
+        time=None if roles.time is None else sorted_codes(_as_time(frame[roles.time])),
     )
-    return rows, target, [*warnings, *(_check_target(target, rows, spec.cv.folds) if target else [])]
-
-
-def _codes(column: pl.Series) -> Ints:
-    """Each value's place among the sorted distinct values."""
-    comparable = column.cast(pl.String) if column_type(column.dtype) == "text" else column
-    return unnamed(comparable).rank("dense").to_numpy().astype(np.intp) - 1
+    return rows, [*warnings, *(_check_target(target, rows, spec.cv.folds) if target else [])]
 
 
 def _as_time(column: pl.Series) -> pl.Series:
@@ -120,12 +119,11 @@ def _as_time(column: pl.Series) -> pl.Series:
 
 
 def _check_target(target: TargetRecord, rows: Rows, folds: int) -> list[RunWarning]:
-    assert rows.y is not None
-    if rows.y.min() == rows.y.max():
+    if rows.target.is_constant:
         raise InputError(f"target {quoted(target.name)} is constant, so nothing can predict it. Name another target.")
     if not target.classes:
         return []
-    sizes = np.bincount(rows.y)
+    sizes = np.bincount(rows.target.values)
     if sizes.max() < 2:
         raise InputError(
             f"target {quoted(target.name)} differs on every row, so no class has two rows. "

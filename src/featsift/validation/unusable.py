@@ -7,7 +7,7 @@ from featsift.dataset.levels import MOST_LEVELS
 from featsift.errors import InputError, quoted
 from featsift.replay.encoding import as_levels, column_type
 
-# In fewer rows, counting up is no sign of anything.
+# In fewer rows than this, a column may well count up by chance.
 FEWEST_COUNTED_ROWS = 5
 OVERRIDE = "list it in columns.ids to carry it, or in columns.keep to keep it"
 

@@ -29,7 +29,7 @@ class Association:
 
     @property
     def share(self) -> Floats:
-        """From 0 to 1. What a category's levels beyond two would explain by chance is taken off."""
+        """From 0 to 1. For a category of over two levels, it is adjusted for what they would explain by chance."""
         plain = np.clip(ratio(self.trace, self._rank), 0.0, 1.0)
         spare = self.count - 1 - self.column_freedom
         adjusted = np.where(spare > 0, 1 - (1 - plain) * ratio(self.count - 2, spare), 0.0)
@@ -62,17 +62,17 @@ class Association:
 
 def with_target(data: Dataset) -> Association:
     profile, layout = data.profile, data.layout
-    if data.rows.classes:
+    if data.target.classes:
         target_norm = profile.target_mean * profile.weight
         target_norm[profile.target_mean < 1e-12] = 0.0
         target_freedom = (target_norm > 0).sum(axis=0) - 1.0
     else:
         # A column may be present only on rows where the target does not vary.
-        varies = profile.target_squares > 1e-24 * profile.weight * np.var(data.y)
+        varies = profile.target_squares > 1e-24 * profile.weight * np.var(data.target.values)
         target_norm = profile.target_squares * varies
         target_freedom = varies[0] * 1.0
     first = layout.starts
-    # A category's rarest levels have no slot of their own: they are what the others leave.
+    # A category's rarest levels have no indicator. Together they make one more level, found by subtracting the others.
     is_level = layout.categorical[layout.owner]
     norm = np.where(is_level, profile.mean * profile.weight, profile.squares)
     rest = np.where(layout.categorical, profile.weight[first] - layout.total(norm), 0.0)

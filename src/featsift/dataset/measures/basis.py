@@ -10,7 +10,7 @@ DEPENDENT = 1e-10
 
 
 def independent_encoded(data: Dataset) -> list[Ints]:
-    """Each column's slots that vary, less a category's commonest level where the others imply it."""
+    """For each column, its encoded columns that vary. A category's commonest level is left out if others imply it."""
     layout, profile = data.layout, data.profile
     varies, found = ~profile.constant, []
     for start, size, is_category in zip(layout.starts, layout.sizes, layout.categorical, strict=True):
@@ -23,7 +23,7 @@ def independent_encoded(data: Dataset) -> list[Ints]:
 
 
 class Basis:
-    """A Cholesky factor of a correlation matrix, grown in the order that slots are offered."""
+    """A Cholesky factor of a correlation matrix, grown one encoded column at a time."""
 
     def __init__(self, correlations: Floats) -> None:
         self._correlations = correlations
@@ -31,7 +31,7 @@ class Basis:
         self.encoded: list[int] = []
 
     def add(self, encoded_column: int) -> bool:
-        """False, and no change, where those before it already make this slot."""
+        """Returns False, and changes nothing, if this one is a linear combination of those added before."""
         known = self._factor[: len(self.encoded)]
         left = self._correlations[encoded_column] - known[:, encoded_column] @ known
         if left[encoded_column] <= DEPENDENT:

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.blocks import sampled, whole_columns
-from featsift.dataset.cache import Cache
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.lazy import lazy
@@ -26,12 +25,12 @@ def edges_of(values: Floats, count: int) -> Floats:
     edges, total = distinct[1:], int(mass.sum())
     if len(distinct) > count:
         middle = (2 * np.cumsum(mass) - mass) * count
-        # A value astride two bins goes to the inner one, so that a change of sign mirrors the bins.
+        # A value that could go in either of two bins joins the one nearer the median. Then x and -x get mirrored bins.
         index = (middle - (middle > total * count)) // (2 * total)
         heavy = mass * count >= total
         edges = edges[(index[1:] > index[:-1]) | heavy[1:] | heavy[:-1]]
     if 2 * mass.max() > total:
-        # A lopsided flag keeps its two levels even where a sample missed the rare one.
+        # The commonest value gets a bin to itself, so a rare flag is seen even if the sample missed its set rows.
         usual = distinct[mass.argmax()]
         edges = np.union1d(edges, [usual, np.nextafter(usual, np.inf)])
     return edges
@@ -102,7 +101,8 @@ def usual_count(data: Dataset, ways: int) -> int:
 
 def target_bins(data: Dataset, count: int) -> Ints:
     """Each row's class, or the bin of its number."""
-    return data.y if data.rows.classes else np.searchsorted(edges_of(data.y, count), data.y, side="right")
+    values, strata = data.target.values, data.target.strata
+    return np.searchsorted(edges_of(values, count), values, side="right") if strata is None else strata
 
 
 class _BinnedTable(Table):
@@ -120,6 +120,4 @@ class _BinnedTable(Table):
 
 def binned(data: Dataset, bins: Bins) -> Dataset:
     """Every column as a category whose levels are its bins."""
-    cache = Cache()
-    cache.put("folds", (), data.folds)
-    return replace(data, table=_BinnedTable(data.table, bins), categorical=frozenset(data.columns), cache=cache)
+    return data.changed(table=_BinnedTable(data.table, bins), categorical=frozenset(data.columns))

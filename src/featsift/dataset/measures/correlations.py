@@ -1,19 +1,18 @@
 """Correlations between columns, a block at a time, on the rows where both values are present."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from featsift.dataset.cache import Cache
-from featsift.dataset.dataset import Dataset, fits_in_memory
+from featsift.dataset.dataset import Dataset
+from featsift.execution.memory import fits_in_memory
 from featsift.lazy import lazy
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import Centred, block, ratio
 from featsift.statistics.moments import Moments
 
-# Any two points lie on a line, and a few more often do by chance.
+# Any two points lie on a line, so a correlation on very few shared rows means nothing.
 FEWEST_SHARED_ROWS = 5
-# Screening reads enough rows to put unrelated columns this many times as far apart as the limit allows.
+# The quick check on a share of the rows reads enough of them that two unrelated columns come out this many times
+# as far apart as two that just pass the threshold.
 SCREEN_MARGIN = 4
 SKETCH_ROUNDING = 1e-3
 
@@ -67,7 +66,7 @@ class Correlations:
     def _from_own_pass(self, some: Ints, others: Ints) -> Floats:
         """Neither the rows nor all cross-products fit, so each pair of blocks is read by itself."""
         both = np.union1d(some, others)
-        part = replace(self._data.only(self._data.columns[column] for column in both), cache=Cache())
+        part = self._data.at(both).changed()
         return Correlations(part).between(np.searchsorted(both, some), np.searchsorted(both, others))
 
     @lazy
@@ -102,7 +101,7 @@ class Correlations:
             encoded, sizes = layout.encoded_indices(columns), layout.sizes[columns]
             starts = np.cumsum(sizes) - sizes
             weight = profile.mean[encoded] * profile.weight[encoded]
-            # Add a last level for the rare ones that have no slot: it is what the others leave.
+            # Rare levels have no indicator. Together they make one more level, found by subtracting the others.
             rest = profile.weight[encoded[starts]] - np.add.reduceat(weight, starts)
             rest[rest < 1e-9 * profile.weight[encoded[starts]]] = 0.0
             products = np.insert(products, starts + sizes, -np.add.reduceat(products, starts), axis=0).T

@@ -27,7 +27,7 @@ class Counts:
 
     @property
     def label_totals(self) -> Floats:
-        """Every column has a bin for every row, so the first speaks for all."""
+        """Every row falls in some bin of every column, so the first column's bins give the totals."""
         return np.asarray(self.table[: self.sizes[0]].sum(axis=0))
 
     @property
@@ -37,7 +37,7 @@ class Counts:
 
 
 def evidence_per_weight(data: Dataset) -> float:
-    """Scales weights to add up to Kish's effective number of rows, so that their unit cannot make evidence."""
+    """Scales weights to add up to Kish's effective number of rows, so that large weights do not look like more data."""
     weights = data.rows.weights
     return 1.0 if weights is None else float(weights.sum() / (weights @ weights))
 

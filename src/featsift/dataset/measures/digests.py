@@ -36,7 +36,7 @@ def _canonical(column: pl.Series) -> bytes:
         lengths = text.str.len_bytes().cast(pl.Int64).fill_null(-1).to_numpy()
         return b"text" + lengths.tobytes() + str(text.str.join("").item()).encode()
     if kind not in NUMERIC_TYPES:
-        # Dates and nested values come only through `columns.keep`, and are nobody's twin.
+        # Dates and nested values come only through `columns.keep`, and never count as copies.
         return b"name" + column.name.encode()
     values = as_floats(column) + 0.0  # which turns -0.0 into 0.0
     absent = np.isnan(values)

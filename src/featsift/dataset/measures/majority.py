@@ -40,7 +40,7 @@ def _leader(values: Floats, weights: Floats | None) -> tuple[float, float]:
 
 
 def _weight_of(values: Floats, batch: Batch) -> Sums:
-    weights = np.ones(len(batch.rows)) if batch.rows.weights is None else batch.rows.weights
+    weights = batch.rows.weights_or_ones
     columns = zip(batch.frame.iter_columns(), values, strict=True)
     return Sums(np.array([weights @ (as_floats(column) == value) for column, value in columns]))
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from featsift.dataset.measures.counts import Counts
 from featsift.dataset.measures.information import information
-from featsift.dataset.measures.ranks import ranks
 from featsift.deferred import sklearn
 from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.ties import ranks
 
 NEIGHBOURS = 3
 

@@ -4,8 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from featsift.dataset.dataset import CHEAP_WIDTH, Dataset, fits_in_memory
+from featsift.dataset.dataset import CHEAP_WIDTH, Dataset
+from featsift.dataset.design import least_squares
 from featsift.dataset.gather import Batch
+from featsift.execution.memory import fits_in_memory
 from featsift.replay.encoding import Floats, Ints, Layout
 from featsift.statistics.centred import ratio
 from featsift.statistics.sums import Sums
@@ -26,7 +28,7 @@ class Overlap:
         at_hand = (
             data.layout.width <= CHEAP_WIDTH if data.full_form else fits_in_memory(len(data.rows) * data.layout.width)
         )
-        self._system = data.linear(standardize=True) if at_hand else None
+        self._system = least_squares(data, standardize=True) if at_hand else None
 
     def with_column(self, column: int) -> Floats:
         """Each column's r squared with it; the correlation ratio or Cramer's V, squared, where there are categories."""

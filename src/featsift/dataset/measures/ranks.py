@@ -6,22 +6,16 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.blocks import in_blocks, whole_columns
-from featsift.dataset.cache import Cache
-from featsift.dataset.dataset import Dataset, fits_in_memory
+from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import Association, with_target
 from featsift.dataset.measures.correlations import Correlations
+from featsift.execution.memory import fits_in_memory
 from featsift.execution.parallel import stream
 from featsift.execution.progress import working
 from featsift.reading.table import FrameTable
 from featsift.replay.encoding import Floats, Ints, as_floats
 from featsift.statistics.centred import Centred, ratio
-
-
-def ranks(values: Floats, weights: Floats | None = None) -> Floats:
-    """The weight below each value plus half of its own, so equal values share a rank. NaN stays."""
-    distinct, index = np.unique(values, return_inverse=True)
-    mass = np.bincount(index, weights)
-    return np.where(np.isnan(distinct), np.nan, np.cumsum(mass) - mass / 2)[index]
+from featsift.statistics.ties import ranks
 
 
 def ranked(data: Dataset) -> Dataset:
@@ -33,15 +27,9 @@ def ranked(data: Dataset) -> Dataset:
             return column
         return pl.Series(column.name, ranks(as_floats(column), rows.weights))
 
-    y = rows.y if rows.y is None or rows.classes else ranks(rows.y, rows.weights)
-    cache = Cache()
-    cache.put("folds", (), data.folds)
     table = FrameTable(pl.DataFrame(list(stream(rank, whole_columns(data)))))
-    return replace(data, table=table, rows=replace(rows, index=np.arange(len(rows)), y=y), cache=cache)
-
-
-def _part(data: Dataset, columns: Ints) -> Dataset:
-    return ranked(data.only(data.columns[column] for column in columns))
+    target = rows.target.ranked(rows.weights)
+    return data.changed(table=table, rows=replace(rows, index=np.arange(len(rows)), target=target))
 
 
 def rank_association(data: Dataset) -> Association:
@@ -51,7 +39,7 @@ def rank_association(data: Dataset) -> Association:
         parts = []
         with working("ranking columns", len(data.columns)) as advance:
             for block in in_blocks(data, np.arange(len(data.columns))):
-                parts.append(astuple(_block_association(_part(data, block))))
+                parts.append(astuple(_block_association(ranked(data.at(block)))))
                 advance(len(block))
         return Association(*np.hstack(parts))
 
@@ -60,15 +48,17 @@ def rank_association(data: Dataset) -> Association:
 
 def _block_association(data: Dataset) -> Association:
     found = with_target(data)
-    if data.rows.classes:
+    if data.target.classes:
         return found
     # Where a column has gaps, the target is ranked afresh among the rows that are left.
     gappy = np.flatnonzero((found.count < len(data.rows)) & (found.trace > 0))
-    for index, column in zip(gappy, whole_columns(data.only(data.columns[one] for one in gappy)), strict=True):
+    for index, column in zip(gappy, whole_columns(data.at(gappy)), strict=True):
         values = as_floats(column)
         present = np.flatnonzero(~np.isnan(values))
         weights = data.rows.take(present).weights
-        pair = Centred.of(np.column_stack([values[present], ranks(data.y[present], weights)]), weights).values
+        pair = Centred.of(
+            np.column_stack([values[present], ranks(data.target.values[present], weights)]), weights
+        ).values
         products = pair.T @ pair
         found.trace[index] = ratio(products[0, 1] ** 2, products[0, 0] * products[1, 1])
     return found
@@ -89,4 +79,6 @@ class RankCorrelations:
 
     def _by_itself(self, some: Ints, others: Ints) -> Floats:
         both = np.union1d(some, others)
-        return Correlations(_part(self._data, both)).between(np.searchsorted(both, some), np.searchsorted(both, others))
+        return Correlations(ranked(self._data.at(both))).between(
+            np.searchsorted(both, some), np.searchsorted(both, others)
+        )

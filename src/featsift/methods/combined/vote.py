@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from featsift.dataset.dataset import Dataset
 from featsift.execution.progress import working
-from featsift.methods.base import Fit, Method
-from featsift.methods.nesting import Nest, Nested, as_mapping, as_resolved, fit_member, known_methods, passed_on
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit, with_remarks
+from featsift.methods.nesting import KNOWN_METHODS, Nest, Nested, as_mapping, as_resolved, fit_member, passed_on
 from featsift.methods.ranking import Evidence, Ranker
-from featsift.methods.reasons import with_remarks
 from featsift.statistics.ties import best_first
 
 CUT_OFFS = ("k", "fraction", "threshold", "fdr")
@@ -94,7 +94,7 @@ class Vote(Nest, Ranker):
         )
 
     def _names(self) -> list[str]:
-        """Numbered by place where they repeat."""
+        """Numbered where they repeat."""
         names = [member.name for member in self.methods]
         return [name if names.count(name) == 1 else f"{name} ({index})" for index, name in enumerate(names, 1)]
 
@@ -102,5 +102,5 @@ class Vote(Nest, Ranker):
 def _needs_cut_off(given: Any) -> bool:
     if not isinstance(given, Mapping) or any(given.get(key) is not None for key in CUT_OFFS):
         return False
-    kind = known_methods().get(str(given.get("method")))
+    kind = KNOWN_METHODS.get(str(given.get("method")))
     return kind is not None and issubclass(kind, Ranker) and kind.uncut == "ask"

@@ -8,9 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split
-from featsift.methods.embedded.penalised import Curve, Penalised, not_converged, walk_path
+from featsift.methods.embedded.penalised import Penalised, not_converged, walk_path
 from featsift.methods.ranking import Evidence
+from featsift.models.curve import Curve
 from featsift.models.solvers.quadratic import elastic_net
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import RunWarning
@@ -34,7 +36,7 @@ def _solve(system: Linear, alpha: float, l1_ratio: float, start: Floats | None, 
 def _walk(
     data: Dataset, standardize: bool, l1_ratio: float, split: Split, alphas: Floats, start: Floats | None
 ) -> tuple[Floats, Floats | None]:
-    train, test = data.linear_fold(split, standardize)
+    train, test = least_squares_fold(data, split, standardize)
     errors = []
     for alpha in alphas:
         start, _ = _solve(train, alpha, l1_ratio, start, exact=False)
@@ -64,7 +66,7 @@ class _SparseLeastSquares(Penalised):
         return {"alpha": alpha}
 
     def evidence(self, data: Dataset) -> Evidence:
-        system = data.linear(self.standardize)
+        system = least_squares(data, self.standardize)
         ratios = self._l1_ratios(system)
         warnings: list[RunWarning] = []
 

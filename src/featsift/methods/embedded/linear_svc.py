@@ -61,7 +61,7 @@ class LinearSvc(Penalised):
         indices = data.folds.indices(split)
         x, held_out = design(data, *indices, standardize=self.standardize, centre=self.standardize)
         train, test = map(data.rows.take, indices)
-        signs = 2 * test.target_matrix()[:, int(test.classes == 2) :] - 1
+        signs = 2 * test.target.matrix()[:, test.target.fitted_columns] - 1
         losses = []
         for penalty in penalties:
             slopes, intercepts, _converged = _solve(x, train, 1 / (penalty * train.weight), data.seed, 1e-2)
@@ -73,18 +73,19 @@ class LinearSvc(Penalised):
 def _solve(x: Floats, rows: Rows, strength: float, seed: int, tolerance: float) -> tuple[Floats, Floats, bool]:
     """Slopes and intercepts, for the second of two classes or for each of more, and whether they converged."""
 
-    assert rows.y is not None
-    seen = np.unique(rows.y)
-    slopes, intercepts = np.zeros((x.shape[1], rows.classes)), np.where(np.isin(range(rows.classes), seen), 1.0, -1.0)
+    seen = np.unique(rows.target.values)
+    slopes, intercepts = (
+        np.zeros((x.shape[1], rows.target.classes)),
+        np.where(np.isin(range(rows.target.classes), seen), 1.0, -1.0),
+    )
     converged = True
     if len(seen) > 1:
         model = sklearn.svm.LinearSVC(
             penalty="l1", dual=False, C=strength, tol=tolerance, max_iter=MOST_ITERATIONS, random_state=seed
         )
         with _liblinear:
-            model.fit(x, rows.y, rows.weights)
+            model.fit(x, rows.target.values, rows.weights)
         signs = np.array([-1.0, 1.0]) if len(seen) == 2 else 1.0
         slopes[:, seen], intercepts[seen] = model.coef_.T * signs, model.intercept_ * signs
         converged = model.n_iter_ < MOST_ITERATIONS
-    first = int(rows.classes == 2)
-    return slopes[:, first:], intercepts[first:], converged
+    return slopes[:, rows.target.fitted_columns], intercepts[rows.target.fitted_columns], converged

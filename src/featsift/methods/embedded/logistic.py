@@ -55,7 +55,7 @@ class SparseSoftmax(Penalised):
     def _problems(self, data: Dataset, *sides: Ints) -> list[Softmax]:
         matrices = design(data, *sides, standardize=self.standardize)
         return [
-            Softmax(x, data.y[indices], data.rows.classes, data.rows.take(indices).weights)
+            Softmax(x, data.target.values[indices], data.target.classes, data.rows.take(indices).weights)
             for x, indices in zip(matrices, sides, strict=True)
         ]
 

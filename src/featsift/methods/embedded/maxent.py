@@ -35,10 +35,10 @@ class Maxent(SparseSoftmax):
 
     def _functions(self, coded: Dataset, bins: Bins, model: Coefficients) -> pl.DataFrame:
         """Each function's weight, and its expectation in the data and under the model."""
-        rows, classes = coded.rows, [str(name) for name in (coded.target and coded.target.classes) or ()]
+        rows, classes = coded.rows, [str(name) for name in (coded.target.record and coded.target.record.classes) or ()]
         (problem,) = self._problems(coded, np.arange(len(rows)))
-        share = (np.ones(len(rows)) if rows.weights is None else rows.weights)[:, None] / rows.weight
-        weights: Floats = model.slopes if rows.classes > 2 else np.column_stack([0 * model.slopes, model.slopes])
+        share = rows.shares[:, None]
+        weights: Floats = model.slopes if rows.target.classes > 2 else np.column_stack([0 * model.slopes, model.slopes])
         functions = [(name, _label(bins, name, int(code or 0))) for name, code in coded.layout.encoded_names()]
         return pl.DataFrame(
             {
@@ -46,7 +46,7 @@ class Maxent(SparseSoftmax):
                 "bin": [label for _, label in functions for _ in classes],
                 "class": classes * len(functions),
                 "weight": weights.ravel(),
-                "empirical": (coded.matrix.T @ (rows.target_matrix() * share)).ravel(),
+                "empirical": (coded.matrix.T @ (rows.target.matrix() * share)).ravel(),
                 "expected": (coded.matrix.T @ (problem.chances(model) * share)).ravel(),
             }
         )

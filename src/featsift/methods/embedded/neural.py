@@ -8,8 +8,8 @@ from pydantic import Field
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import completed, design
 from featsift.execution.progress import working
-from featsift.methods.embedded.penalised import Curve
 from featsift.methods.ranking import Evidence, Ranker
+from featsift.models.curve import Curve
 from featsift.models.network import Network, one_blas_thread
 from featsift.statistics.ties import best_first
 
@@ -35,13 +35,13 @@ class Neural(Ranker):
         indices = data.folds.indices(data.splits[-1])
         train, test = map(data.rows.take, indices)
         x, held_x = map(np.ascontiguousarray, design(data, *indices, standardize=True))
-        y, held_y = train.target_matrix(), test.target_matrix()
-        if not train.classes:
+        y, held_y = train.target.matrix(), test.target.matrix()
+        if not train.target.classes:
             completed([y, held_y], train.weights, standardize=True)
-        weights = np.ones(len(x)) if train.weights is None else train.weights / train.weights.mean()
-        held_weights = np.ones(len(held_x)) if test.weights is None else test.weights / test.weights.mean()
+        weights = train.shares * len(train)
+        held_weights = test.shares * len(test)
         rng = np.random.default_rng(data.seed)
-        network = Network(data.layout.owner, self.hidden, y.shape[1], train.classes > 0, rng)
+        network = Network(data.layout.owner, self.hidden, y.shape[1], train.target.classes > 0, rng)
         varies = ~np.logical_and.reduceat(data.profile.constant, data.layout.starts)
         survived, last_size = np.zeros((2, len(data.columns)))
         losses = []
@@ -57,7 +57,7 @@ class Neural(Ranker):
                     break
         # Each held-out row stands in for a fold. The curve wants the sparsest network first.
         curve, penalties = Curve(np.column_stack(losses[::-1])), PENALTIES[: len(losses)][::-1]
-        index = curve.one_se if (survived >= penalties[curve.one_se]).any() else curve.best
+        index, _ = curve.choose("one_se", lambda at: bool((survived >= penalties[at]).any()))
         chosen = float(penalties[index])
         uncut = all(value is None for value in self._cut_offs().values())
         gone = f"the network let go of it before the penalty reached {chosen:.3g}, where it predicts well enough"

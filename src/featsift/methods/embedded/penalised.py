@@ -1,9 +1,8 @@
 """What penalised models share: choosing the penalty by cross-validation, and turning coefficients into evidence."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, Literal
+from functools import cache, partial
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -13,45 +12,13 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.execution.parallel import each
 from featsift.methods.ranking import Evidence, Ranker, Uncut
+from featsift.models.curve import Curve, Rule
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING
 
 # Given a split, some penalties (falling) and the state it last returned: the held-out errors, and its new state.
 Walk = Callable[[Split, Floats, Any], tuple[Floats, Any]]
-
-
-@dataclass(frozen=True)
-class Curve:
-    """Held-out errors, folds by candidates. The candidates run from the simplest model to the richest."""
-
-    errors: Floats
-
-    @property
-    def mean(self) -> Floats:
-        return np.asarray(self.errors.mean(axis=0))
-
-    @property
-    def standard_error(self) -> Floats:
-        return np.asarray(self.errors.std(axis=0, ddof=1) / np.sqrt(len(self.errors)))
-
-    @property
-    def best(self) -> int:
-        return self._first_within(float(np.min(self.mean)))
-
-    @property
-    def one_se(self) -> int:
-        return self._first_within(float(self.mean[self.best] + self.standard_error[self.best]))
-
-    def _first_within(self, limit: float) -> int:
-        return int(np.argmax(self.mean <= limit + ROUNDING * np.abs(self.mean).max()))
-
-    def table(self, chosen: int, **candidates: Floats) -> pl.DataFrame:
-        reached = np.arange(self.errors.shape[1])
-        return pl.DataFrame(
-            {name: values[reached] for name, values in candidates.items()}
-            | {"error": self.mean, "standard_error": self.standard_error, "chosen": reached == chosen}
-        )
 
 
 def walk_path(data: Dataset, penalties: Floats, walk: Walk, stride: int) -> Curve:
@@ -80,22 +47,16 @@ class Penalised(Ranker):
     family = "embed"
     uncut: ClassVar[Uncut] = "all"
 
-    rule: Literal["one_se", "best"] = Field(
+    rule: Rule = Field(
         "one_se", description="Take the strongest penalty within one standard error of the best, or the best."
     )
     standardize: bool = Field(True, description="Scale each column to unit variance first.")
 
     def _choose(self, curve: Curve, solve: Callable[[int], Floats]) -> tuple[int, Floats, list[RunWarning]]:
-        """The place on the path that the rule takes, and its coefficients. The path starts at the empty model."""
-        index = curve.one_se if self.rule == "one_se" else curve.best
-        coefficients = solve(index)
-        if coefficients.any() or index == curve.best:
-            return index, coefficients, []
-        message = (
-            "the one-standard-error rule would keep no column, so the best penalty was taken; "
-            "the evidence for these columns is weak."
-        )
-        return curve.best, solve(curve.best), [RunWarning(code="weak_signal", message=message)]
+        """The index on the path that the rule takes, and its coefficients. The path starts at the empty model."""
+        solved = cache(solve)
+        index, warnings = curve.choose(self.rule, lambda at: bool(solved(at).any()))
+        return index, solved(index), warnings
 
     def _weigh(
         self,
@@ -105,7 +66,7 @@ class Penalised(Ranker):
         path: pl.DataFrame | None = None,
         warnings: Sequence[RunWarning] = (),
     ) -> Evidence:
-        """From slots x targets coefficients. A column scores the length of all its coefficients together."""
+        """`coefficients` is encoded columns x targets. A column's score is the norm of all its coefficients."""
         layout = data.layout
         score = np.sqrt(layout.total((coefficients**2).sum(axis=1)))
         high, low = layout.largest(coefficients.max(axis=1)), -layout.largest(-coefficients.min(axis=1))
@@ -127,7 +88,7 @@ def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
     """Every coefficient that is not 0."""
     encoded, targets = np.nonzero(coefficients)
     names = list(data.layout.encoded_names())
-    classes = data.target.classes[-coefficients.shape[1] :] if data.target and data.target.classes else None
+    classes = record.classes[-coefficients.shape[1] :] if (record := data.target.record) and record.classes else None
     return pl.DataFrame(
         {
             "feature": [names[encoded_column][0] for encoded_column in encoded],

@@ -36,7 +36,7 @@ class Permutation(Ranker):
 
     method: Literal["permutation"] = "permutation"
     model: ModelName = Field("forest", description="The model to fit on each split.")
-    repeats: int = Field(2, ge=1, description="How many times to deal the rows into folds and shuffle afresh.")
+    repeats: int = Field(2, ge=1, description="How many times to divide the rows into folds and shuffle afresh.")
     together: float | None = Field(
         None, gt=0, le=1, description="Shuffle as one the columns that a chain of correlations this strong links."
     )
@@ -48,7 +48,7 @@ class Permutation(Ranker):
         splits = [(repeat, split) for repeat in range(self.repeats) for split in _repeated_folds(data, repeat).splits]
         found = each(partial(self._shuffle, data, bundle), list(enumerate(splits)), "shuffling columns")
         scores, chances, falls = (np.array(part) for part in zip(*found, strict=True))
-        measure = "balanced accuracy" if data.rows.classes else "R squared"
+        measure = "balanced accuracy" if data.target.classes else "R squared"
         unshuffled, label, warnings = float(scores.mean()), f"decrease in held-out {measure}", []
         if unshuffled >= SMALLEST_SCORE:
             falls, label = falls / unshuffled, f"relative {label}"
@@ -73,8 +73,8 @@ class Permutation(Ranker):
         train, test = _repeated_folds(data, repeat).indices(split)
         random = np.random.default_rng([data.seed, number])
         trained = Trained.of(data, self.model, np.arange(len(bundle)), train, test, int(random.integers(2**31)))
-        measure = BalancedAccuracy(data, train, test) if data.rows.classes else RSquared(data, test)
-        chance = 1 / len(np.unique(data.y[test])) if data.rows.classes else 0.0
+        measure = BalancedAccuracy(data, train, test) if data.target.classes else RSquared(data, test)
+        chance = 1 / len(np.unique(data.target.values[test])) if data.target.classes else 0.0
         falls = decreases(trained, measure, bundle[data.layout.owner], random.permutation(len(test)))
         # What is left of equal losses, summed in another order, is no decrease.
         return trained.score(measure), chance, falls.round(14)
@@ -82,7 +82,7 @@ class Permutation(Ranker):
 
 def _repeated_folds(data: Dataset, repeat: int) -> Folds:
     """The run's own folds, then others by the same rules."""
-    return data.remember(("folds", repeat), partial(make_folds, data.rows, data.fold_count, data.seed + repeat))
+    return data.remember(("folds", repeat), partial(make_folds, data.rows, data.folds.count, data.seed + repeat))
 
 
 def _bundles(data: Dataset, threshold: float) -> Ints:

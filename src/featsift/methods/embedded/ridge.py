@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split
 from featsift.methods.embedded.penalised import Penalised, walk_path
 from featsift.methods.ranking import Evidence
@@ -26,7 +27,7 @@ class _Solver:
 
 
 def _walk(data: Dataset, standardize: bool, split: Split, alphas: Floats, _: None) -> tuple[Floats, None]:
-    train, test = data.linear_fold(split, standardize)
+    train, test = least_squares_fold(data, split, standardize)
     solve = _Solver(train)
     return np.array([test.error(solve(alpha)) for alpha in alphas]), None
 
@@ -45,7 +46,7 @@ class Ridge(Penalised):
     )
 
     def evidence(self, data: Dataset) -> Evidence:
-        system = data.linear(self.standardize)
+        system = least_squares(data, self.standardize)
         solve = _Solver(system)
         if self.alpha is not None or not solve.values.size:
             return self._weigh(data, solve(self.alpha or 0.0), {"alpha": self.alpha or 0.0})

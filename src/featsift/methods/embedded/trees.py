@@ -12,7 +12,8 @@ from featsift.errors import InputError, quoted
 from featsift.execution.parallel import each
 from featsift.execution.progress import working
 from featsift.methods.ranking import Evidence, Ranker, Uncut
-from featsift.models.estimators import TREES, forest_settings, lightgbm_settings, shares
+from featsift.models.boosting import BoostedTrees, lightgbm_settings
+from featsift.models.estimators import TREES, forest_settings, shares
 from featsift.models.tree_rows import tree_rows
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import TargetRecord
@@ -66,14 +67,16 @@ class _Forest(_Trees):
 
     def _grove(self, data: Dataset, trees: Ints) -> Floats:
         rows = tree_rows(data)
-        forest = self._kinds()[bool(rows.classes)](
+        forest = self._kinds()[bool(rows.target.classes)](
             len(trees),
-            criterion=self.criterion if rows.classes else "squared_error",
+            criterion=self.criterion if rows.target.classes else "squared_error",
             max_depth=self.max_depth,
             random_state=int(np.random.default_rng([data.seed, int(trees[0])]).integers(2**31)),
-            **forest_settings(bool(rows.classes), len(rows.y)),
+            **forest_settings(bool(rows.target.classes), len(rows.x)),
         )
-        return np.asarray(len(trees) * forest.fit(rows.x, rows.y, sample_weight=rows.weights).feature_importances_)
+        return np.asarray(
+            len(trees) * forest.fit(rows.x, rows.target.values, sample_weight=rows.weights).feature_importances_
+        )
 
     def _kinds(self) -> tuple[type, type]:
         """scikit-learn's regressor and classifier."""
@@ -117,16 +120,15 @@ class Gbdt(_Trees):
 
         rows = tree_rows(data)
         settings = {
-            **lightgbm_settings(data.seed, len(rows.y)),
-            **rows.objective,
+            **lightgbm_settings(data.seed, len(rows.x)),
             "max_depth": self.max_depth or -1,
             # Small steps, on a few columns at a time, let near copies share the credit and give less of it to noise.
             "learning_rate": 0.05,
             "colsample_bytree": float(np.clip(FEWEST_COLUMNS / len(rows.columns), 0.3, 1.0)),
         }
-        booster = lightgbm.Booster(settings, lightgbm.Dataset(rows.x, rows.y, weight=rows.weights, params=settings))
+        trees = BoostedTrees(lightgbm.Dataset(rows.x, params=settings), rows.target.loss(rows.weights), settings)
         with working("boosting", self.trees) as advance:
             for _ in range(self.trees):
-                booster.update()
+                trees.grow()
                 advance(1)
-        return np.asarray(booster.feature_importance("gain"), dtype=np.float64)
+        return trees.gains()

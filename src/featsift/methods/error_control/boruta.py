@@ -11,17 +11,19 @@ from featsift.dataset.dataset import Dataset
 from featsift.deferred import lightgbm, scipy
 from featsift.errors import counted, listed
 from featsift.execution.parallel import each
-from featsift.methods.base import Fit, Method, selection
-from featsift.models.estimators import lightgbm_settings, shares
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit, selection
+from featsift.models.boosting import BoostedTrees, lightgbm_settings
+from featsift.models.estimators import shares
 from featsift.models.tree_rows import tree_rows
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import best_first
 
 FEWEST_SHADOWS = 30
-# For each class, so that a column that marks just one is nearly sure to be offered to a tree of that class.
+# Trees for each class. Each tree sees only some columns, and a column that marks one class must meet that class's.
 FEWEST_TREES = 8
-# Verdicts are reached after every so many rounds, which can then run side by side.
+# Columns are confirmed or rejected only after every so many rounds, so that those rounds can run side by side.
 FIRST_STAGE, STAGE = 6, 4
 # Bins are learnt from this many quantiles of each column, so that no round sorts the rows again.
 QUANTILES = 128
@@ -32,7 +34,7 @@ class Round(TypedDict):
     bar: float  # the best shadow's
 
 
-class _Trial:
+class _Tally:
     """The tally so far, for each column that varies."""
 
     def __init__(self, count: int) -> None:
@@ -77,22 +79,22 @@ class Boruta(Method):
     significance: float = Field(0.05, gt=0, lt=0.5, description="The level of the tests that confirm and reject.")
 
     def _fit(self, data: Dataset) -> Fit:
-        trial = _Trial(len(tree_rows(data).columns))
+        tally = _Tally(len(tree_rows(data).columns))
         recalled = [cast("Round", entry) for entry in data.journal.recall()]
         for stage in np.split(np.arange(self.rounds), range(FIRST_STAGE, self.rounds, STAGE)):
-            if not trial.undecided.any():
+            if not tally.undecided.any():
                 break
             done = recalled[stage[0] : stage[-1] + 1]
-            work = partial(self._round, data, np.flatnonzero(~trial.rejected))
+            work = partial(self._round, data, np.flatnonzero(~tally.rejected))
             fresh = each(
-                work, stage[len(done) :].tolist(), f"{counted(int(trial.undecided.sum()), 'column')} undecided"
+                work, stage[len(done) :].tolist(), f"{counted(int(tally.undecided.sum()), 'column')} undecided"
             )
             for found in fresh:
                 data.journal.record(cast("JsonValue", found))
             for found in done + fresh:
-                trial.add(found)
-            trial.decide(self.significance)
-        return _verdicts(data, trial)
+                tally.add(found)
+            tally.decide(self.significance)
+        return _as_fit(data, tally)
 
     def _round(self, data: Dataset, playing: Ints, number: int) -> Round:
 
@@ -101,7 +103,7 @@ class Boruta(Method):
         # Rejected columns keep their shadows: the luckiest of many columns must face the luckiest of as many.
         copies = -(-FEWEST_SHADOWS // width)
         sources = np.concatenate([playing, np.tile(np.arange(width), copies)])
-        # LightGBM gives a tied split to the earlier slot, so no side may always come first.
+        # LightGBM gives a tied split to the earlier column, so no side may always come first.
         index = random.permutation(len(sources))
         x = np.empty((len(sources), height), dtype=np.float32)
         x[index[: len(playing)]] = rows.x.T[playing]
@@ -109,7 +111,6 @@ class Boruta(Method):
             x[shadows] = rows.x.T[:, random.permutation(height)]
         settings = {
             **lightgbm_settings(int(random.integers(2**31)), height),
-            **rows.objective,
             # Many small, coarse trees: the question is whether a column helps at all, not how much.
             "max_bin": min(max(height // 128, 15), 63),
             "num_leaves": 16,
@@ -119,11 +120,9 @@ class Boruta(Method):
             "subsample_freq": 1,
         }
         bins = lightgbm.Dataset(_quantiles(data)[:, sources[np.argsort(index)]], params=settings)
-        table = lightgbm.Dataset(x.T, rows.y, reference=bins, weight=rows.weights, params=settings)
-        booster = lightgbm.Booster(settings, table)
-        for _ in range(max(self.trees // booster.num_model_per_iteration(), FEWEST_TREES)):
-            booster.update()
-        gains = shares(booster.feature_importance("gain"))[index]
+        table = lightgbm.Dataset(x.T, reference=bins, params=settings)
+        trees = BoostedTrees(table, rows.target.loss(rows.weights), settings)
+        gains = shares(trees.grow(max(self.trees // trees.outputs, FEWEST_TREES)).gains())[index]
         return Round(importances=gains[: len(playing)].tolist(), bar=float(gains[len(playing) :].max()))
 
 
@@ -138,31 +137,31 @@ def _quantiles(data: Dataset) -> Floats:
     return data.remember("tree quantiles", compute)
 
 
-def _verdicts(data: Dataset, trial: _Trial) -> Fit:
+def _as_fit(data: Dataset, tally: _Tally) -> Fit:
     varying, count = tree_rows(data).columns, len(data.columns)
     hits, rounds = np.zeros((2, count), dtype=np.intp)
-    hits[varying], rounds[varying] = trial.hits, trial.rounds
+    hits[varying], rounds[varying] = tally.hits, tally.rounds
     score, status = np.zeros(count), np.full(count, "rejected", dtype="U9")
-    score[varying] = trial.total / trial.rounds
-    status[varying[trial.confirmed]], status[varying[trial.undecided]] = "confirmed", "tentative"
+    score[varying] = tally.total / tally.rounds
+    status[varying[tally.confirmed]], status[varying[tally.undecided]] = "confirmed", "tentative"
     tentative = status == "tentative"
     kept = (status == "confirmed") | (tentative & (2 * hits > rounds))
     reasons = [
-        f"{verdict}: it beat the best shadow in {won} of {counted(played, 'round')}"
-        + (f", which is {'' if stays else 'not '}more than half" if verdict == "tentative" else "")
+        f"{decision}: it beat the best shadow in {won} of {counted(played, 'round')}"
+        + (f", which is {'' if stays else 'not '}more than half" if decision == "tentative" else "")
         if played
         else "rejected: it has the same value in every row, or none"
-        for verdict, won, played, stays in zip(status, hits.tolist(), rounds.tolist(), kept, strict=True)
+        for decision, won, played, stays in zip(status, hits.tolist(), rounds.tolist(), kept, strict=True)
     ]
     warnings = []
     if tentative.any():
         message = (
-            f"{counted(int(tentative.sum()), 'column')} stayed tentative after {counted(len(trial.bars), 'round')}: "
+            f"{counted(int(tentative.sum()), 'column')} stayed tentative after {counted(len(tally.bars), 'round')}: "
             f"{listed(data.columns[column] for column in np.flatnonzero(tentative))}. "
             f"Kept for winning most rounds: {int((tentative & kept).sum())}. More `rounds` may settle them."
         )
         warnings.append(RunWarning(code="tentative", message=message))
     order = best_first(kept * 1.0, (status != "rejected") * 1.0, score)
     fit = selection(data, score, kept, reasons, order=order, extra={"status": status, "hits": hits, "rounds": rounds})
-    shadows = {"round": range(1, len(trial.bars) + 1), "best_shadow": trial.bars}
+    shadows = {"round": range(1, len(tally.bars) + 1), "best_shadow": tally.bars}
     return fit.plus({"shadows": pl.DataFrame(shadows, {"round": pl.Int64, "best_shadow": pl.Float64})}, None, warnings)

@@ -54,7 +54,7 @@ def _power(matrix: Floats, exponent: float) -> Floats:
 
 
 def augment(system: Linear, encoded: Ints, rng: np.random.Generator) -> Augmented:
-    """For standardised, linearly independent slots, and more than twice as many rows."""
+    """For standardised, linearly independent columns, and more than twice as many rows."""
     gram, xy, width = system.gram(encoded), system.xy[encoded], len(encoded)
     s, inverse = separations(gram), np.linalg.inv(gram)
     slopes = inverse @ xy

@@ -10,9 +10,9 @@ FEWEST_ROWS = 4
 
 
 def halves(rows: Rows, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """The places of each half. Groups stay whole, and each class is shared out evenly.
+    """The row indices of each half. Groups stay whole, and each class is shared out evenly.
 
-    scikit-learn's stratified group splitter deals unequal groups the same way whatever the seed, so it will not do.
+    scikit-learn's stratified group splitter assigns unequal groups the same way whatever the seed, so it will not do.
     """
     if len(rows) < FEWEST_ROWS:
         raise InputError(f"halving the rows needs at least {FEWEST_ROWS} of them. Add data.")
@@ -21,10 +21,10 @@ def halves(rows: Rows, rng: np.random.Generator) -> tuple[Ints, Ints]:
     if units < 2:
         raise InputError("halving the rows needs two groups, and columns.group has one. Name another, or none.")
     stratum = np.zeros(units, dtype=np.intp)
-    if rows.classes and rows.y is not None:
+    if (strata := rows.target.strata) is not None:
         # A group goes with the rarest class in it.
-        rarity = np.argsort(np.argsort(-np.bincount(rows.y), kind="stable"))
-        np.maximum.at(stratum, unit, rarity[rows.y])
+        rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+        np.maximum.at(stratum, unit, rarity[strata])
     shuffled = rng.permutation(units)
     second = np.zeros(units, dtype=bool)
     second[shuffled[np.argsort(stratum[shuffled], kind="stable")][1::2]] = True

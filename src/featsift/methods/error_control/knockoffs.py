@@ -7,12 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
 from featsift.methods.error_control.fixed_x import augment
 from featsift.methods.error_control.halves import halves
+from featsift.methods.fit import Fit, selection
 from featsift.models.solvers.quadratic import descend
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import RunWarning
@@ -70,7 +72,7 @@ class Knockoffs(Method):
 
     def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[RunWarning]]:
         """All the data, or where rows are too few, one half of them with the best columns of the other half."""
-        sizes, spare = np.array([len(own) for own in independent_encoded(data)]), SPARE_ROWS + data.rows.target_width
+        sizes, spare = np.array([len(own) for own in independent_encoded(data)]), SPARE_ROWS + data.target.width
         if 2 * sizes.sum() + spare <= len(data.rows):
             return data, []
         testing, screening = halves(data.rows, rng)
@@ -85,7 +87,7 @@ class Knockoffs(Method):
             f"knockoffs needs two rows for each encoded column, so half the rows chose {len(passed):,} of the "
             "columns and the other half tested them. A kept column may stand in for a true one that was screened out."
         )
-        tested = data.only(data.columns[column] for column in passed).subset(testing)
+        tested = data.at(passed).subset(testing)
         return tested, [RunWarning(code="screened", message=message)]
 
     def _bar(self, leads: Floats) -> float:
@@ -100,9 +102,9 @@ class Knockoffs(Method):
             return "constant, or an exact linear combination of other columns, so it can have no knockoff"
         if lead <= 0:
             return "its knockoff does better" if lead else "the Lasso uses neither it nor its knockoff"
-        verdict = "too few columns do so" if np.isinf(bar) else f"{bar:.4g} is needed"
+        needed = "too few columns do so" if np.isinf(bar) else f"{bar:.4g} is needed"
         joint = "and" if lead >= bar else "but"
-        return f"leads its knockoff by {lead:.4g}, {joint} {verdict} for a false discovery rate of {self.fdr:g}"
+        return f"leads its knockoff by {lead:.4g}, {joint} {needed} for a false discovery rate of {self.fdr:g}"
 
     def _caveats(self, data: Dataset, rivals: int, bar: float) -> list[RunWarning]:
         warnings = []
@@ -122,7 +124,7 @@ class Knockoffs(Method):
 
 def _leads(data: Dataset, rng: np.random.Generator) -> Floats:
     """The size of each column's Lasso coefficients less that of its knockoff's. NaN where it can have none."""
-    system, own = data.linear(standardize=True), independent_encoded(data)
+    system, own = least_squares(data, standardize=True), independent_encoded(data)
     basis = Basis(system.gram())
     # The target must have no say in which of several dependent columns stays.
     for column in best_first(data.must_keep * 1.0):

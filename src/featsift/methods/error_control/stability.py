@@ -12,14 +12,14 @@ from pydantic import Field, model_validator
 from featsift.dataset.dataset import Dataset
 from featsift.errors import InputError
 from featsift.execution.parallel import each
-from featsift.methods.base import Fit, Method
+from featsift.methods.base import Method
 from featsift.methods.embedded.lasso import Lasso
 from featsift.methods.embedded.logistic import Logistic
 from featsift.methods.embedded.penalised import Penalised
 from featsift.methods.error_control.halves import halves
+from featsift.methods.fit import Fit, with_remarks
 from featsift.methods.nesting import Nest, Nested, fit_member, passed_on
 from featsift.methods.ranking import Evidence, Ranker
-from featsift.methods.reasons import with_remarks
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, at_least, best_first
@@ -68,7 +68,7 @@ class Stability(Nest, Ranker):
         rng = np.random.default_rng(data.seed)
         # Seeds travel to the workers, not lists of rows.
         draws = [(seed, side) for seed in rng.integers(2**32, size=self.subsamples // 2).tolist() for side in (0, 1)]
-        given = self.base or (Logistic() if data.rows.classes else Lasso())
+        given = self.base or (Logistic() if data.target.classes else Lasso())
         most = self._most_picks(data)
         base, warnings = _settled(given, data)
         found = each(partial(_picks, base, data), draws, "fitting subsamples")
@@ -134,8 +134,8 @@ def _settled(base: Method, data: Dataset) -> tuple[Method, list[RunWarning]]:
 def _without_strays(turns: Floats, most: int, share: float) -> int:
     """The most picks a subsample may make, so that few of them fall on columns that are not stable.
 
-    A penalty chosen for prediction lets in so much noise that some of it is picked every time. Few is a tenth of the
-    unstable columns, or less where that many picks would have a bound of more than one false column.
+    A penalty chosen for prediction lets in so much noise that some of it is picked every time. So picks of
+    unstable columns are limited to a tenth of those columns, and to as many as keep the bound at one false column.
     Room is left for every column that was stable without a limit, or equally good ones would crowd each other out.
     """
     most = min(most, int(turns[np.isfinite(turns)].max(initial=0)))

@@ -1,1 +1,1 @@
-"""Methods that judge columns without fitting a model."""
+"""Methods that score columns without fitting a model."""

@@ -55,7 +55,7 @@ class Chi2(Binning, TestedRanker):
         )
 
     def _as_tables(self, data: Dataset) -> tuple[Floats, Floats]:
-        counts = count(data, bins_of(data, self.bins or usual_count(data, ways=2), self.sample), data.y)
+        counts = count(data, bins_of(data, self.bins or usual_count(data, ways=2), self.sample), data.target.values)
         expected = np.outer(counts.table.sum(axis=1), counts.label_totals / counts.label_totals.sum())
         return counts.total(ratio((counts.table - expected) ** 2, expected).sum(axis=1)), counts.freedom
 

@@ -12,7 +12,8 @@ from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.measures.ranks import RankCorrelations, rank_association
 from featsift.errors import quoted
 from featsift.execution.progress import working
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit, selection
 from featsift.methods.preference import PREFERRED, chance_lead, published
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.ties import ROUNDING, above, best_first, tiers
@@ -43,7 +44,7 @@ class Correlation(Method):
             data = binned(data, bins_of(data, usual_count(data, ways=3), sample=None))
         by_rank = self.measure == "spearman"
         pairs = RankCorrelations(data) if by_rank else Correlations(data)
-        if data.target is None:
+        if not data.target:
             merits = {"has fewer missing values": complete, "repeats the other columns less": _novelty(data, pairs)}
         else:
             # A column says nothing about the rows where it is missing.

@@ -10,8 +10,9 @@ from featsift.dataset.measures.bins import bins_of, target_bins
 from featsift.dataset.measures.counts import Counts, count
 from featsift.dataset.measures.information import information
 from featsift.errors import InputError
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
 from featsift.methods.filters.binning import Binning
+from featsift.methods.fit import Fit, selection
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import ratio
@@ -37,7 +38,7 @@ class Drift(Binning, Method):
 
     def _fit(self, data: Dataset) -> Fit:
         late = self._late_rows(data)
-        psi, p_value, moved = self._judge(count(data, bins_of(data, self.bins, self.sample), late))
+        psi, p_value, moved = self._compare(count(data, bins_of(data, self.bins, self.sample), late))
         reasons = []
         for index, unstable, high in zip(psi, moved, above(psi, self.threshold), strict=True):
             excuse = ", but so few rows could give that by chance" if high and not unstable else ""
@@ -55,7 +56,7 @@ class Drift(Binning, Method):
         last_early = moments[np.abs(np.cumsum(sizes)[:-1] - (1 - self.late) * len(time)).argmin()]
         return np.asarray(time > last_early, dtype=np.intp)
 
-    def _judge(self, counts: Counts) -> tuple[Floats, Floats, Mask]:
+    def _compare(self, counts: Counts) -> tuple[Floats, Floats, Mask]:
         table, totals = counts.table, counts.label_totals
         share = table / totals
         # An empty side would make the index infinite. It gets half a row, or the other side's share if that is less.
@@ -66,11 +67,11 @@ class Drift(Binning, Method):
         return psi, p_value, above(psi, self.threshold) & (p_value <= FALSE_ALARM / len(psi))
 
     def _sorted_by_target(self, data: Dataset, late: Ints) -> list[RunWarning]:
-        if data.target is None or data.rows.time is not None:
+        if not data.target or data.rows.time is not None:
             return []
         labels = target_bins(data, self.bins)
         table = np.column_stack([np.bincount(labels, late == side) for side in (0, 1)])
-        if not self._judge(Counts(table * 1.0, np.array([len(table)])))[2].item():
+        if not self._compare(Counts(table * 1.0, np.array([len(table)])))[2].item():
             return []
         message = (
             "the target itself shifts along the file. If the file is sorted by it, drift drops the best columns; "

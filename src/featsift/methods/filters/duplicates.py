@@ -7,7 +7,8 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.digests import Digests
 from featsift.errors import counted, quoted
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit, selection
 from featsift.methods.preference import published
 from featsift.statistics.ties import best_first
 

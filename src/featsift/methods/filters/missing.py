@@ -7,14 +7,15 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit, selection
 from featsift.replay.encoding import as_levels
 from featsift.statistics.sums import Sums
 from featsift.statistics.ties import above
 
 
 def _absent_weight(batch: Batch) -> Sums:
-    weights = np.ones(len(batch.rows)) if batch.rows.weights is None else batch.rows.weights
+    weights = batch.rows.weights_or_ones
     return Sums(np.array([weights @ as_levels(column).is_null().to_numpy() for column in batch.frame.iter_columns()]))
 
 

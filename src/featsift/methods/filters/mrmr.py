@@ -9,14 +9,13 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import usual_count
 from featsift.errors import quoted
 from featsift.execution.progress import working
-from featsift.methods.base import Fit
 from featsift.methods.filters.binning import Binning
 from featsift.methods.filters.criteria import CorrelationQuotient, Criterion, InformationDifference, JointInformation
+from featsift.methods.fit import Fit, with_remarks
 from featsift.methods.ranking import Evidence, Ranker
-from featsift.methods.reasons import with_remarks
 from featsift.statistics.ties import at_least, best_first
 
-# A pick that repeats this share of a column is named as its cause, even where the column had little to lose.
+# A pick that repeats this share of a column is named in its reason, even if the column was weak anyway.
 PLAIN_OVERLAP = 0.5
 
 

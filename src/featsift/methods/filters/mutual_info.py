@@ -70,6 +70,8 @@ class MutualInfo(Binning, TestedRanker):
 
 
 def _by_neighbours(data: Dataset, labels: Ints, group: Ints) -> Floats:
-    columns = whole_columns(data.only(data.columns[column] for column in group))
-    is_class = data.rows.classes > 0
-    return np.array([neighbour_information(as_floats(one), data.y, is_class, labels, data.seed) for one in columns])
+    columns = whole_columns(data.at(group))
+    is_class = data.target.classes > 0
+    return np.array(
+        [neighbour_information(as_floats(one), data.target.values, is_class, labels, data.seed) for one in columns]
+    )

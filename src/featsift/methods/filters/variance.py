@@ -7,7 +7,8 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.majority import majority_share
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit, selection
 from featsift.statistics.ties import above
 
 

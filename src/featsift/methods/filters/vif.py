@@ -6,19 +6,21 @@ import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted, quoted
 from featsift.execution.progress import working
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import Fit, selection
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block
 from featsift.statistics.ties import above, best_first
 
 # Taking out a column with a larger VIF cancels too many digits, so the inverse is then made afresh.
 LARGEST_UPDATED = 1e5
-# An inverse has fewer good digits than the scores that the usual policy for ties is made for.
-TIED = 1e-6
+# How far the entries of an inverted correlation matrix may be off, as a share of the largest.
+INVERSE_NOISE = 1e-6
 
 
 class _Inflation:
@@ -59,11 +61,11 @@ class _Inflation:
             self._inverse -= cross.T @ np.linalg.solve(own, cross)
 
     def chief_predictor(self, encoded: Ints) -> int | None:
-        """The column with the largest standardised coefficient where these slots are regressed on those left."""
+        """The column with the largest standardised coefficient where `encoded` is regressed on those left."""
         if not self.encoded:
             return None
         weights = np.abs(self._inverse @ block(self._correlations, self._all_encoded(), encoded)).max(axis=1)
-        return int(np.repeat(list(self.encoded), self._sizes())[np.argmax(weights >= weights.max() * (1 - TIED))])
+        return int(np.repeat(list(self.encoded), self._sizes())[best_first(weights, noise=INVERSE_NOISE)[0]])
 
 
 class Vif(Method):
@@ -87,8 +89,8 @@ class Vif(Method):
                 f"{counted(len(data.rows), 'row')} and {width:,} encoded columns. Use `correlation`, or put a filter "
                 f"first, such as {{method: mrmr, k: {max(len(data.rows) // 4, 1)}}}."
             )
-        correlations = data.linear(standardize=True).gram()
-        says = np.zeros(len(encoded)) if data.target is None else with_target(data).strength
+        correlations = least_squares(data, standardize=True).gram()
+        says = np.zeros(len(encoded)) if not data.target else with_target(data).strength
         # Of columns that make each other exactly, or that tie, the last in this order goes.
         order = best_first(data.must_keep * 1.0, says).tolist()
         basis = Basis(correlations)
@@ -124,5 +126,5 @@ class Vif(Method):
                 rivals = columns[above(vif[columns], self.threshold) & ~data.must_keep[columns]]
                 if not rivals.size:
                     break
-                inflation.remove(int(rivals[vif[rivals] >= vif[rivals].max() * (1 - TIED)][-1]))
+                inflation.remove(int(rivals[best_first(-vif[rivals], noise=INVERSE_NOISE)[-1]]))
                 advance(1)

@@ -8,7 +8,7 @@ from pydantic import Field
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
 from featsift.deferred import sklearn
-from featsift.methods.base import Fit
+from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components
 from featsift.models.network import one_blas_thread
 from featsift.replay.ops import Layer

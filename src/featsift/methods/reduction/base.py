@@ -7,7 +7,8 @@ import polars as pl
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.methods.base import LISTED_IN_KEEP, Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.replay.encoding import Floats
 from featsift.replay.ops import Layer, Project
 from featsift.schemas.manifest import RunWarning
@@ -54,7 +55,7 @@ class Reducer(Method):
         bias: Floats | None = None,
         layers: Sequence[Layer] = (),
     ) -> Fit:
-        """`loadings` is slots x components, on the columns as divided by `scale`."""
+        """`loadings` is encoded columns x components, on the columns as divided by `scale`."""
         count = len(layers[-1].bias) if layers else loadings.shape[1]
         outputs = [f"{self.name}_{number + 1}" for number in range(count)]
         op = Project(

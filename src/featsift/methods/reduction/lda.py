@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares
 from featsift.errors import InputError, quoted
-from featsift.methods.base import Fit
+from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import TargetRecord
@@ -41,9 +42,9 @@ class Lda(Reducer):
             )
 
     def _reduce(self, data: Dataset) -> Fit:
-        system = data.linear(standardize=True)
+        system = least_squares(data, standardize=True)
         spread, axes = eigen(system.yy)
-        to_classes = (axes / np.sqrt(spread))[:, : data.rows.classes - 1]
+        to_classes = (axes / np.sqrt(spread))[:, : data.target.classes - 1]
         between = system.xy @ to_classes  # the covariance of the class means is between @ between.T
         within = np.sqrt(np.maximum(system.variance - (between**2).sum(axis=1), 1e-12))
         varies = system.variance > 0
@@ -54,7 +55,7 @@ class Lda(Reducer):
             residual = None
             scatter = (system.gram() - between @ between.T) / np.outer(within, within)
         between = between / within[:, None]
-        spare = system.count - data.rows.classes
+        spare = system.count - data.target.classes
         shrinkage = self.shrinkage
         if shrinkage is None:
             shrinkage = _oracle_shrinkage(scatter, int(varies.sum()), spare) if varies.sum() >= spare else 0.0

@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares
 from featsift.errors import quoted
-from featsift.methods.base import Fit
+from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.linear import Linear
@@ -28,7 +29,7 @@ class Pca(Reducer):
     whiten: bool = Field(False, description="Scale each component to unit variance.")
 
     def _reduce(self, data: Dataset) -> Fit:
-        system = data.linear(self.standardize)
+        system = least_squares(data, self.standardize)
         values, vectors = system.spectrum()
         if isinstance(self.components, int):
             count, warnings = min(self.components, len(values)), fewer_components(self.components, len(values))

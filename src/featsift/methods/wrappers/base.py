@@ -1,16 +1,18 @@
 """What every search shares: where it stops, which of its sets it takes, and how it reports."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.methods.base import LISTED_IN_KEEP, Fit, Method, selection
+from featsift.methods.base import Method
+from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.methods.ranking import asked_size, size_warnings
 from featsift.methods.wrappers.history import SearchHistory
+from featsift.models.curve import Rule
 from featsift.models.estimators import ModelName, check_weights
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import RunWarning
@@ -32,7 +34,7 @@ class Wrapper(Method):
     target_score: float | None = Field(
         None, le=1, description="Take the smallest set whose inner score, a cross-validated R squared, reaches this."
     )
-    rule: Literal["one_se", "best"] = Field(
+    rule: Rule = Field(
         "one_se", description="With no other stop: the smallest set within one standard error of the best, or the best."
     )
 
@@ -69,14 +71,8 @@ class Wrapper(Method):
                 f"its inner score is {1 - curve.mean[curve.best]:.4g}."
             )
             return rounds[curve.best], [RunWarning(code="target_not_met", message=message)]
-        index = curve.one_se if self.rule == "one_se" else curve.best
-        if history.sets[rounds[index]].any() or index == curve.best:
-            return rounds[index], []
-        message = (
-            "the one-standard-error rule would keep no column, so the best set was taken; "
-            "the evidence for these columns is weak."
-        )
-        return rounds[curve.best], [RunWarning(code="weak_signal", message=message)]
+        index, warnings = curve.choose(self.rule, lambda at: bool(history.sets[rounds[at]].any()))
+        return rounds[index], warnings
 
     def _report(
         self,

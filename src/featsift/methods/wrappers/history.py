@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from featsift.methods.embedded.penalised import Curve
 from featsift.methods.wrappers.scorers import flipped
+from featsift.models.curve import Curve
 from featsift.replay.encoding import Floats, Mask
 from featsift.statistics.ties import ROUNDING
 

@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
 from featsift.execution.progress import working
-from featsift.methods.base import Fit
+from featsift.methods.fit import Fit
 from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, crowding, to_drop
 from featsift.methods.wrappers.history import SearchHistory
 from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, subset_scorer
@@ -16,6 +16,8 @@ from featsift.replay.encoding import Floats, Mask
 from featsift.statistics.ties import best_first
 
 REFIT_ONE_BY_ONE = 20
+# Copies of a column share one coefficient equally, but only to this share of the largest coefficient.
+COEFFICIENT_NOISE = 3e-8
 STRENGTHS = {"linear": "coefficient size", "forest": "importance", "gbdt": "importance", "knn": "loss when shuffled"}
 
 
@@ -107,6 +109,5 @@ def _weigh(job: tuple[SubsetScorer, Mask]) -> tuple[float, Floats]:
 def _weakest(strengths: Floats, candidates: Mask, count: int) -> list[int]:
     """Weakest first. Of equals, the last by name goes."""
     columns = np.flatnonzero(candidates)
-    # How copies share a coefficient is known less exactly than rounding. Ties are relative, so an offset widens them.
-    order = best_first(strengths[columns] + 30 * np.abs(strengths).max())
+    order = best_first(strengths[columns], noise=COEFFICIENT_NOISE)
     return [int(column) for column in columns[order[::-1][:count]]]

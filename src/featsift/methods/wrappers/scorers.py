@@ -1,4 +1,4 @@
-"""A model's verdict on sets of columns, for one split. Sets are masks over the dataset's columns."""
+"""A model's scores for sets of columns, for one split. Sets are masks over the dataset's columns."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split, make_folds
 from featsift.execution.parallel import each
 from featsift.models.estimators import ModelName, importances
@@ -26,8 +27,8 @@ class LinearScorer:
         self._pool, self._position = pool.copy(), np.cumsum(pool) - 1
         # An empty pool has no statistics, so it borrows a column that is never let in.
         self._pool[0] |= not pool.any()
-        narrow = data.only(data.columns[column] for column in np.flatnonzero(self._pool))
-        train, test = (narrow.linear(True),) * 2 if split is None else narrow.linear_fold(split, True)
+        narrow = data.at(np.flatnonzero(self._pool))
+        train, test = (least_squares(narrow, True),) * 2 if split is None else least_squares_fold(narrow, split, True)
         self._fit = SubsetFit(train, test, narrow.layout)
         measure = RSquared(data, _sides(data, split)[1])
         # Two classes are fitted as one target, whose error is that of both.
@@ -75,7 +76,7 @@ class RefitScorer:
     def _shuffled(self, inside: Mask, bundle: Ints, train: Ints) -> Floats:
         """For a model with no importances of its own: what shuffling costs it, on folds of the training rows."""
         data = self._data
-        folds = make_folds(data.rows.take(train), data.fold_count, data.seed)
+        folds = make_folds(data.rows.take(train), data.folds.count, data.seed)
         sides = [[train[indices] for indices in folds.indices(split)] for split in folds.splits] or [[train, train]]
         random = np.random.default_rng(data.seed)
         falls = [
@@ -94,12 +95,12 @@ def subset_scorer(data: Dataset, model: ModelName, split: Split | None, pool: Ma
 
 
 def ask(model: ModelName, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Refits are spread over the cores. Linear judges are quick, and must stay here to keep their last fit."""
+    """Refits are spread over the cores. Linear scorers are quick, and must stay here to keep their last fit."""
     return list(map(work, items)) if model == "linear" else each(work, items, f"fitting {model} models")
 
 
 class FoldScorers:
-    """A judge for every fold. Scores come with the folds on the first axis."""
+    """A scorer for every fold. Scores come with the folds on the first axis."""
 
     def __init__(self, data: Dataset, model: ModelName, pool: Mask) -> None:
         self._model = model

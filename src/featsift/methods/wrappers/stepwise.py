@@ -9,7 +9,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
 from featsift.execution.progress import working
 from featsift.lazy import lazy
-from featsift.methods.base import Fit
+from featsift.methods.fit import Fit
 from featsift.methods.wrappers.base import Wrapper, crowding, to_drop
 from featsift.methods.wrappers.history import SearchHistory
 from featsift.methods.wrappers.scorers import FoldScorers, flipped

@@ -12,7 +12,7 @@ from featsift.statistics.centred import block
 from featsift.statistics.linear import Linear
 
 MOST_SOLVED_COLUMNS, MOST_SOLVES = 600, 60
-# With less of its variance unexplained by the others, a slot is too near a copy to solve for.
+# With less of its variance unexplained by the others, a column is too near a copy to solve for.
 LEAST_PIVOT = 1e-7
 # All levels of a category are singular together. So damped, a step among them runs on until one of them reaches 0.
 DAMPING = 1e-12
@@ -82,7 +82,7 @@ def _independent(gram: Floats) -> bool:
 
 
 def elastic_net(system: Linear, l1: float, l2: float, start: Floats | None, exact: bool) -> tuple[Floats, bool]:
-    """Slots x targets coefficients, each target by itself. `exact` is for a final fit, not a point on a path."""
+    """Coefficients shaped like `xy`, each target by itself. `exact` is for a final fit, not a point on a path."""
     coefficients = np.zeros(system.xy.shape) if start is None else start.copy()
     tolerance, sweeps = (1e-12, 50_000) if exact else (1e-5, 300)
     converged = True

@@ -19,7 +19,7 @@ State = tuple[Floats, Floats, float, Floats, Floats]  # logits, chances, loss, a
 
 @dataclass(frozen=True)
 class Coefficients:
-    slopes: Floats  # slots x logits. Two classes have one logit, more have one each.
+    slopes: Floats  # encoded columns x logits. Two classes have one logit, more have one each.
     intercepts: Floats
 
 

@@ -10,14 +10,14 @@ from featsift.statistics.linear import Dual, Linear
 JITTER = 1e-7
 # Updates are given up for a fresh solve once they have cancelled this much of a pivot.
 CANCELLATION = 1e3
-# Up to this many slots, sweeping is cheap whatever the number of rows.
+# Up to this many encoded columns, sweeping is cheap whatever the number of rows.
 FEW_COLUMNS = 500
 
 
 class Tableau:
-    """The sweep operator, keeping only the rows of the slots that are in the fit, so that it suits wide tables too.
+    """The sweep operator, on encoded columns. It keeps only the rows of those in the fit, so it suits wide tables.
 
-    Each slot has a direction in which the coefficients move when it enters or leaves. The move is `cross / pivots`
+    Each column has a direction in which the coefficients move when it enters or leaves. The move is `cross / pivots`
     long, and `spread` is the held-out variance along it.
     """
 
@@ -46,7 +46,7 @@ class Tableau:
         return bool((self.peaks > CANCELLATION * np.abs(self.pivots))[self.held].any())
 
     def sweep(self, encoded_column: int) -> None:
-        """Take the slot into the fit, or out of it."""
+        """Take the column into the fit, or out of it."""
         held, entering = self.held, not self.inside[encoded_column]
         direction = np.zeros(len(self.inside))
         direction[held] = -self.rows[:, encoded_column]
@@ -73,7 +73,7 @@ class Tableau:
         self.peaks = np.where(self.inside, np.maximum(self.peaks, np.abs(self.pivots)), 0.0)
 
     def changes(self, encoded: Ints, blocks: list[Ints]) -> Floats:
-        """What flipping each slot, then each block of slots, adds to each target's held-out error."""
+        """What flipping each encoded column, then each block of them, adds to each target's held-out error."""
         slope = self.test.xy - self.test.times(self.coefficients)
         length = self.cross[encoded] / self.pivots[encoded, None]
         changes = [length * (length * self.spread[encoded, None] - 2 * self._along(slope)[encoded])]
@@ -97,12 +97,12 @@ class Tableau:
         return move
 
     def _along(self, vectors: Floats) -> Floats:
-        """The product of every slot's direction with these vectors."""
+        """The product of every column's direction with these vectors."""
         return np.asarray(np.where(self.inside[:, None], 0.0, vectors) - self.rows.T @ vectors[self.held])
 
 
 class Kernel:
-    """The same answers from a rows x rows matrix, for a fit with far more slots than rows."""
+    """The same answers from a rows x rows matrix, for a fit with far more columns than rows."""
 
     def __init__(self, train: Dual, test: Dual, inside: Mask) -> None:
         self.train, self.test, self.inside = train, test, inside.copy()

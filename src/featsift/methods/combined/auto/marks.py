@@ -18,14 +18,21 @@ def mark(data: Dataset, columns: Ints, train: Ints, test: Ints, trees: int) -> F
     A mark is 1 or 0 for a class, and for a number 1 less the squared error over the target's variance.
     """
 
-    x, held_out = design(data.only(data.columns[column] for column in columns), train, test, standardize=True)
-    classes, weights = data.rows.classes > 0, data.rows.take(train).weights
-    y = data.y if classes else (data.y - data.y.mean()) / (data.y.std() or 1.0)
+    x, held_out = design(data.at(columns), train, test, standardize=True)
+    classes, weights = data.target.classes > 0, data.rows.take(train).weights
+    y = (
+        data.target.values
+        if classes
+        else (data.target.values - data.target.values.mean()) / (data.target.values.std() or 1.0)
+    )
     forest = (sklearn.ensemble.ExtraTreesClassifier if classes else sklearn.ensemble.ExtraTreesRegressor)(
         trees, random_state=data.seed, **forest_settings(classes, len(train))
     )
     marks = np.full((2, len(y)), np.nan)
-    models = fit_model("linear", classes, data.seed, x, y[train], weights), forest.fit(x, y[train], weights)
+    models = (
+        fit_model("linear", x, data.target.standardised().take(train), weights, data.seed),
+        forest.fit(x, y[train], weights),
+    )
     for judge, model in enumerate(models):
         if classes:
             # Balanced, so that a rare class is predicted where it is likelier than usual.
@@ -49,8 +56,8 @@ class Standing:
         times = np.sum([~np.isnan(one[0]) for one in rounds], axis=0)
         marks = np.nansum(rounds, axis=0) / np.maximum(times, 1)
         share = (times > 0) * (1.0 if data.rows.weights is None else data.rows.weights)
-        if data.rows.classes:
-            share = share / np.maximum(np.bincount(data.y, share), 1e-300)[data.y]
+        if data.target.classes:
+            share = share / np.maximum(np.bincount(data.target.values, share), 1e-300)[data.target.values]
         share = share / share.sum()
         return Standing(marks[np.argmax(np.round(marks @ share, 9))], share, len(rounds))
 

@@ -8,10 +8,11 @@ from pydantic import Field
 
 from featsift.dataset.blocks import sampled
 from featsift.dataset.dataset import Dataset
-from featsift.methods.base import Fit, Method, selection
+from featsift.methods.base import Method
 from featsift.methods.combined.auto.marks import Standing
 from featsift.methods.combined.auto.orders import Orders
 from featsift.methods.combined.auto.race import Effort, Result, curve, race
+from featsift.methods.fit import Fit, selection
 from featsift.methods.ranking import size_warnings
 
 EFFORTS = {"fast": Effort(30, 1, 0), "normal": Effort(100, 2, 400), "thorough": Effort(300, 6, 4000)}
@@ -35,7 +36,8 @@ class Auto(Method):
         None, ge=1, description="How many columns to keep. Left out: the fewest within one standard error of the best."
     )
     effort: Literal["fast", "normal", "thorough"] = Field(
-        "normal", description="30, 100 or 300 trees a model, and up to 1, 2 or 6 dealings of the folds on few rows."
+        "normal",
+        description="30, 100 or 300 trees a model, and up to 1, 2 or 6 repeats of the cross-validation on few rows.",
     )
     sample: int | None = Field(5000, ge=100, description="Use a seeded sample of this many rows; null uses all.")
 

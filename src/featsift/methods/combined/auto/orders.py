@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.design import design
+from featsift.dataset.design import design, least_squares
 from featsift.dataset.measures.association import with_target
 from featsift.lazy import lazy
 from featsift.methods.embedded.trees import ExtraTrees, Gbdt
@@ -56,7 +56,7 @@ class Orders:
 
     def stepwise_ridge(self) -> Ints:
         """Forward selection for a ridge fit, whose penalty is strong where the rows are few."""
-        data, system = self.data, self.data.linear(standardize=True)
+        data, system = self.data, least_squares(self.data, standardize=True)
         ridge = min(40 / system.count, 1.0)
         left, spread = system.xy.copy(), system.variance + ridge
         factors, merit = np.zeros((len(spread), 0)), np.zeros(len(spread))
@@ -75,7 +75,7 @@ class Orders:
     def _sparse_path(self) -> Floats:
         """Coefficient sizes, summed down an L1 path until it holds a few times the columns wanted."""
         data, total = self.data, np.zeros(len(self.data.columns))
-        for slopes in _logistic_path(data) if data.rows.classes else _lasso_path(data):
+        for slopes in _logistic_path(data) if data.target.classes else _lasso_path(data):
             total += np.sqrt(data.layout.total((slopes**2).sum(axis=1)))
             if (total > 0).sum() >= 3 * self.largest:
                 break
@@ -91,7 +91,7 @@ class Orders:
     def _boosting(self, data: Dataset) -> Floats:
         # The first trees hold most of the gain, and that is enough to fill a pool from thousands of columns.
         most = self.trees if len(data.columns) < MANY_COLUMNS else self.trees // 2
-        trees = min(most, max(BOOSTED_TREES_FOR_ALL_CLASSES // max(data.rows.classes, 1), 15))
+        trees = min(most, max(BOOSTED_TREES_FOR_ALL_CLASSES // max(data.target.classes, 1), 15))
         return self._importance(Gbdt(trees=trees), data)
 
     def _importance(self, method: ExtraTrees | Gbdt, data: Dataset) -> Floats:
@@ -111,7 +111,7 @@ class Orders:
         order, size = self._pool.copy(), min(max(SMALLEST_POOL, 4 * self.largest), len(self._pool))
         while True:
             columns = np.sort(order[:size])
-            part = self.data.only(self.data.columns[column] for column in columns)
+            part = self.data.at(columns)
             score = np.sum([importance(part) for importance in importances], axis=0)
             order[:size] = columns[best_first(part.must_keep * 1.0, score, -np.argsort(self._pool)[columns] * 1.0)]
             size = size // 2 if size >= 4 * self.smallest and size > 40 else int(size * 0.7)
@@ -151,7 +151,7 @@ CONTENDERS: dict[str, Callable[[Orders], Ints]] = {
 
 def _logistic_path(data: Dataset) -> Iterator[Floats]:
     (x,) = design(data, np.arange(len(data.rows)), standardize=True)
-    problem = Softmax(x, data.y, data.rows.classes, data.rows.weights)
+    problem = Softmax(x, data.target.values, data.target.classes, data.rows.weights)
     model = problem.empty()
     for penalty in problem.largest_penalty() * PENALTIES:
         model, _ = problem.solve(penalty, model, exact=False)
@@ -159,7 +159,7 @@ def _logistic_path(data: Dataset) -> Iterator[Floats]:
 
 
 def _lasso_path(data: Dataset) -> Iterator[Floats]:
-    system, slopes = data.linear(standardize=True), None
+    system, slopes = least_squares(data, standardize=True), None
     for penalty in np.abs(system.xy).max() * PENALTIES:
         slopes, _ = elastic_net(system, penalty, 0.0, slopes, exact=False)
         yield slopes

@@ -74,7 +74,7 @@ def _rounds(data: Dataset, effort: Effort) -> Iterator[Round]:
         1 if data.rows.time is not None else min(round(effort.held_out_rows / len(data.rows)), effort.most_repeats)
     )
     for repeat in range(1, repeats):
-        folds = make_folds(data.rows, data.fold_count, data.seed + repeat)
+        folds = make_folds(data.rows, data.folds.count, data.seed + repeat)
         yield from map(folds.indices, folds.splits)
 
 

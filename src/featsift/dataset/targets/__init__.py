@@ -1,0 +1,1 @@
+"""The kinds of target. Each file holds one kind, with its loss."""

@@ -1,0 +1,81 @@
+"""What is to be predicted. Methods ask the target what they need, and do not branch on its kind."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from featsift.dataset.targets.loss import Loss
+from featsift.replay.encoding import Floats, Ints, column_type, unnamed
+from featsift.schemas.manifest import TargetRecord
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The base class stands for a table with no target, and is false in a condition."""
+
+    default_metric: ClassVar[str]
+
+    values: NDArray[Any]  # the first axis is the rows
+    record: TargetRecord | None = None
+
+    @classmethod
+    def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
+        """From the target's columns, on rows where none of them is missing."""
+        raise NotImplementedError
+
+    def __bool__(self) -> bool:
+        return type(self) is not Target
+
+    def take(self, indices: Ints | slice) -> Self:
+        return replace(self, values=self.values[indices]) if self else self
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.values == self.values[0]).all())
+
+    @property
+    def classes(self) -> int:
+        """How many classes there are, or 0 for any other kind of target."""
+        return 0
+
+    @property
+    def strata(self) -> Ints | None:
+        """Codes that every fold and every sample should hold in the same proportions."""
+        return None
+
+    @property
+    def width(self) -> int:
+        """How many columns `matrix` has."""
+        return 0
+
+    def matrix(self) -> Floats:
+        """The target as columns of numbers, which the statistics pass multiplies with the features."""
+        return np.empty((1, 0))  # One row broadcasts to any number of rows.
+
+    @property
+    def fitted_columns(self) -> slice:
+        """The columns of `matrix` that a least-squares model predicts."""
+        return slice(None)
+
+    def loss(self, weights: Floats | None) -> Loss:
+        raise NotImplementedError
+
+    def standardised(self) -> Self:
+        """With amounts centred and scaled to unit variance. Trees would lose a large offset or a tiny unit."""
+        return self
+
+    def ranked(self, weights: Floats | None) -> Self:
+        """With amounts replaced by their ranks."""
+        return self
+
+
+NO_TARGET = Target(np.empty(0))
+
+
+def sorted_codes(column: pl.Series) -> Ints:
+    """Each value's index among the sorted distinct values."""
+    comparable = column.cast(pl.String) if column_type(column.dtype) == "text" else column
+    return unnamed(comparable).rank("dense").to_numpy().astype(np.intp) - 1

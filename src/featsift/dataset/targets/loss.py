@@ -1,0 +1,44 @@
+"""What a model minimises. Solvers and boosted trees know a target only through this."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featsift.replay.encoding import Floats
+
+
+class Loss(ABC):
+    """The loss on one set of rows.
+
+    A predictor is a model's raw output, before any link function: a number, a logit or a log rate. Its last two axes
+    are outputs and rows, so that several models can be stacked in front of them.
+    """
+
+    def __init__(self, rows: int, weights: Floats | None) -> None:
+        self.shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
+
+    @abstractmethod
+    def baseline(self) -> Floats:
+        """The best constant predictor, with one entry for each output."""
+
+    @abstractmethod
+    def by_row(self, predictor: Floats) -> Floats:
+        """Each row's loss, before weighting."""
+
+    @abstractmethod
+    def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """The gradient and the curvature (the Hessian's diagonal) for each row, before weighting."""
+
+    def lightgbm_objective(self) -> tuple[dict[str, Any], NDArray[Any]] | None:
+        """LightGBM's settings and labels, where it has this loss built in. Its own version is faster."""
+        return None
+
+    def value(self, predictor: Floats) -> Floats:
+        """The weighted mean over the rows."""
+        return np.asarray(self.by_row(predictor) @ self.shares)
+
+    def constant(self) -> Floats:
+        """The baseline as a predictor for every row."""
+        return np.repeat(self.baseline()[:, None], len(self.shares), axis=1)

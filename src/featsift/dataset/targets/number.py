@@ -1,0 +1,54 @@
+"""A number to predict, by squared error."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.targets.base import Target
+from featsift.dataset.targets.loss import Loss
+from featsift.replay.encoding import Floats, as_floats
+from featsift.schemas.manifest import TargetRecord
+from featsift.statistics.ties import ranks
+
+
+class SquaredError(Loss):
+    """Half the squared error, as in scikit-learn's Lasso."""
+
+    def __init__(self, truth: Floats, weights: Floats | None) -> None:
+        super().__init__(len(truth), weights)
+        self.truth = truth[None]
+
+    def baseline(self) -> Floats:
+        return np.asarray(self.truth @ self.shares)
+
+    def by_row(self, predictor: Floats) -> Floats:
+        return np.asarray(((predictor - self.truth) ** 2).sum(axis=-2) / 2)
+
+    def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
+        return predictor - self.truth, np.ones_like(predictor)
+
+    def lightgbm_objective(self) -> tuple[dict[str, Any], Floats]:
+        return {"objective": "regression"}, self.truth[0]
+
+
+class Number(Target):
+    default_metric = "r2"
+    width = 1
+
+    @classmethod
+    def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
+        return cls(as_floats(frame[record.name]), record)
+
+    def matrix(self) -> Floats:
+        return np.array(self.values[:, None], dtype=np.float64, order="F")
+
+    def loss(self, weights: Floats | None) -> Loss:
+        return SquaredError(self.values, weights)
+
+    def standardised(self) -> Self:
+        return replace(self, values=(self.values - self.values.mean()) / (self.values.std() or 1.0))
+
+    def ranked(self, weights: Floats | None) -> Self:
+        return replace(self, values=ranks(self.values, weights))

@@ -1,0 +1,80 @@
+"""What fitting a method gives: one operation, and a table with a score and a reason for every column."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import JsonValue
+
+from featsift.dataset.dataset import Dataset
+from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.replay.ops import Project, Select
+from featsift.schemas.manifest import RunWarning
+from featsift.statistics.ties import best_first
+
+LISTED_IN_KEEP = "listed in columns.keep"
+
+
+@dataclass(frozen=True)
+class Fit:
+    op: Select | Project
+    scores: pl.DataFrame  # a row for each column seen, in the dataset's order
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further artifacts, by name
+    chosen: Mapping[str, JsonValue] = field(default_factory=dict)  # parameters that were left out, as resolved
+    warnings: Sequence[RunWarning] = ()
+
+    def plus(
+        self,
+        tables: Mapping[str, pl.DataFrame] | None = None,
+        chosen: Mapping[str, JsonValue] | None = None,
+        warnings: Sequence[RunWarning] = (),
+    ) -> "Fit":
+        return replace(
+            self,
+            tables={**self.tables, **(tables or {})},
+            chosen={**self.chosen, **(chosen or {})},
+            warnings=[*self.warnings, *warnings],
+        )
+
+
+def selection(
+    data: Dataset,
+    score: Floats,
+    kept: Mask,
+    reasons: Sequence[str],
+    *,
+    related: Sequence[str | None] | None = None,
+    order: Ints | None = None,
+    extra: Mapping[str, NDArray[Any]] | None = None,
+) -> Fit:
+    """The fit of a selecting method, from one entry per column. `columns.keep` is honoured here, for all methods.
+
+    `order` lists the columns best first, where that is not simply by score.
+    """
+    rescued = data.must_keep & ~kept
+    kept = kept | rescued
+    rank = np.argsort(best_first(score) if order is None else order) + 1
+    scores = pl.DataFrame(
+        {
+            "feature": pl.Series(data.columns, dtype=pl.String),
+            "kept": kept,
+            "score": pl.Series(score, dtype=pl.Float64),
+            "rank": rank,
+            "reason": [
+                f"{LISTED_IN_KEEP}; otherwise: {why}" if spared else why
+                for why, spared in zip(reasons, rescued, strict=True)
+            ],
+            "related": pl.Series(related or [None] * len(kept), dtype=pl.String),
+            **(extra or {}),
+        }
+    )
+    return Fit(Select(columns=[name for name, stays in zip(data.columns, kept, strict=True) if stays]), scores)
+
+
+def with_remarks(fit: Fit, remarks: Sequence[str | None]) -> Fit:
+    """One remark, or None, for each column."""
+    reasons = [f"{why}; {more}" if more else why for why, more in zip(fit.scores["reason"], remarks, strict=True)]
+    return replace(fit, scores=fit.scores.with_columns(reason=pl.Series(reasons, dtype=pl.String)))

@@ -1,0 +1,65 @@
+"""LightGBM's trees, grown on the gradient and curvature of any loss."""
+
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset.targets.loss import Loss
+from featsift.deferred import lightgbm
+from featsift.execution.parallel import threads
+from featsift.replay.encoding import Floats
+
+
+def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
+    """The same trees on any number of threads, with leaves small enough for a small table."""
+    return {
+        "min_child_samples": min(max(rows // 20, 2), 20),
+        "min_data_in_bin": 1,
+        "reg_lambda": 1.0,
+        "max_bin": 63,
+        # Bundling sparse columns takes time that is quadratic in their number.
+        "enable_bundle": False,
+        # Left on, a table in which no column can be split is an error.
+        "feature_pre_filter": False,
+        "random_state": seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "n_jobs": threads(),
+        "verbose": -1,
+    }
+
+
+class BoostedTrees:
+    def __init__(self, table: Any, loss: Loss, settings: dict[str, Any]) -> None:
+        """`table` is a LightGBM dataset of the loss's rows. Its labels and weights are set here."""
+        self._loss, self._baseline = loss, loss.baseline()[:, None]
+        self.outputs = len(self._baseline)
+        # LightGBM's penalties and its least curvature in a leaf are meant for weights that average 1.
+        self._weights = loss.shares * len(loss.shares)
+        self._built_in = loss.lightgbm_objective()
+        objective = {"objective": "none", "num_class": self.outputs}
+        if self._built_in:
+            # Its own objectives add the baseline to the first tree.
+            (objective, labels), self._baseline = self._built_in, 0 * self._baseline
+            table.set_label(labels).set_weight(self._weights if np.ptp(self._weights) else None)
+        self.booster = lightgbm.Booster({**settings, **objective}, table)
+
+    def grow(self, rounds: int = 1) -> "BoostedTrees":
+        """Each round adds one tree for each of the loss's outputs."""
+        for _ in range(rounds):
+            self.booster.update(fobj=None if self._built_in else self._derivatives)
+        return self
+
+    def _derivatives(self, scores: Floats, _: object) -> tuple[Floats, Floats]:
+        gradient, curvature = self._loss.derivatives(scores.T + self._baseline)
+        return (gradient * self._weights).T.squeeze(), (curvature * self._weights).T.squeeze()
+
+    def predictor(self, x: Floats) -> Floats:
+        """Outputs by rows."""
+        scores: Floats = self.booster.predict(x, raw_score=True, num_threads=threads())
+        return scores.T + self._baseline
+
+    def gains(self) -> Floats:
+        """For each column, how much the splits on it lowered the loss."""
+        gains: Floats = self.booster.feature_importance("gain")
+        return gains
