@@ -17,7 +17,12 @@ from featsift.replay.ops import Op
 
 FORMAT_VERSION = 1
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
-Task = Literal["classification", "regression"]
+Task = Literal["classification", "regression", "count", "survival"]
+Kind = Task | Literal["several"]
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class _Record(BaseModel):
@@ -45,10 +50,20 @@ class Input(_Record):
 
 
 class TargetRecord(_Record):
-    name: str
+    name: str = Field(description="The first of `columns`.")
+    columns: list[str] = Field(
+        default_factory=lambda given: [given.get("name")],
+        description="The target's column; for survival the time and the event; or each of several targets.",
+    )
     task: Task
     classes: list[str | int | float | bool] | None = None
     guessed: bool = Field(False, description="Whether the task was guessed from the values.")
+    exposure: str | None = Field(None, exclude_if=_is_none, description="For counts, the column of exposures.")
+    parts: list["TargetRecord"] | None = Field(None, exclude_if=_is_none, description="Each of several targets.")
+
+    @property
+    def kind(self) -> Kind:
+        return "several" if self.parts else self.task
 
 
 class Dropped(_Record):
@@ -62,6 +77,9 @@ class RunWarning(_Record):
     code: str
     column: str | None = None
     message: str
+    fix: dict[str, JsonValue] | None = Field(
+        None, exclude_if=_is_none, description="Dotted spec keys with the values that the message suggests."
+    )
 
 
 class Step(_Record):
@@ -119,7 +137,7 @@ class Manifest(_Record):
     provenance: Provenance
     rolled_back: str | None = Field(
         None,
-        exclude_if=lambda value: value is None,
+        exclude_if=_is_none,
         description="Only in a published manifest, after a roll-back: when that was. UTC, in ISO 8601.",
     )
 

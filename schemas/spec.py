@@ -2,20 +2,30 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from featsift.deferred import sklearn
 from featsift.errors import quoted, suggestion
-from featsift.methods.registry import AnyMethod
+from featsift.methods.registry import METHODS, AnyMethod
 from featsift.reading.options import InputOptions
+from featsift.schemas.manifest import Kind, Task
 from featsift.schemas.rules import Validation
 from featsift.settings import ColumnName, ColumnNames, Settings
 
 MOST_STEPS = 100
 # The tasks around the steps. Their names stand in folder names and in `dropped`.
 RESERVED_IDS = ("load", "validate", "evaluate", "publish")
+KINDS = {"count": "counts", "several": "several targets"}
+# One column may have more than one role only within one of these.
+COMPATIBLE_ROLES = (
+    {"columns.ids", "columns.group", "columns.time", "columns.weight", "columns.exposure", "columns.protected"},
+    {"columns.keep", "columns.sets"},
+    {"columns.ignore", "columns.sets"},
+    {"columns.ignore", "columns.protected"},
+)
 
 
 class Columns(Settings):
@@ -26,18 +36,35 @@ class Columns(Settings):
     group: ColumnName | None = Field(None, description="Folds never split a group.")
     time: ColumnName | None = Field(None, description="Folds train on the past only.")
     weight: ColumnName | None = Field(None, description="Each row's weight, 0 or more.")
+    exposure: ColumnName | None = Field(
+        None, description="For `task: count`: the time or size that each count is over."
+    )
+    sets: dict[ColumnName, ColumnNames] = Field({}, description="Named sets of columns, each kept or dropped whole.")
+    protected: ColumnNames = Field((), description="Never candidates. A kept column that predicts one is named.")
 
     @property
     def carried(self) -> list[str]:
-        names = (*self.ids, self.group, self.time, self.weight)
+        names = (*self.ids, self.group, self.time, self.weight, self.exposure)
         return list(dict.fromkeys(name for name in names if name is not None))
 
     def mentions(self) -> list[tuple[str, str]]:
         """Each column named, with the key that names it."""
         values = {f"columns.{key}": getattr(self, key) for key in type(self).model_fields}
+        values["columns.sets"] = [name for members in self.sets.values() for name in members]
         return [
             (key, name) for key, held in values.items() for name in ([held] if isinstance(held, str) else held or ())
         ]
+
+
+class TimeToEvent(Settings):
+    time: ColumnName = Field(description="How long each row was followed; above 0.")
+    event: ColumnName = Field(description="Yes where the event happened at that time, and no where it had not yet.")
+
+
+def _as_target(value: Any) -> Any:
+    if isinstance(value, list | tuple) and not value:
+        raise ValueError("the list is empty. Name at least one column.")
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
 
 
 class CrossValidation(Settings):
@@ -67,6 +94,9 @@ class Gates(Settings):
         None, ge=0, le=1, description="The largest Jaccard distance from the published `selected`."
     )
     min_score: float | None = Field(None, description="The lowest score from `evaluate` that may be published.")
+    max_score_loss: float | None = Field(None, ge=0, description="How far that score may be below all columns' score.")
+    min_stability: float | None = Field(None, le=1, description="The lowest stability from `evaluate`.")
+    warnings: ColumnNames = Field((), description="Codes of warnings. A run that has any of them is held.")
 
 
 def _as_options(value: Any) -> Any:
@@ -79,8 +109,10 @@ class Spec(Settings):
         description="A path, or a mapping with `path` and reading options. `{date}` is the run's scheduled date."
     )
     output: str | None = Field(None, min_length=1, description="The output folder. By default `runs/NAME`.")
-    target: ColumnName | None = Field(None, description="Optional where no step needs one.")
-    task: Literal["auto", "classification", "regression"] = Field("auto", description="Guessed from the target.")
+    target: Annotated[ColumnName | tuple[ColumnName, ...] | TimeToEvent | None, BeforeValidator(_as_target)] = Field(
+        None, description="A column, a list of columns, or `{time, event}`. Optional where no step needs one."
+    )
+    task: Literal["auto", Task] = Field("auto", description="Guessed from the target, but never as `count`.")
     columns: Columns = Field(default_factory=Columns, description="Columns with a role.")
     validation: Validation = Field(default_factory=Validation, description="Rules for the table.")
     cv: CrossValidation = Field(default_factory=CrossValidation, description="Cross-validation.")
@@ -99,6 +131,19 @@ class Spec(Settings):
     dask: Annotated[int, Field(ge=1, le=1024)] | Annotated[str, Field(pattern=r"^(tcp|tls)://.+")] | None = Field(
         None, description="A count of local Dask workers, or a scheduler's address."
     )
+
+    @property
+    def target_columns(self) -> list[str]:
+        if isinstance(self.target, TimeToEvent):
+            return [self.target.time, self.target.event]
+        return [self.target] if isinstance(self.target, str) else list(self.target or ())
+
+    @property
+    def target_kind(self) -> Kind | None:
+        """None where there is no target, or where only its values can tell."""
+        if isinstance(self.target, TimeToEvent | tuple):
+            return "several" if isinstance(self.target, tuple) else "survival"
+        return None if self.target is None or self.task == "auto" else self.task
 
     @property
     def evaluation(self) -> Evaluate | None:
@@ -126,22 +171,43 @@ class Spec(Settings):
         return tuple(step.model_copy(update={"id": name}) for step, name in zip(steps, ids, strict=True))
 
     @model_validator(mode="after")
-    def _parts_agree(self) -> Self:
-        roles: dict[str, str] = {} if self.target is None else {self.target: "target"}
-        carried = {"columns.ids", "columns.group", "columns.time", "columns.weight"}
+    def _has_one_role_for_each_column(self) -> Self:
+        for where, names in ("target", self.target_columns), ("columns.sets", chain(*self.columns.sets.values())):
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"column {quoted(twice[0])} is in {where} twice. Take one out.")
+        roles = dict.fromkeys(self.target_columns, "target")
         for key, name in self.columns.mentions():
             other = key if key == "columns.categorical" else roles.setdefault(name, key)
-            if other != key and not {key, other} <= carried:
+            if other != key and not any({key, other} <= together for together in COMPATIBLE_ROLES):
                 raise ValueError(f"column {quoted(name)} is in both {other} and {key}. Take it out of one.")
-        if self.gates.min_score is not None and not self.evaluate:
-            raise ValueError("gates.min_score needs a score. Set `evaluate: true`.")
-        if self.evaluate and self.target is None:
-            raise ValueError("evaluate needs a target. Name one with `target`.")
+        return self
+
+    @model_validator(mode="after")
+    def _task_fits_the_target(self) -> Self:
+        if self.task != "auto" and (self.task == "survival") != isinstance(self.target, TimeToEvent):
+            raise ValueError("survival takes `target: {time: COLUMN, event: COLUMN}`, and no other task does.")
+        if self.task == "count" and self.target_kind != "count":
+            raise ValueError("`task: count` takes one column as its target.")
+        if self.columns.exposure is not None and self.task != "count":
+            raise ValueError("columns.exposure is for counts. Set `task: count`.")
         for step in self.steps or ():
             if self.target is None and None not in step.serves:
                 raise ValueError(f"step {quoted(step.name)} needs a target. Name one with `target`.")
-            if self.target is not None and self.task != "auto" and self.task not in step.serves:
-                raise ValueError(f"step {quoted(step.name)} does not serve {self.task}. Choose another method.")
+            if self.target_kind is not None and self.target_kind not in step.serves:
+                serving = [name for name, one in METHODS.items() if self.target_kind in one.serves]
+                raise ValueError(
+                    f"step {quoted(step.name)} does not serve {KINDS.get(self.target_kind, self.target_kind)}. "
+                    f"These methods do: {', '.join(serving)}."
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _gates_have_their_figures(self) -> Self:
+        for gate in "min_score", "max_score_loss", "min_stability":
+            if getattr(self.gates, gate) is not None and not self.evaluate:
+                raise ValueError(f"gates.{gate} needs a score. Set `evaluate: true`.")
+        if self.evaluate and self.target is None:
+            raise ValueError("evaluate needs a target. Name one with `target`.")
         return self
 
 
@@ -155,6 +221,6 @@ def step_ids(steps: Sequence[tuple[str, str | None]]) -> list[str]:
     return ids
 
 
-def default_steps(task: str | None) -> list[dict[str, Any]]:
+def default_steps(task: Kind | None) -> list[dict[str, Any]]:
     model = [] if task is None else [{"method": "logistic" if task == "classification" else "lasso"}]
     return [{"method": "variance"}, {"method": "correlation", "threshold": 0.95}, *model]

@@ -1,6 +1,6 @@
 """What a method sees: the surviving columns of the rows it may use, and their statistics on demand."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -38,6 +38,7 @@ class Dataset(Shared):
     columns: tuple[str, ...]  # sorted by name, so that the file's order cannot matter
     categorical: frozenset[str]
     keep: frozenset[str] = frozenset()
+    sets: Mapping[str, str] = field(default_factory=dict)  # for each column in `columns.sets`, the name of its set
     published: frozenset[str] = frozenset()  # the columns of the published run, where the spec prefers them
     seed: int = 0
     journal: Journal = field(default_factory=Journal)
@@ -57,7 +58,7 @@ class Dataset(Shared):
 
     def subset(self, indices: Ints, folds: Folds | None = None) -> "Dataset":
         """Fewer rows, with folds of their own. Nothing learnt from the other rows carries over."""
-        rows = self.rows.take(np.sort(indices))
+        rows = self.rows.take(np.sort(indices)).refitted()
         return self.changed(rows=rows, folds=folds or make_folds(rows, self.folds.count, self.seed), journal=Journal())
 
     def changed(self, **changes: Any) -> "Dataset":
@@ -88,8 +89,16 @@ class Dataset(Shared):
 
     @lazy
     def must_keep(self) -> Mask:
-        """Which columns are in `columns.keep`."""
-        return np.array([name in self.keep for name in self.columns], dtype=bool)
+        """Which columns are in `columns.keep`, or in a set with one that is."""
+        listed = np.array([name in self.keep for name in self.columns], dtype=bool)
+        return np.isin(self.set_ids, self.set_ids[listed]) if self.sets else listed
+
+    @lazy
+    def set_ids(self) -> Ints:
+        """For each column, the number of the set that it is kept or dropped with. Most are a set by themselves."""
+        numbers: dict[tuple[bool, str], int] = {}
+        keys = ((name in self.sets, self.sets.get(name, name)) for name in self.columns)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
 
     @property
     def splits(self) -> tuple[Split, ...]:

@@ -24,7 +24,7 @@ def training_sets(data: Dataset) -> list[Dataset]:
     for _, test in sides:
         inner[test] = assign_folds(rows.take(test), count, data.seed)
     sets = [data.subset(train, leave_each_out(inner[train], count)) for train, _ in sides]
-    if not data.full_form or (count * data.layout.width) ** 2 > MOST_NUMBERS:
+    if not data.target.fits_least_squares or not data.full_form or (count * data.layout.width) ** 2 > MOST_NUMBERS:
         return sets
     crossed = data.changed(folds=Folds(data.folds.part * count + inner, (), count)).part_statistics(with_moments=True)
     for one, split in zip(sets, data.splits, strict=True):

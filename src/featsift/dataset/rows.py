@@ -1,6 +1,6 @@
 """The rows that a fit may use, with what is known of each before any feature is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Rows:
             None if groups is None else groups[indices],
             None if time is None else time[indices],
         )
+
+    def refitted(self) -> "Rows":
+        """With a target that knows nothing of any other rows."""
+        return replace(self, target=self.target.refitted(self.weights))
 
     @property
     def weight(self) -> float:

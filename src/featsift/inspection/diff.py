@@ -132,7 +132,7 @@ def _is_notable(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> boo
 
 def _columns(manifest: Manifest) -> dict[str, dict[str, Any]]:
     """Each input column's type and statistics. The statistics are left out if the run's tables cannot be read."""
-    target = [manifest.target.name] if manifest.target else []
+    target = manifest.target.columns if manifest.target else []
     found: dict[str, dict[str, Any]] = {
         name: {} for name in [*manifest.selected, *manifest.dropped, *manifest.carried, *target]
     }

@@ -28,7 +28,8 @@ def outcomes(manifest: Manifest) -> dict[str, Outcome]:
     found |= {name: Outcome("dropped", why.step, why.reason) for name, why in manifest.dropped.items()}
     found |= dict.fromkeys(manifest.carried, Outcome("carried", "", "an id, group, time or weight; never a candidate"))
     if manifest.target:
-        found[manifest.target.name] = Outcome("target", "", f"the column to predict ({manifest.target.task})")
+        role = Outcome("target", "", f"the column to predict ({manifest.target.task})")
+        found |= dict.fromkeys(manifest.target.columns, role)
     return found
 
 

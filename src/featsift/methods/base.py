@@ -10,16 +10,17 @@ from featsift.errors import InputError, quoted
 from featsift.methods.fit import Fit
 from featsift.methods.preference import with_published_back
 from featsift.models.quiet import quiet_solvers
-from featsift.schemas.manifest import TargetRecord, Task
+from featsift.schemas.manifest import Kind, TargetRecord
 from featsift.settings import Settings
 
 Family = Literal["filter", "search", "embed", "reduce"]
+EVERY_TARGET: tuple[Kind, ...] = ("classification", "regression", "count", "survival", "several")
 
 
 class Method(Settings):
     family: ClassVar[Family]
-    # The tasks that it can serve; None stands for a table with no target.
-    serves: ClassVar[tuple[Task | None, ...]] = ("classification", "regression")
+    # The kinds of target that it can serve; None stands for a table with no target.
+    serves: ClassVar[tuple[Kind | None, ...]] = ("classification", "regression")
     # Parameters that make a working step. The docs show them and the contract tests run them.
     example: ClassVar[Mapping[str, JsonValue]] = {}
 
@@ -39,7 +40,7 @@ class Method(Settings):
         """Refuse a target that these parameters cannot serve. Called before any feature is read."""
         if target is None and None not in self.serves:
             raise InputError(f"{self.method} needs a target. Name one with `target`.")
-        if target is not None and target.task not in self.serves:
+        if target is not None and target.kind not in self.serves:
             raise InputError(
                 f"{self.method} does not serve {target.task}, which is the task of target {quoted(target.name)}. "
                 "Choose another method, or set `task`."

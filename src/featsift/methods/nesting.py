@@ -13,9 +13,9 @@ from pydantic_core import CoreSchema
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.journal import Journal
 from featsift.errors import InputError
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit
-from featsift.schemas.manifest import RunWarning, TargetRecord, Task
+from featsift.schemas.manifest import Kind, RunWarning, TargetRecord
 
 # The registry imports the methods that nest others, so they cannot import it. It fills this in once all are defined.
 KNOWN_METHODS: dict[str, type[Method]] = {}
@@ -51,10 +51,10 @@ Nested = Annotated[Method, _AnyMethodOrName(), BeforeValidator(as_mapping), Afte
 class Served:
     """`serves` for a method that nests others: what all of them serve. Asked of the class, the usual tasks."""
 
-    def __get__(self, nest: "Nest | None", owner: type) -> tuple[Task | None, ...]:
+    def __get__(self, nest: "Nest | None", owner: type) -> tuple[Kind | None, ...]:
         if nest is None or not nest.members():
             return Method.serves
-        return tuple(task for task in (*Method.serves, None) if all(task in one.serves for one in nest.members()))
+        return tuple(task for task in (*EVERY_TARGET, None) if all(task in one.serves for one in nest.members()))
 
 
 class Nest(Method):

@@ -38,7 +38,8 @@ def load(run: Run) -> Source:
         message = "the published manifest could not be read. A run that replaces it keeps a copy beside it."
         builder = builder.plus([RunWarning(code="published_unreadable", message=message)])
     types = builder.types
-    roles = {name: key.removeprefix("columns.") for key, name in [*spec.columns.mentions(), ("target", spec.target)]}
+    roles = {name: key.removeprefix("columns.") for key, name in spec.columns.mentions()}
+    roles |= dict.fromkeys(spec.target_columns, "target")
     columns = pl.DataFrame(
         {"column": list(types), "type": list(types.values()), "role": [roles.get(name, "candidate") for name in types]}
     )
@@ -59,6 +60,7 @@ def describe(spec: Spec, opened: Opened, path: str | None, run_id: str, started:
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
     builder = ManifestBuilder(with_steps(spec, target), run_id, source, types, target, started)
     ignored = dict.fromkeys(spec.columns.ignore, "listed in columns.ignore")
+    ignored |= {name: "listed in columns.protected" for name in spec.columns.protected if name in builder.candidates}
     return Source(table, builder.without("load", ignored).plus(loaded.warnings), opened.watch)
 
 
@@ -68,7 +70,7 @@ def open_input(spec: Spec, scratch: Path) -> Loaded:
 
 def _opened(spec: Spec, scratch: Path) -> Opened:
     roles = spec.columns
-    labels = [spec.target] if spec.target is not None and spec.task == "classification" else []
+    labels = spec.target_columns if spec.task == "classification" else []
 
     def read(path: str) -> Loaded:
         return load_file(
@@ -85,12 +87,13 @@ def _opened(spec: Spec, scratch: Path) -> Opened:
 
 def find_target(spec: Spec, table: Table) -> TargetRecord | None:
     check_roles(spec, table)
-    return None if spec.target is None else describe_target(spec, table.read([spec.target])[spec.target])
+    return None if spec.target is None else describe_target(spec, table.read(spec.target_columns))
 
 
 def with_steps(spec: Spec, target: TargetRecord | None) -> Spec:
     """The spec, with the default pipeline where it lists no steps."""
     if spec.steps is not None:
         return spec
-    default = check_spec({"input": "", "target": spec.target, "steps": default_steps(target.task if target else None)})
+    steps = default_steps(target.kind if target else None)
+    default = check_spec({"input": "", "target": target and target.name, "steps": steps})
     return spec.model_copy(update={"steps": default.steps})

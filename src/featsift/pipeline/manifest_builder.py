@@ -15,6 +15,7 @@ from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Project, Select
 from featsift.schemas import manifest as stored
 from featsift.schemas.spec import Spec
+from featsift.spec.fixes import with_fix
 
 LIBRARIES = ("featsift", "polars", "numpy", "scipy", "scikit-learn", "lightgbm", "pandera", "prefect")
 
@@ -37,13 +38,14 @@ class ManifestBuilder:
     @property
     def candidates(self) -> list[str]:
         """The columns that the first step may choose from, in the input's order."""
-        roles = {*self.spec.columns.carried, self.spec.target}
+        roles = {*self.spec.columns.carried, *self.spec.target_columns}
         return [name for name in self.types if name not in roles and name not in self.unusable]
 
     def plus(
         self, warnings: Sequence[stored.RunWarning] = (), artifacts: Mapping[str, stored.Artifact] | None = None
     ) -> Self:
-        return replace(self, warnings=[*self.warnings, *warnings], artifacts={**self.artifacts, **(artifacts or {})})
+        worded = [with_fix(warning, self.spec) for warning in warnings]
+        return replace(self, warnings=[*self.warnings, *worded], artifacts={**self.artifacts, **(artifacts or {})})
 
     def without(self, stage: str, reasons: Mapping[str, str]) -> Self:
         """With these columns dropped before the steps begin."""
@@ -60,8 +62,8 @@ class ManifestBuilder:
 
     def manifest(self) -> stored.Manifest:
         """With paths that start at the run folder."""
-        roles = {*self.spec.columns.carried, self.spec.target}
-        carried = [name for name in self.types if name in roles and name != self.spec.target]
+        roles = {*self.spec.columns.carried, *self.spec.target_columns}
+        carried = [name for name in self.types if name in roles and name not in self.spec.target_columns]
         selected = outputs = self.candidates
         dropped, steps = dict(self.unusable), list[stored.Step]()
         for fitted in self.steps:
@@ -114,7 +116,7 @@ def _record(fitted: FittedStep, op: Select | Project) -> stored.Step:
     )
 
 
-def _refuse_taken_names(fitted: FittedStep, names: set[str | None]) -> None:
+def _refuse_taken_names(fitted: FittedStep, names: set[str]) -> None:
     assert isinstance(fitted.fit.op, Project)
     if taken := names.intersection(fitted.fit.op.outputs):
         raise InputError(

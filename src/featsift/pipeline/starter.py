@@ -25,7 +25,7 @@ def starter_spec(data: str, target: str, overrides: Overrides) -> str:
     assert found is not None
     options = spec.input.model_dump(mode="json", exclude_unset=True, exclude={"path"})
     roles = spec.columns.model_dump(mode="json")
-    steps = [f"  - {_flow(step):<42} # {STEP_COMMENTS[step['method']]}" for step in default_steps(found.task)]
+    steps = [f"  - {_flow(step):<42} # {STEP_COMMENTS[step['method']]}" for step in default_steps(found.kind)]
     lines = [
         f"# {table.rows:,} rows and {len(table.schema):,} columns. Save this as SPEC.yaml for `featsift run`.",
         "# Relative paths start at the spec file.",

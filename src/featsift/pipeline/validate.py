@@ -34,7 +34,7 @@ class Validated(Source):
     def features(self, manifest: Manifest) -> Iterator[pl.DataFrame]:
         """The carried columns, the manifest's outputs and the target, in the input's row order."""
         replay, carried = binding(manifest, self.table.schema)
-        target = [] if manifest.target is None else [manifest.target.name]
+        target = [] if manifest.target is None else manifest.target.columns
         columns = [*carried, *replay.inputs, *target]
         if not columns:
             yield pl.DataFrame()
@@ -104,6 +104,7 @@ def _screen(source: Source, failures: Failures) -> tuple[Dataset, Ints, dict[str
         columns=tuple(sorted(builder.candidates)),
         categorical=frozenset(text.union(spec.columns.categorical)),
         keep=frozenset(spec.columns.keep),
+        sets={name: label for label, members in spec.columns.sets.items() for name in members},
         seed=spec.seed,
     )
     reasons = not_values(data)

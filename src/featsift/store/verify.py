@@ -47,7 +47,7 @@ def _column_faults(manifest: Manifest) -> Iterator[str]:
         except pyarrow.ArrowInvalid:
             yield "the features are not a Parquet file."
             return
-    expected = [*manifest.carried, *manifest.outputs, *([manifest.target.name] if manifest.target else [])]
+    expected = [*manifest.carried, *manifest.outputs, *(manifest.target.columns if manifest.target else [])]
     if found != expected:
         yield f"the features hold {listed(found)}, but the manifest promises {listed(expected)}."
 

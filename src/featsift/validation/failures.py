@@ -50,9 +50,7 @@ class InvalidTable(InputError):
 def find_failures(spec: Spec, table: Table, finite: Sequence[str]) -> Failures:
     """The spec's rules, those that the role columns always have, and that these columns hold no infinity."""
     rules, roles = spec.validation, spec.columns
-    floats = [
-        name for name in (*finite, spec.target) if name is not None and column_type(table.schema[name]) == "float"
-    ]
+    floats = [name for name in (*finite, *spec.target_columns) if column_type(table.schema[name]) == "float"]
     has_roles = any(name is not None for name in (roles.weight, roles.group, roles.time))
     # Pandera is slow to import, so a table with nothing for it to find does without.
     if not (rules.model_fields_set or has_roles or finite or any(map(_has_infinity, table.read(floats)))):

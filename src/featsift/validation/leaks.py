@@ -46,11 +46,10 @@ def _alone(data: Dataset) -> Ints:
     strength = found.strength * (enough & ~leaks & ~data.layout.categorical)
     suspects = [column for column in best_first(strength)[:SORTED_COLUMNS] if strength[column] >= SORTED_STRENGTH]
     sample = np.random.default_rng(data.seed).permutation(len(data.rows))[:SORTED_ROWS]
+    outcome = data.target.values if data.target.classes else data.target.matrix()[:, 0]
     frame = data.table.read([data.columns[column] for column in suspects])
     for column, values in zip(suspects, frame.iter_columns(), strict=True):
-        leaks[column] = _orders(
-            as_floats(values[data.rows.index[sample]]), data.target.values[sample], data.target.classes > 0
-        )
+        leaks[column] = _orders(as_floats(values[data.rows.index[sample]]), outcome[sample], data.target.classes > 0)
     return np.flatnonzero(leaks)
 
 
@@ -91,7 +90,7 @@ def _in_combination(data: Dataset) -> Ints:
     classes = (data.target.record and data.target.record.classes) or []
     if len(classes) > 2 and isinstance(classes[0], str):
         return none
-    mix = np.array(classes if len(classes) > 2 else [1.0], dtype=np.float64)
+    mix = np.array(classes if len(classes) > 2 else np.eye(len(system.yy))[0], dtype=np.float64)
     xy, yy = system.xy @ mix, float(mix @ system.yy @ mix)
     values, vectors = system.spectrum()
     coefficients = vectors @ (vectors.T @ xy / values)

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.rows import Rows
-from featsift.dataset.targets.base import NO_TARGET, sorted_codes
+from featsift.dataset.targets.base import NO_TARGET, Target, sorted_codes
 from featsift.dataset.targets.registry import TARGETS
 from featsift.errors import InputError, counted, listed, quoted, suggestion
 from featsift.reading.table import Table
 from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present
-from featsift.schemas.manifest import RunWarning, TargetRecord
+from featsift.schemas.manifest import RunWarning, TargetRecord, Task
 from featsift.schemas.spec import Spec
 
 MOST_CLASSES = 1000
@@ -21,7 +21,7 @@ ROWS_PER_GUESSED_CLASS = 5
 
 def check_roles(spec: Spec, table: Table) -> None:
     """Every column that the spec names exists, and can play its part."""
-    mentions = [*([] if spec.target is None else [("target", spec.target)]), *spec.columns.mentions()]
+    mentions = [*(("target", name) for name in spec.target_columns), *spec.columns.mentions()]
     faults = [(key, name) for key, name in mentions if name not in table.schema]
     if faults:
         raise InputError(
@@ -34,6 +34,7 @@ def check_roles(spec: Spec, table: Table) -> None:
     fits: dict[str, Sequence[str]] = {
         "target": (*NUMERIC_TYPES, "text"),
         "columns.weight": NUMERIC_TYPES,
+        "columns.exposure": NUMERIC_TYPES,
         "columns.time": ("integer", "float", "temporal"),
         "columns.group": labels,
         "columns.categorical": labels,
@@ -48,17 +49,48 @@ def check_roles(spec: Spec, table: Table) -> None:
         raise InputError("the table has no rows. Check the input's path, and the job that writes it.")
 
 
-def describe_target(spec: Spec, column: pl.Series) -> TargetRecord:
+def describe_target(spec: Spec, frame: pl.DataFrame, first: TargetRecord | None = None) -> TargetRecord:
+    """`first` is an earlier description, on more rows. Its task stands, as the default steps were chosen for it."""
+    names, kind = spec.target_columns, spec.target_kind
+    if kind in ("count", "survival"):
+        if column_type(frame[names[0]].dtype) not in NUMERIC_TYPES:
+            what = "counts" if kind == "count" else "the time to the event"
+            raise InputError(f"target {quoted(names[0])} is text, but must hold numbers: {what}.")
+        return TargetRecord(name=names[0], columns=names, task=kind, exposure=spec.columns.exposure)
+    earlier = [] if first is None else first.parts or [first]
+    parts = [_describe_column(spec, frame[one.name], one.task) for one in earlier] or [
+        _describe_column(spec, frame[name], _task_among_several(spec, frame[name]) if kind == "several" else spec.task)
+        for name in names
+    ]
+    if kind != "several":
+        return parts[0]
+    for part in parts:
+        if len(part.classes or ()) > 2:
+            raise InputError(
+                f"target {quoted(part.name)} has {len(part.classes or ()):,} classes, but each of several targets must "
+                "be a number or a yes/no label. Select for it in a run of its own."
+            )
+    task: Task = "classification" if all(part.classes for part in parts) else "regression"
+    return TargetRecord(name=names[0], columns=names, task=task, guessed=spec.task == "auto", parts=parts)
+
+
+def _task_among_several(spec: Spec, column: pl.Series) -> str:
+    """Only a yes/no label counts as classes here, so whole numbers with more values are amounts."""
+    amounts = column_type(column.dtype) in NUMERIC_TYPES and present(column).drop_nulls().n_unique() > 2
+    return "regression" if spec.task == "auto" and amounts else spec.task
+
+
+def _describe_column(spec: Spec, column: pl.Series, task: str) -> TargetRecord:
     values = present(column).drop_nulls()
     kind = column_type(values.dtype)
-    if kind == "text" and spec.task == "regression":
+    if kind == "text" and task == "regression":
         raise InputError(f"target {quoted(column.name)} is text, so it cannot be a regression. Set `task: auto`.")
     distinct = (values.cast(pl.String) if kind == "text" else values).unique()
     numbers = as_floats(distinct) if kind != "text" else np.empty(0)
     whole = bool((numbers == np.floor(numbers)).all() and (np.abs(numbers) < 2**53).all())
     few = len(distinct) <= MOST_GUESSED_CLASSES and len(values) >= ROWS_PER_GUESSED_CLASS * len(distinct)
     labels = kind in ("text", "boolean") or column.name in spec.columns.categorical or (whole and few)
-    if spec.task == "regression" or (spec.task == "auto" and not labels):
+    if task == "regression" or (task == "auto" and not labels):
         return TargetRecord(name=column.name, task="regression", guessed=spec.task == "auto")
     if len(distinct) > MOST_CLASSES:
         raise InputError(
@@ -72,16 +104,17 @@ def describe_target(spec: Spec, column: pl.Series) -> TargetRecord:
 def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | None) -> tuple[Rows, list[RunWarning]]:
     """Of the rows in `index`, those with a target and a weight above 0. `first` describes the target on all rows."""
     roles = spec.columns
-    names = dict.fromkeys(name for name in (spec.target, roles.weight, roles.group, roles.time) if name is not None)
+    others = (roles.weight, roles.group, roles.time, roles.exposure)
+    names = dict.fromkeys(name for name in (*spec.target_columns, *others) if name is not None)
     frame = table.read(list(names))
     warnings = []
-    if spec.target is not None:
-        known = present(frame[spec.target][index]).is_not_null().to_numpy()
+    for name in spec.target_columns:
+        known = present(frame[name][index]).is_not_null().to_numpy()
         if not known.all():
-            message = f"{counted(int((~known).sum()), 'row')} with no {quoted(spec.target)} were left out of fitting."
-            warnings.append(RunWarning(code="missing_target", column=spec.target, message=message))
+            message = f"{counted(int((~known).sum()), 'row')} with no {quoted(name)} were left out of fitting."
+            warnings.append(RunWarning(code="missing_target", column=name, message=message))
         if known.sum() < 2:
-            raise InputError(f"target {quoted(spec.target)} has {counted(int(known.sum()), 'value')}; 2 are needed.")
+            raise InputError(f"target {quoted(name)} has {counted(int(known.sum()), 'value')}; 2 are needed.")
         index = index[known]
     if roles.weight is not None:
         index = index[as_floats(frame[roles.weight])[index] > 0]
@@ -90,19 +123,17 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
     if len(index) < 2:
         raise InputError(f"the table has {counted(len(index), 'row')} to fit on, and at least 2 are needed.")
     frame = frame[index] if names else frame
-    target = None
-    if first is not None:
-        # The task stays as first guessed, since the default steps were chosen for it.
-        target = describe_target(spec.model_copy(update={"task": first.task}), frame[first.name])
-        target = target.model_copy(update={"guessed": first.guessed})
+    target = None if spec.target is None else describe_target(spec, frame, first)
     rows = Rows(
         index=index,
-        target=NO_TARGET if target is None else TARGETS[target.task].read(target, frame),
+        target=NO_TARGET if target is None else TARGETS[target.kind].read(target, frame),
         weights=None if roles.weight is None else as_floats(frame[roles.weight]),
         groups=None if roles.group is None else sorted_codes(as_levels(frame[roles.group])),
         time=None if roles.time is None else sorted_codes(_as_time(frame[roles.time])),
     )
-    return rows, [*warnings, *(_check_target(target, rows, spec.cv.folds) if target else [])]
+    for part in rows.target.parts if target else ():
+        warnings += _check_target(part, spec.cv.folds)
+    return rows.refitted(), warnings
 
 
 def _as_time(column: pl.Series) -> pl.Series:
@@ -118,12 +149,14 @@ def _as_time(column: pl.Series) -> pl.Series:
     return text
 
 
-def _check_target(target: TargetRecord, rows: Rows, folds: int) -> list[RunWarning]:
-    if rows.target.is_constant:
+def _check_target(values: Target, folds: int) -> list[RunWarning]:
+    target = values.record
+    assert target is not None
+    if values.is_constant:
         raise InputError(f"target {quoted(target.name)} is constant, so nothing can predict it. Name another target.")
     if not target.classes:
         return []
-    sizes = np.bincount(rows.target.values)
+    sizes = np.bincount(values.values)
     if sizes.max() < 2:
         raise InputError(
             f"target {quoted(target.name)} differs on every row, so no class has two rows. "

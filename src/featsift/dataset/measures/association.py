@@ -68,7 +68,7 @@ def with_target(data: Dataset) -> Association:
         target_freedom = (target_norm > 0).sum(axis=0) - 1.0
     else:
         # A column may be present only on rows where the target does not vary.
-        varies = profile.target_squares > 1e-24 * profile.weight * np.var(data.target.values)
+        varies = profile.target_squares > 1e-24 * profile.weight * np.var(data.target.matrix(), axis=0)[:, None]
         target_norm = profile.target_squares * varies
         target_freedom = varies[0] * 1.0
     first = layout.starts

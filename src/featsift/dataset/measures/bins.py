@@ -101,8 +101,10 @@ def usual_count(data: Dataset, ways: int) -> int:
 
 def target_bins(data: Dataset, count: int) -> Ints:
     """Each row's class, or the bin of its number."""
-    values, strata = data.target.values, data.target.strata
-    return np.searchsorted(edges_of(values, count), values, side="right") if strata is None else strata
+    if data.target.classes:
+        return data.target.values
+    values = data.target.matrix()[:, 0]
+    return np.searchsorted(edges_of(values, count), values, side="right")
 
 
 class _BinnedTable(Table):

@@ -1,5 +1,6 @@
 """What is to be predicted. Methods ask the target what they need, and do not branch on its kind."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -8,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from featsift.dataset.targets.loss import Loss
-from featsift.replay.encoding import Floats, Ints, column_type, unnamed
+from featsift.errors import InputError, counted, quoted
+from featsift.replay.encoding import Floats, Ints, Mask, column_type, unnamed
 from featsift.schemas.manifest import TargetRecord
 
 
@@ -17,6 +19,8 @@ class Target:
     """The base class stands for a table with no target, and is false in a condition."""
 
     default_metric: ClassVar[str]
+    # False where `matrix` holds only residuals. Those serve to screen columns, but a model must fit the loss.
+    fits_least_squares: ClassVar[bool] = True
 
     values: NDArray[Any]  # the first axis is the rows
     record: TargetRecord | None = None
@@ -42,6 +46,11 @@ class Target:
         return 0
 
     @property
+    def parts(self) -> Sequence["Target"]:
+        """The single targets within, for a model that can predict only one."""
+        return [self]
+
+    @property
     def strata(self) -> Ints | None:
         """Codes that every fold and every sample should hold in the same proportions."""
         return None
@@ -59,6 +68,10 @@ class Target:
     def fitted_columns(self) -> slice:
         """The columns of `matrix` that a least-squares model predicts."""
         return slice(None)
+
+    def refitted(self, weights: Floats | None) -> Self:
+        """With any residuals in `matrix` worked out afresh, from these rows alone."""
+        return self
 
     def loss(self, weights: Floats | None) -> Loss:
         raise NotImplementedError
@@ -79,3 +92,13 @@ def sorted_codes(column: pl.Series) -> Ints:
     """Each value's index among the sorted distinct values."""
     comparable = column.cast(pl.String) if column_type(column.dtype) == "text" else column
     return unnamed(comparable).rank("dense").to_numpy().astype(np.intp) - 1
+
+
+def refuse_rows(bad: Mask, column: pl.Series, rule: str) -> None:
+    if bad.any():
+        first = column[int(bad.argmax())]
+        raise InputError(
+            f"{quoted(column.name)} {rule}, but {counted(int(bad.sum()), 'row')} of it break that; the first is "
+            f"{'missing' if first is None else quoted(first)}. Fix the data, or set those rows aside with a rule in "
+            "`validation` and `on_failure: quarantine`."
+        )

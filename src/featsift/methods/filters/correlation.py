@@ -12,7 +12,7 @@ from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.measures.ranks import RankCorrelations, rank_association
 from featsift.errors import quoted
 from featsift.execution.progress import working
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.methods.preference import PREFERRED, chance_lead, published
 from featsift.replay.encoding import Floats, Ints
@@ -30,7 +30,7 @@ class Correlation(Method):
     """
 
     family = "filter"
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
 
     method: Literal["correlation"] = "correlation"
     threshold: float = Field(0.95, gt=0, le=1, description="No two kept columns correlate above this.")

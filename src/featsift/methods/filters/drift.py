@@ -10,7 +10,7 @@ from featsift.dataset.measures.bins import bins_of, target_bins
 from featsift.dataset.measures.counts import Counts, count
 from featsift.dataset.measures.information import information
 from featsift.errors import InputError
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.filters.binning import Binning
 from featsift.methods.fit import Fit, selection
 from featsift.replay.encoding import Floats, Ints, Mask
@@ -29,7 +29,7 @@ class Drift(Binning, Method):
     """
 
     family = "filter"
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
 
     method: Literal["drift"] = "drift"
     threshold: float = Field(0.25, ge=0, description="The largest PSI that counts as stable.")

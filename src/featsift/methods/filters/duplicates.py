@@ -7,7 +7,7 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.digests import Digests
 from featsift.errors import counted, quoted
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.methods.preference import published
 from featsift.statistics.ties import best_first
@@ -20,7 +20,7 @@ class Duplicates(Method):
     """
 
     family = "filter"
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
 
     method: Literal["duplicates"] = "duplicates"
 

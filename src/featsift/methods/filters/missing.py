@@ -7,7 +7,7 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.replay.encoding import as_levels
 from featsift.statistics.sums import Sums
@@ -23,7 +23,7 @@ class Missing(Method):
     """Drops the columns that are missing on too many rows. The score is the share that is present."""
 
     family = "filter"
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
 
     method: Literal["missing"] = "missing"
     threshold: float = Field(0.5, ge=0, lt=1, description="Drop the columns missing on more than this share of rows.")

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.majority import majority_share
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.statistics.ties import above
 
@@ -16,7 +16,7 @@ class Variance(Method):
     """Drops constant and empty columns. A category's variance is that of its most varied level indicator."""
 
     family = "filter"
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
 
     method: Literal["variance"] = "variance"
     threshold: float = Field(0.0, ge=0, description="Keep the columns whose variance is above this.")

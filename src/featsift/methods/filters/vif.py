@@ -11,7 +11,7 @@ from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted, quoted
 from featsift.execution.progress import working
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block
@@ -75,7 +75,7 @@ class Vif(Method):
     """
 
     family = "filter"
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
 
     method: Literal["vif"] = "vif"
     threshold: float = Field(10.0, gt=1, description="The largest VIF that a kept column may have.")

@@ -8,6 +8,7 @@ from pydantic import Field
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
 from featsift.deferred import sklearn
+from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components
 from featsift.models.network import one_blas_thread
@@ -20,7 +21,7 @@ BATCH_ROWS = 128
 class Autoencoder(Reducer):
     """Replaces the standardised columns by the narrow middle of a tanh network that learns to rebuild them."""
 
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
     example = {"components": 2, "steps": 100}
 
     method: Literal["autoencoder"] = "autoencoder"

@@ -8,6 +8,7 @@ from pydantic import Field
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.errors import quoted
+from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
 from featsift.schemas.manifest import RunWarning
@@ -18,7 +19,7 @@ from featsift.statistics.ties import ROUNDING
 class Pca(Reducer):
     """Replaces the columns by their principal components. Each component's largest loading is positive."""
 
-    serves = ("classification", "regression", None)
+    serves = (*EVERY_TARGET, None)
     example = {"components": 3, "standardize": True}
 
     method: Literal["pca"] = "pca"

@@ -1,0 +1,73 @@
+"""Counts of events, over an exposure such as years insured, by Poisson loss."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.targets.base import Target, refuse_rows
+from featsift.dataset.targets.loss import Loss
+from featsift.replay.encoding import Floats, Ints, as_floats
+from featsift.schemas.manifest import TargetRecord
+
+# A model's log of the expected count is capped here, so that a wild row cannot overflow.
+LARGEST_LOG = 200.0
+
+
+class Poisson(Loss):
+    """Half the Poisson deviance. The predictor is the log of the rate, and the exposure is an offset."""
+
+    def __init__(self, counts: Floats, exposure: Floats, weights: Floats | None) -> None:
+        super().__init__(len(counts), weights)
+        self.truth, self.offset = counts[None], np.log(exposure)
+        self._saturated = counts * np.log(np.where(counts > 0, counts, 1.0)) - counts
+
+    def baseline(self) -> Floats:
+        return np.asarray(np.log(np.maximum(self.truth @ self.shares, 1e-9) / (np.exp(self.offset) @ self.shares)))
+
+    def by_row(self, predictor: Floats) -> Floats:
+        log_mean = np.minimum(predictor + self.offset, LARGEST_LOG)
+        return np.asarray((np.exp(log_mean) - self.truth * log_mean).sum(axis=-2) + self._saturated)
+
+    def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
+        mean = np.exp(np.minimum(predictor + self.offset, LARGEST_LOG))
+        return mean - self.truth, mean
+
+
+class Count(Target):
+    """The values are each row's count, its exposure, and its count less what the overall rate would give."""
+
+    default_metric = "d2_poisson"
+    fits_least_squares = False
+    width = 1
+
+    @classmethod
+    def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
+        counts = as_floats(frame[record.name])
+        refuse_rows(counts < 0, frame[record.name], "is a count, so it cannot be negative")
+        exposure: Floats = np.ones(len(counts))
+        if record.exposure is not None:
+            exposure = as_floats(frame[record.exposure])
+            usable = (exposure > 0) & np.isfinite(exposure)
+            refuse_rows(~usable, frame[record.exposure], "is the exposure, so it must be a number above 0")
+        return cls(np.column_stack([counts, exposure, counts]), record)
+
+    @property
+    def is_constant(self) -> bool:
+        return bool(np.ptp(self.values[:, 0] / self.values[:, 1]) == 0)
+
+    @property
+    def strata(self) -> Ints:
+        """Whether anything happened, since most counts are often 0."""
+        return np.asarray(self.values[:, 0] > 0, dtype=np.intp)
+
+    def matrix(self) -> Floats:
+        return np.array(self.values[:, 2:], order="F")
+
+    def refitted(self, weights: Floats | None) -> Self:
+        loss = self.loss(weights)
+        return replace(self, values=np.column_stack([self.values[:, :2], -loss.derivatives(loss.constant())[0][0]]))
+
+    def loss(self, weights: Floats | None) -> Loss:
+        return Poisson(self.values[:, 0], self.values[:, 1], weights)

@@ -1,0 +1,94 @@
+"""Time to an event, which may not have happened yet (right-censored), by Cox's partial likelihood."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.targets.base import Target, refuse_rows
+from featsift.dataset.targets.loss import Loss
+from featsift.errors import InputError, quoted
+from featsift.replay.encoding import Floats, Ints, as_floats, as_levels
+from featsift.schemas.manifest import TargetRecord
+
+YES, NO = ["1", "true", "yes", "y", "t"], ["0", "false", "no", "n", "f"]
+
+
+class Cox(Loss):
+    """Minus the log partial likelihood, with Breslow's rule for tied times. The predictor is the log hazard ratio.
+
+    An event is compared with all rows that last at least as long, so a row's loss depends on the other rows.
+    """
+
+    def __init__(self, time: Floats, event: Floats, weights: Floats | None) -> None:
+        super().__init__(len(time), weights)
+        self.truth, self._order = event[None], np.argsort(time, kind="stable")
+        # For each row: where the rows with its time begin and end, when all are sorted by time.
+        self._first = np.searchsorted(time[self._order], time, side="left")
+        self._last = np.searchsorted(time[self._order], time, side="right") - 1
+
+    def baseline(self) -> Floats:
+        return np.zeros(1)
+
+    def by_row(self, predictor: Floats) -> Floats:
+        risk, at_risk = self._risks(predictor)
+        # These residuals add up to 0. With them, a censored row shows its own part in the likelihood.
+        residual = risk * self._accumulated(1 / at_risk) - self.truth
+        return np.asarray((self.truth * np.log(at_risk / risk) + residual).sum(axis=-2))
+
+    def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
+        risk, at_risk = self._risks(predictor)
+        expected = risk * self._accumulated(1 / at_risk)
+        own = self.shares * risk * risk * self._accumulated(1 / at_risk**2)
+        return expected - self.truth, np.maximum(expected - own, 0.0)
+
+    def _risks(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Each row's relative hazard, and the weighted sum of those of the rows still at risk at its time."""
+        risk = np.exp(np.maximum(predictor - predictor.max(axis=-1, keepdims=True), -200.0))
+        from_last = np.cumsum((risk * self.shares)[..., self._order[::-1]], axis=-1)
+        return risk, from_last[..., ::-1][..., self._first]
+
+    def _accumulated(self, values: Floats) -> Floats:
+        """For each row, the weighted sum of these values over the events up to its time."""
+        return np.cumsum((values * self.truth * self.shares)[..., self._order], axis=-1)[..., self._last]
+
+
+class Survival(Target):
+    """The values are each row's time, its event as 1 or 0, and its martingale residual from a model with no columns.
+
+    A column's product with those residuals is the Cox model's score statistic, which for two groups is the log-rank.
+    """
+
+    default_metric = "concordance"
+    fits_least_squares = False
+    width = 1
+
+    @classmethod
+    def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
+        time, event = (frame[name] for name in record.columns)
+        refuse_rows(as_floats(time) <= 0, time, "is the time to the event, so it must be above 0")
+        words = as_levels(event).str.strip_chars().str.to_lowercase()
+        refuse_rows(~words.is_in(YES + NO).to_numpy(), event, "is the event, so it must be yes/no, true/false or 1/0")
+        happened = words.is_in(YES).to_numpy() * 1.0
+        if not happened.any():
+            raise InputError(f"target: {quoted(event.name)} marks no event at all, so there is nothing to predict.")
+        return cls(np.column_stack([as_floats(time), happened, happened]), record)
+
+    @property
+    def is_constant(self) -> bool:
+        return bool(not self.values[:, 1].any() or (self.values[:, :2] == self.values[0, :2]).all())
+
+    @property
+    def strata(self) -> Ints:
+        return self.values[:, 1].astype(np.intp)
+
+    def matrix(self) -> Floats:
+        return np.array(self.values[:, 2:], order="F")
+
+    def refitted(self, weights: Floats | None) -> Self:
+        loss = self.loss(weights)
+        return replace(self, values=np.column_stack([self.values[:, :2], -loss.derivatives(loss.constant())[0][0]]))
+
+    def loss(self, weights: Floats | None) -> Loss:
+        return Cox(self.values[:, 0], self.values[:, 1], weights)

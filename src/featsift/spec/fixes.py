@@ -1,0 +1,40 @@
+"""A warning's fix, written so that it can be pasted as it stands."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from featsift.errors import printable
+from featsift.schemas.manifest import RunWarning
+from featsift.schemas.spec import Spec
+
+
+def with_fix(warning: RunWarning, spec: Spec) -> RunWarning:
+    """The warning, with its `fix` as flags at the end of its message."""
+    if not warning.fix:
+        return warning
+    fix: dict[str, Any] = dict(warning.fix)
+    for key, value in warning.fix.items():
+        # `--set` replaces a list, so the flag must repeat the columns that the spec lists already.
+        if key.startswith("columns.") and isinstance(value, list):
+            fix[key] = list(dict.fromkeys([*getattr(spec.columns, key.removeprefix("columns.")), *value]))
+    return warning.model_copy(update={"fix": fix, "message": f"{warning.message} {as_flags(fix)}"})
+
+
+def as_flags(fix: Mapping[str, Any]) -> str:
+    return " ".join(f"--set {shlex.quote(f'{key}={as_yaml(value)}')}" for key, value in fix.items())
+
+
+def as_yaml(value: Any) -> str:
+    """On one line, with quotes only where a name needs them."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_yaml, value)) + "]"
+    plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z_/]([\w ./-]*\w)?", value)
+    if plain and value.lower() not in ("true", "false", "null", "yes", "no", "on", "off"):
+        return str(value)
+    # JSON is YAML too, and Python's escapes for unprintable characters are YAML's.
+    return printable(json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,98 @@
+"""Each kind of target: its loss against a reference, and what it refuses."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import log_loss, mean_poisson_deviance
+from statsmodels.duration.hazard_regression import PHReg
+from support import artifact, dataset, table
+
+from featsift import InputError
+
+SPECS = {
+    "regression": {},
+    "two classes": {"target": "event"},
+    "classes": {"target": "grade"},
+    "count": {"target": "claims", "task": "count", "columns": {"exposure": "days"}},
+    "survival": {"target": {"time": "days", "event": "event"}},
+    "several": {"target": ["y", "event"]},
+}
+
+
+def bare(rows, **spec):
+    return dataset(rows, steps=[], **spec)
+
+
+def frame(rows=80):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 3))
+    return table(x, x[:, 0] + rng.normal(size=rows)).with_columns(
+        days=rng.integers(1, 12, rows),
+        event=rng.random(rows) < 0.6,
+        grade=rng.integers(0, 3, rows),
+        claims=rng.poisson(2, rows),
+    )
+
+
+@pytest.mark.parametrize("kind", SPECS)
+def test_derivatives_are_those_of_the_loss_and_vanish_at_the_baseline(kind):
+    rng = np.random.default_rng(1)
+    loss = bare(frame(), **SPECS[kind]).target.loss(rng.uniform(0.5, 2, 80))
+    np.testing.assert_allclose(loss.derivatives(loss.constant())[0] @ loss.shares, 0, atol=1e-12)
+    predictor = rng.normal(size=loss.constant().shape)
+    steps = 1e-4 * np.eye(predictor.size).reshape(-1, *predictor.shape)
+    up, down, share = loss.value(predictor + steps), loss.value(predictor - steps), np.tile(loss.shares, len(predictor))
+    gradient, curvature = loss.derivatives(predictor)
+    np.testing.assert_allclose((up - down) / 2e-4 / share, gradient.ravel(), atol=1e-5)
+    np.testing.assert_allclose((up + down - 2 * loss.value(predictor)) / 1e-8 / share, curvature.ravel(), atol=1e-3)
+
+
+def test_losses_equal_their_references():
+    rows = frame()
+    x, slope = rows["x00"].to_numpy(), 0.7
+
+    def value(kind, slope=slope):
+        return bare(rows, **SPECS[kind]).rows.loss().value(slope * x[None])
+
+    assert value("two classes") == pytest.approx(log_loss(rows["event"], 1 / (1 + np.exp(-slope * x))))
+    expected = np.exp(slope * x) * rows["days"].to_numpy()
+    assert value("count") == pytest.approx(mean_poisson_deviance(rows["claims"], expected) / 2)
+    cox = PHReg(rows["days"].to_numpy(), x[:, None], rows["event"].to_numpy(), ties="breslow")
+    gain = cox.loglike(np.array([slope])) - cox.loglike(np.zeros(1))
+    assert 80 * (value("survival", 0.0) - value("survival")) == pytest.approx(gain)
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "words"),
+    [
+        ("count", {"claims": pl.col("claims") - 1}, '"claims" is a count, so it cannot be negative'),
+        ("count", {"days": pl.col("days") - 1}, '"days" is the exposure, so it must be a number above 0'),
+        ("count", {"claims": pl.lit("many")}, "must hold numbers"),
+        ("survival", {"days": pl.col("days") - 1}, '"days" is the time to the event, so it must be above 0'),
+        ("survival", {"event": pl.col("grade")}, '"event" is the event, so it must be yes/no.*"2"'),
+        ("survival", {"event": False}, "no event at all"),
+        ("several", {"event": pl.col("grade").cast(pl.String)}, "a number or a yes/no label"),
+        ("several", {"y": 1.5}, '"y" is constant'),
+    ],
+)
+def test_a_target_that_cannot_be_is_refused(kind, change, words):
+    with pytest.raises(InputError, match=words):
+        bare(frame().with_columns(**change), **SPECS[kind])
+
+
+@pytest.mark.parametrize("kind", ["count", "survival", "several"])
+def test_another_method_refuses_before_any_data_is_read(kind, run):
+    with pytest.raises(InputError, match=r"does not serve .* These methods do: missing, variance"):
+        run("absent.csv", {"method": "lda"}, **SPECS[kind])
+
+
+@pytest.mark.parametrize("kind", ["survival", "several"])
+def test_every_column_of_the_target_is_written_and_none_is_a_candidate(kind, run):
+    manifest = run(frame(), {"method": "variance"}, {"method": "correlation"}, {"method": "drift"}, **SPECS[kind])
+    assert artifact(manifest, "features").columns == [*manifest.selected, *manifest.target.columns]
+    assert manifest.target.columns == ["days" if kind == "survival" else "y", "event"]
+
+
+def test_survival_folds_are_stratified_by_the_event():
+    data = bare(frame().with_columns(event=pl.int_range(80) % 16 == 0), **SPECS["survival"])
+    assert [data.target.strata[data.folds.indices(split)[1]].sum() for split in data.splits] == [1] * 5
