@@ -14,6 +14,7 @@ from featsift.dataset.journal import Journal
 from featsift.dataset.levels import LevelCounts
 from featsift.dataset.part_statistics import PartStatistics, merged, summarise_parts
 from featsift.dataset.rows import Rows
+from featsift.dataset.sets import ColumnSets
 from featsift.dataset.targets.base import Target
 from featsift.errors import InputError, counted
 from featsift.execution.memory import fits_in_memory
@@ -91,14 +92,16 @@ class Dataset(Shared):
     def must_keep(self) -> Mask:
         """Which columns are in `columns.keep`, or in a set with one that is."""
         listed = np.array([name in self.keep for name in self.columns], dtype=bool)
-        return np.isin(self.set_ids, self.set_ids[listed]) if self.sets else listed
+        return self.column_sets.whole(listed)
 
     @lazy
+    def column_sets(self) -> ColumnSets:
+        return ColumnSets.of(self.columns, self.sets)
+
+    @property
     def set_ids(self) -> Ints:
         """For each column, the number of the set that it is kept or dropped with. Most are a set by themselves."""
-        numbers: dict[tuple[bool, str], int] = {}
-        keys = ((name in self.sets, self.sets.get(name, name)) for name in self.columns)
-        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
+        return self.column_sets.ids
 
     @property
     def splits(self) -> tuple[Split, ...]:

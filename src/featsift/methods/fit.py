@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from featsift.dataset.dataset import Dataset
+from featsift.errors import quoted
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.replay.ops import Project, Select
 from featsift.schemas.manifest import RunWarning
@@ -50,28 +52,33 @@ def selection(
     order: Ints | None = None,
     extra: Mapping[str, NDArray[Any]] | None = None,
 ) -> Fit:
-    """The fit of a selecting method, from one entry per column. `columns.keep` is honoured here, for all methods.
+    """The fit of a selecting method, from one entry per column.
 
+    `columns.keep` and `columns.sets` are honoured here, for all methods: a set stays whole if any column of it is kept.
     `order` lists the columns best first, where that is not simply by score.
     """
-    rescued = data.must_keep & ~kept
-    kept = kept | rescued
-    rank = np.argsort(best_first(score) if order is None else order) + 1
+    sets, reasons = data.column_sets, list(reasons)
+    stays = sets.whole(kept) | data.must_keep
+    for column in np.flatnonzero(sets.has_company | (stays & ~kept)).tolist():
+        if data.must_keep[column] and not kept[column]:
+            reasons[column] = f"{LISTED_IN_KEEP}; otherwise: {reasons[column]}"
+            continue
+        verdict = f"{'kept' if stays[column] else 'dropped'} with its set {quoted(data.sets[data.columns[column]])}"
+        overruled = stays[column] and not kept[column]
+        reasons[column] = f"{verdict}; by itself: {reasons[column]}" if overruled else f"{reasons[column]}; {verdict}"
+    rank = np.argsort(sets.together(best_first(score) if order is None else order)) + 1
     scores = pl.DataFrame(
         {
             "feature": pl.Series(data.columns, dtype=pl.String),
-            "kept": kept,
+            "kept": stays,
             "score": pl.Series(score, dtype=pl.Float64),
             "rank": rank,
-            "reason": [
-                f"{LISTED_IN_KEEP}; otherwise: {why}" if spared else why
-                for why, spared in zip(reasons, rescued, strict=True)
-            ],
+            "reason": pl.Series(reasons, dtype=pl.String),
             "related": pl.Series(related or [None] * len(kept), dtype=pl.String),
             **(extra or {}),
         }
     )
-    return Fit(Select(columns=[name for name, stays in zip(data.columns, kept, strict=True) if stays]), scores)
+    return Fit(Select(columns=list(compress(data.columns, stays.tolist()))), scores)
 
 
 def with_remarks(fit: Fit, remarks: Sequence[str | None]) -> Fit:

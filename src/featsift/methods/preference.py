@@ -32,7 +32,9 @@ def chance_lead(strength: Floats, alike: Floats | float, rows: int) -> Floats:
 def with_published_back(data: Dataset, fit: Fit) -> Fit:
     """Swap each newly kept column for a published near copy that was dropped, unless it is clearly better."""
     kept, is_published = fit.scores["kept"].to_numpy().copy(), published(data)
-    ousted, newcomers = np.flatnonzero(is_published & ~kept), np.flatnonzero(kept & ~is_published & ~data.must_keep)
+    # Swapping one column of a set would tear the set.
+    free = ~data.must_keep & ~data.column_sets.has_company
+    ousted, newcomers = np.flatnonzero(free & is_published & ~kept), np.flatnonzero(free & kept & ~is_published)
     if not isinstance(fit.op, Select) or not ousted.size or not newcomers.size:
         return fit
     alike = Correlations(data).between(ousted, newcomers)

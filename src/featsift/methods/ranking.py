@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from pydantic import Field, JsonValue, model_validator
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.sets import ColumnSets
 from featsift.errors import counted
 from featsift.methods.base import Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import RunWarning
-from featsift.statistics.ties import at_least, best_first
+from featsift.statistics.ties import at_least, best_first, tiers
 
 Uncut = Literal["ask", "mean", "all"]
 
@@ -34,6 +35,7 @@ class Evidence:
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     chosen: Mapping[str, JsonValue] = field(default_factory=dict)
     warnings: Sequence[RunWarning] = ()
+    adds_up: bool = False  # whether a set scores the sum of its columns, as with shares of gain, or else its best one
 
 
 class Ranker(Method):
@@ -65,32 +67,45 @@ class Ranker(Method):
         return self.cut(data, self.evidence(data))
 
     def cut(self, data: Dataset, evidence: Evidence) -> Fit:
-        score = evidence.score
-        order = best_first(score) if evidence.order is None else evidence.order
-        why_not = dict(evidence.ruled_out)
-        for failing, words in self._tests(evidence):
-            for column in np.flatnonzero(failing).tolist():
-                why_not.setdefault(column, f"{evidence.label} {score[column]:.4g}{words}")
-        kept = np.ones(len(score), dtype=bool)
-        kept[list(why_not)] = False
-        size = self.size(data)
+        """Every cut-off applies to sets, and most columns are a set by themselves."""
+        sets, ids = data.column_sets, data.set_ids
+        eligible = np.ones(len(ids), dtype=bool)
+        eligible[list(evidence.ruled_out)] = False
+        kept = sets.any(eligible)
+        # A column that is ruled out does not speak for its set, unless they all are.
+        speaks = eligible | ~kept[ids]
+        pool = sets.total if evidence.adds_up else sets.largest
+        score = pool(np.where(speaks, evidence.score, 0.0 if evidence.adds_up else np.nan))
+        order = best_first(evidence.score) if evidence.order is None else evidence.order
+        if evidence.adds_up and sets.has_company.any():
+            order = order[np.argsort(tiers(score)[ids[order]], kind="stable")]
+        ranks = sets.ranks(order)
+        verdicts: dict[int, str] = {}
+        for failing, words in reversed(self._tests(data, score, evidence)):
+            verdicts |= dict.fromkeys(np.flatnonzero(failing).tolist(), words)
+        kept[list(verdicts)] = False
+        size, fixed = self.size(data), sets.any(data.must_keep)
         if size is not None:
-            rivals = order[(kept & ~data.must_keep)[order]]
-            kept[rivals[max(size - int(data.must_keep.sum()), 0) :]] = False
-        reasons = [
-            why_not.get(column)
-            or f"{evidence.label} {score[column]:.4g} ranks {index + 1} of {len(score)}"
-            + ("" if kept[column] else f", and only {size} are kept")
-            for column, index in enumerate(np.argsort(order).tolist())
+            rivals = np.flatnonzero(kept & ~fixed)
+            kept[rivals[np.argsort(ranks[rivals])][max(size - int(fixed.sum()), 0) :]] = False
+        too_many = f", and only {size} {'is' if size == 1 else 'are'} kept"
+        of_sets = [
+            f"{evidence.label} {value:.4g}"
+            + (verdicts.get(number) or f" ranks {rank + 1} of {len(score)}{'' if stays else too_many}")
+            for number, (value, rank, stays) in enumerate(zip(score.tolist(), ranks.tolist(), kept, strict=True))
         ]
+        for number in np.flatnonzero(sets.sizes > 1).tolist():
+            of_sets[number] = f"its set's {'total' if evidence.adds_up else 'best'} {of_sets[number]}"
+        reasons = [evidence.ruled_out.get(column) or of_sets[number] for column, number in enumerate(ids.tolist())]
         extra = {**evidence.extra, **({} if evidence.p_value is None else {"p_value": evidence.p_value})}
-        fit = selection(data, score, kept, reasons, related=evidence.related, order=order, extra=extra)
-        short = size_warnings(data, self.k, int((kept | data.must_keep).sum()))
+        fit = selection(
+            data, evidence.score, kept[ids] & eligible, reasons, related=evidence.related, order=order, extra=extra
+        )
+        short = size_warnings(data, self.k, int((kept | fixed).sum()))
         return fit.plus(evidence.tables, evidence.chosen, [*evidence.warnings, *short])
 
-    def _tests(self, evidence: Evidence) -> list[tuple[Mask, str]]:
-        """For each cut-off on the scores themselves: who fails it, and how their reason ends."""
-        score = evidence.score
+    def _tests(self, data: Dataset, score: Floats, evidence: Evidence) -> list[tuple[Mask, str]]:
+        """For each cut-off on the sets' scores: which sets fail it, and how their reason ends."""
         if self.threshold is not None:
             return [(~at_least(score, self.threshold), f" is below the threshold {self.threshold:g}")]
         if self.uncut == "mean" and all(value is None for value in self._cut_offs().values()):
@@ -109,27 +124,39 @@ class TestedRanker(Ranker):
     def _cut_offs(self) -> dict[str, float | None]:
         return {**super()._cut_offs(), "fdr": self.fdr}
 
-    def _tests(self, evidence: Evidence) -> list[tuple[Mask, str]]:
+    def _tests(self, data: Dataset, score: Floats, evidence: Evidence) -> list[tuple[Mask, str]]:
+        others = super()._tests(data, score, evidence)
         if self.fdr is None or evidence.p_value is None:
-            return super()._tests(evidence)
-        ordered = np.sort(evidence.p_value)
+            return others
+        p_value = _simes(data.column_sets, evidence.p_value)
+        ordered = np.sort(p_value)
         passing = ordered[ordered <= self.fdr * np.arange(1, len(ordered) + 1) / len(ordered)]
-        failing = ~(evidence.p_value <= passing.max(initial=-1.0))
-        return [*super()._tests(evidence), (failing, f" is not significant at a false discovery rate of {self.fdr:g}")]
+        failing = ~(p_value <= passing.max(initial=-1.0))
+        return [*others, (failing, f" is not significant at a false discovery rate of {self.fdr:g}")]
+
+
+def _simes(sets: ColumnSets, p_value: Floats) -> Floats:
+    """For each set, Simes's p-value for "no column of it is related". A large set gains nothing from its many tries."""
+    order = np.lexsort([p_value, sets.ids])
+    starts, ids = np.cumsum(sets.sizes) - sets.sizes, sets.ids[order]
+    rank_in_set = np.arange(len(order)) - starts[ids] + 1
+    return np.fmin.reduceat(p_value[order] * sets.sizes[ids] / rank_in_set, starts)
 
 
 def asked_size(data: Dataset, k: int | None, fraction: float | None) -> int | None:
-    return k if fraction is None else max(1, int(fraction * len(data.columns) + 1e-9))
+    """How many to keep, where a set counts as one."""
+    return k if fraction is None else max(1, int(fraction * len(data.column_sets) + 1e-9))
 
 
 def size_warnings(data: Dataset, k: int | None, kept: int) -> list[RunWarning]:
-    """Where the count kept is not the `k` that was asked for, say why."""
+    """Where the count kept is not the `k` that was asked for, say why. In `kept`, a set counts as one."""
     if k is None or kept == k:
         return []
+    columns = counted(kept, "column") + (" (a set counts as one)" if data.column_sets.has_company.any() else "")
     if kept > k:
-        message = f"k is {k}, but {counted(kept, 'column')} are {LISTED_IN_KEEP}; all of those stay."
-    elif kept == len(data.columns):
-        message = f"k is {k}, but only {counted(kept, 'column')} reached this step; all stay."
+        message = f"k is {k}, but {columns} are {LISTED_IN_KEEP}; all of those stay."
+    elif kept == len(data.column_sets):
+        message = f"k is {k}, but only {columns} reached this step; all stay."
     else:
-        message = f"k is {k}, but the method found cause to keep only {counted(kept, 'column')}."
+        message = f"k is {k}, but the method found cause to keep only {columns}."
     return [RunWarning(code="k_not_met", message=message)]
