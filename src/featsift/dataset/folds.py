@@ -5,7 +5,7 @@ Statistics are kept for each part, so a split's statistics are a merge and need 
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,10 +55,13 @@ def leave_each_out(part: Ints, count: int) -> Folds:
 
 
 def assign_folds(rows: Rows, count: int, seed: int) -> Ints:
-    """A shuffled fold number for each row: stratified by class, and the same within a group.
+    """A shuffled fold number for each row: stratified by class, and the same within a group or among copies.
 
     These equal scikit-learn's folds for that seed. Importing it takes longer than most runs, so only groups call it.
     """
+    if rows.groups is None and rows.copies is not None:
+        _, originals, original_of_row = np.unique(rows.copies, return_index=True, return_inverse=True)
+        return assign_folds(replace(rows.take(originals), copies=None), count, seed)[original_of_row]
     count = min(count, len(rows) if rows.groups is None else len(np.unique(rows.groups)))
     strata = rows.target.strata
     classes = strata if strata is not None and np.bincount(strata).max() >= count else None
@@ -80,7 +83,6 @@ def assign_folds(rows: Rows, count: int, seed: int) -> Ints:
 
 
 def _assign_groups(groups: Ints, classes: Ints | None, count: int, seed: int) -> Ints:
-
     # The stratified splitter loops over the groups, and many small groups balance by themselves.
     splitter = (
         sklearn.model_selection.StratifiedGroupKFold

@@ -16,23 +16,30 @@ class Rows:
     weights: Floats | None = None  # all above 0
     groups: Ints | None = None
     time: Ints | None = None  # equal for equal times, larger for later
+    copies: Ints | None = None  # equal for the copies of one row, where rows repeat more than chance explains
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, indices: Ints | slice) -> "Rows":
-        weights, groups, time = self.weights, self.groups, self.time
+        weights, groups, time, copies = self.weights, self.groups, self.time, self.copies
         return Rows(
             self.index[indices],
             self.target.take(indices),
             None if weights is None else weights[indices],
             None if groups is None else groups[indices],
             None if time is None else time[indices],
+            None if copies is None else copies[indices],
         )
 
     def refitted(self) -> "Rows":
         """With a target that knows nothing of any other rows."""
         return replace(self, target=self.target.refitted(self.weights))
+
+    @property
+    def units(self) -> Ints | None:
+        """Equal for rows that must stay on one side of any split: those of a group, or the copies of a row."""
+        return self.copies if self.groups is None else self.groups
 
     @property
     def weight(self) -> float:
