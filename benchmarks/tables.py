@@ -57,6 +57,58 @@ def madelon(rng, rows, width, planted):
     return named(x, planted).with_columns(y=y)[rng.permutation(rows)]
 
 
+def neighbours(rng, rows, width, planted, outputs=1):
+    """Neighbouring columns correlate at 0.5, and the planted ones are evenly spaced. Also gives their weighted sums.
+
+    The weights are from 0.3 to 1 in size for one output, and normal with a spread of 0.5 for several.
+    """
+    x = np.asfortranarray(rng.normal(size=(rows, width)))
+    for column in range(1, width):
+        x[:, column] = 0.5 * x[:, column - 1] + 0.75**0.5 * x[:, column]
+    true = np.arange(planted) * (width // planted)
+    weights = (np.linspace(1, 0.3, planted) * np.resize([1, -1], planted))[:, None]
+    if outputs > 1:
+        # The same in every chunk of a table.
+        weights = 0.5 * np.random.default_rng(outputs).normal(size=(planted, outputs))
+    names = [f"{'true' if column in true else 'x'}{column:05d}" for column in range(width)]
+    return pl.DataFrame(x, names, orient="row"), np.squeeze(x[:, true] @ weights)
+
+
+def gaussian(rng, rows, width, planted):
+    frame, signal = neighbours(rng, rows, width, planted)
+    return frame.with_columns(y=signal + rng.normal(size=rows))
+
+
+def binomial(rng, rows, width, planted):
+    frame, signal = neighbours(rng, rows, width, planted)
+    return frame.with_columns(y=(signal + rng.logistic(size=rows) > 0).astype(int))
+
+
+def multinomial(rng, rows, width, planted):
+    frame, signal = neighbours(rng, rows, width, planted, outputs=10)
+    return frame.with_columns(y=(signal + rng.gumbel(size=signal.shape)).argmax(axis=1))
+
+
+def poisson(rng, rows, width, planted):
+    frame, signal = neighbours(rng, rows, width, planted)
+    return frame.with_columns(y=rng.poisson(np.exp(signal / 3)))
+
+
+def cox(rng, rows, width, planted):
+    """Times are rounded, so that many are tied, and about a third of them are censored."""
+    frame, signal = neighbours(rng, rows, width, planted)
+    death, end = rng.exponential(np.exp(-signal / 2)), rng.exponential(3, size=rows)
+    return frame.with_columns(y=np.ceil(100 * np.minimum(death, end)), event=(death <= end).astype(int))
+
+
+def ten_rows_a_class(rng, rows, width, planted):
+    """The planted columns have a mean for each class."""
+    y = rng.permutation(rows) // 10
+    x = rng.normal(size=(rows, width))
+    x[:, :planted] += rng.normal(size=(rows // 10, planted))[y]
+    return named(x, planted).with_columns(y=np.char.add("class ", y.astype(str)))
+
+
 def named(x, planted):
     return pl.DataFrame(
         x, [f"{'true' if place < planted else 'x'}{place:05d}" for place in range(x.shape[1])], orient="row"
@@ -67,7 +119,7 @@ def write(path):
     """The file's name says what it holds: KIND-ROWS-COLUMNS-PLANTED.parquet or .csv."""
     kind, *sizes = path.stem.split("-")
     rows, width, planted = map(int, sizes)
-    make = {one.__name__: one for one in (linear, two_classes, independent, messy, madelon)}[kind]
+    make = globals()[kind]
     rng = np.random.default_rng(0)
     chunks = (make(rng, min(CHUNK_ROWS, rows - start), width, planted) for start in range(0, rows, CHUNK_ROWS))
     draft, first = path.with_suffix(".draft"), next(chunks)

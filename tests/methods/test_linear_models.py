@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import LinearSVC
 from support import dataset, fit, folds, table
 
-from featsift.models.solvers import quadratic, softmax
+from featsift.models.solvers import row_problem, sample
 
 
 def coefficients(found, shape):
@@ -126,7 +126,10 @@ def test_of_two_equal_columns_lasso_keeps_one():
 @pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
 def test_logistic_equals_saga(load, sampled, monkeypatch):
     if sampled:
-        monkeypatch.setattr(softmax, "CURVATURE_ROWS", 30)
+        monkeypatch.setattr(row_problem, "FEWEST_ROWS_TO_SAMPLE", 100)
+        monkeypatch.setattr(row_problem, "FEWEST_ROWS_FOR_A_COLUMN", 1)
+        monkeypatch.setattr(row_problem, "MOST_SAMPLED_VALUES", 0)
+        monkeypatch.setattr(sample, "ROWS_OF_A_FLAG", 1)
     x, y = load(return_X_y=True)
     x, w = x[:, :10], np.random.default_rng(0).uniform(0.5, 2, len(y))
     found = fit(dataset(table(x, y).with_columns(w=w), columns={"weight": "w"}), "logistic", C=0.05)
@@ -157,30 +160,3 @@ def test_linear_svc_keeps_three_iris_columns():
     expected = LinearSVC(C=0.01, penalty="l1", dual=False, max_iter=2000, random_state=0).fit(x, y).coef_
     assert len(found.op.columns) == 3
     np.testing.assert_allclose(coefficients(found, expected.shape), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_solving_by_signs_gives_what_coordinate_descent_gives_from_any_start(seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(60, 15)) + 2 * rng.normal(size=(60, 1))
-    y = x @ rng.normal(size=15) + rng.normal(size=60)
-    problem = x.T @ x / 60, x.T @ y / 60, y @ y / 60, 10 ** rng.uniform(-3, 0.5), seed % 2 * 0.1
-    start = rng.normal(size=15) * (rng.random(15) < 0.5)
-    found = quadratic._by_signs(*problem[:2], *problem[3:], start)
-    monkeypatch.setattr(quadratic, "MOST_SOLVED_COLUMNS", 0)
-    expected = quadratic.descend(*problem, start, 1e-14, 10**5)[0]
-    np.testing.assert_allclose(found, expected, atol=1e-6)
-    assert ((found == 0) == (expected == 0)).all()
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_solving_by_signs_takes_all_levels_of_a_category(seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    x = np.hstack([np.eye(levels)[rng.integers(levels, size=300)] for levels in (3, 5, 7)])
-    x = (x - x.mean(axis=0)) / x.std(axis=0)
-    y = x @ rng.normal(size=15) + rng.normal(size=300)
-    gram, xy, l1, start = x.T @ x / 300, x.T @ y / 300, 10 ** rng.uniform(-2.5, -1), np.zeros(15)
-    found = quadratic._by_signs(gram, xy, l1, 0.0, start)
-    monkeypatch.setattr(quadratic, "MOST_SOLVED_COLUMNS", 0)
-    expected = quadratic.descend(gram, xy, y @ y / 300, l1, 0.0, start, 1e-14, 10**6)[0]
-    np.testing.assert_allclose(found, expected, atol=1e-6)

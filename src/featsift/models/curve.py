@@ -19,6 +19,10 @@ class Curve:
     """Held-out errors, folds by candidates. The candidates run from the simplest model to the richest."""
 
     errors: Floats
+    # Whether to compare a candidate with the best fold by fold. What makes a fold hard for both then cancels out.
+    paired: bool = False
+    # A few folds can agree by luck. Where the rows' own errors give a standard error too, the larger one is taken.
+    least_standard_error: Floats | float = 0.0
 
     @property
     def mean(self) -> Floats:
@@ -26,7 +30,12 @@ class Curve:
 
     @property
     def standard_error(self) -> Floats:
-        return np.asarray(self.errors.std(axis=0, ddof=1) / np.sqrt(len(self.errors)))
+        return np.asarray(np.maximum(_standard_error(self.errors), self.least_standard_error))
+
+    @property
+    def standard_error_of_difference(self) -> Floats:
+        """Of each candidate's difference from the best."""
+        return _standard_error(self.errors - self.errors[:, [self.best]])
 
     @property
     def best(self) -> int:
@@ -34,8 +43,8 @@ class Curve:
 
     def choose(self, rule: Rule, keeps_a_column: Callable[[int], bool]) -> tuple[int, list[RunWarning]]:
         """The index of the candidate that the rule takes. Where that keeps no column, the best is taken instead."""
-        margin = self.standard_error[self.best] if rule == "one_se" else 0.0
-        index = self._first_within(float(self.mean[self.best] + margin))
+        margin = self.standard_error_of_difference if self.paired else self.standard_error[self.best]
+        index = self._first_within(self.mean[self.best] + margin * (rule == "one_se"))
         if index == self.best or keeps_a_column(index):
             return index, []
         message = (
@@ -44,7 +53,7 @@ class Curve:
         )
         return self.best, [RunWarning(code="weak_signal", message=message)]
 
-    def _first_within(self, limit: float) -> int:
+    def _first_within(self, limit: Floats | float) -> int:
         return int(np.argmax(self.mean <= limit + ROUNDING * np.abs(self.mean).max()))
 
     def table(self, chosen: int, **candidates: Floats) -> pl.DataFrame:
@@ -53,3 +62,7 @@ class Curve:
             {name: values[reached] for name, values in candidates.items()}
             | {"error": self.mean, "standard_error": self.standard_error, "chosen": reached == chosen}
         )
+
+
+def _standard_error(errors: Floats) -> Floats:
+    return np.asarray(errors.std(axis=0, ddof=1) / np.sqrt(len(errors)))

@@ -1,17 +1,19 @@
 """Classes to predict, by log loss."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from featsift.dataset.targets.base import Target, sorted_codes
-from featsift.dataset.targets.loss import Loss
+from featsift.dataset.targets.loss import Hessian, Loss
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import TargetRecord
 
 # A class that the rows lack gets this share, so that its logit stays finite.
 SMALLEST_SHARE = 1e-9
+# Beyond this, `exp` would soon overflow, and a row's log loss is the logit itself.
+LARGEST_LOGIT = 700.0
 
 
 class Binomial(Loss):
@@ -20,21 +22,28 @@ class Binomial(Loss):
     def __init__(self, codes: Ints | Floats, weights: Floats | None) -> None:
         super().__init__(len(codes), weights)
         self.truth = codes[None] * 1.0
+        # Turns the logit into that of the class which the row does not have.
+        self._against = 1 - 2 * self.truth
 
     def baseline(self) -> Floats:
         share = np.clip(self.truth @ self.shares, SMALLEST_SHARE, 1 - SMALLEST_SHARE)
         return np.asarray(np.log(share / (1 - share)))
 
     def by_row(self, predictor: Floats) -> Floats:
-        return np.asarray((np.logaddexp(0.0, predictor) - predictor * self.truth).sum(axis=-2))
+        return self.with_gradient(predictor.astype(np.float64))[0]
+
+    def with_gradient(self, predictor: Floats) -> tuple[Floats, Floats]:
+        predictor *= self._against
+        odds = np.exp(np.minimum(predictor, LARGEST_LOGIT))
+        total = odds + 1
+        odds /= total
+        odds *= self._against
+        return np.maximum(np.log(total, out=total), predictor, out=total)[..., 0, :], odds
 
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
         # The logistic function, in a form that cannot overflow.
         probability = (1 + np.tanh(predictor / 2)) / 2
         return probability - self.truth, probability * (1 - probability)
-
-    def lightgbm_objective(self) -> tuple[dict[str, Any], Floats]:
-        return {"objective": "binary"}, self.truth[0]
 
 
 class Multinomial(Loss):
@@ -42,22 +51,44 @@ class Multinomial(Loss):
 
     def __init__(self, codes: Ints, classes: int, weights: Floats | None) -> None:
         super().__init__(len(codes), weights)
-        self.truth = (codes == np.arange(classes)[:, None]) * 1.0
+        self._codes, self._classes, self._rows = codes, classes, np.arange(len(codes))
 
     def baseline(self) -> Floats:
-        return np.asarray(np.log(np.maximum(self.truth @ self.shares, SMALLEST_SHARE)))
+        return np.asarray(np.log(np.maximum(np.bincount(self._codes, self.shares, self._classes), SMALLEST_SHARE)))
 
     def by_row(self, predictor: Floats) -> Floats:
-        shifted = predictor - predictor.max(axis=-2, keepdims=True)
-        return np.asarray(np.log(np.exp(shifted).sum(axis=-2)) - (shifted * self.truth).sum(axis=-2))
+        return self._with_probabilities(predictor.astype(np.float64))[0]
+
+    def with_gradient(self, predictor: Floats) -> tuple[Floats, Floats]:
+        losses, gradient = self._with_probabilities(predictor)
+        gradient[..., self._codes, self._rows] -= 1
+        return losses, gradient
 
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
-        probability = np.exp(predictor - predictor.max(axis=-2, keepdims=True))
-        probability /= probability.sum(axis=-2, keepdims=True)
-        return probability - self.truth, probability * (1 - probability)
+        _, gradient = self._with_probabilities(predictor.astype(np.float64))
+        curvature = gradient * (1 - gradient)
+        gradient[..., self._codes, self._rows] -= 1
+        return gradient, curvature
 
-    def lightgbm_objective(self) -> tuple[dict[str, Any], Ints]:
-        return {"objective": "multiclass", "num_class": len(self.truth)}, self.truth.argmax(axis=0)
+    def hessian(self, predictor: Floats) -> Hessian:
+        _, probability = self._with_probabilities(predictor.copy())
+        weighted = probability * self.shares.astype(predictor.dtype)
+
+        def times(step: Floats) -> Floats:
+            change: Floats = step - np.einsum("...kr,kr->...r", step, probability)[..., None, :]
+            change *= weighted
+            return change
+
+        return weighted * (1 - probability), times
+
+    def _with_probabilities(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Each row's loss, and the probabilities, which overwrite `predictor`."""
+        predictor -= predictor.max(axis=-2, keepdims=True)
+        own = predictor[..., self._codes, self._rows]
+        odds = np.exp(predictor, out=predictor)
+        total = odds.sum(axis=-2)
+        odds *= (1 / total)[..., None, :]
+        return np.log(total) - own, odds
 
 
 class Classes(Target):

@@ -27,8 +27,17 @@ class Poisson(Loss):
         return np.asarray(np.log(np.maximum(self.truth @ self.shares, 1e-9) / (np.exp(self.offset) @ self.shares)))
 
     def by_row(self, predictor: Floats) -> Floats:
-        log_mean = np.minimum(predictor + self.offset, LARGEST_LOG)
-        return np.asarray((np.exp(log_mean) - self.truth * log_mean).sum(axis=-2) + self._saturated)
+        return self.with_gradient(predictor.astype(np.float64))[0]
+
+    def with_gradient(self, predictor: Floats) -> tuple[Floats, Floats]:
+        predictor += self.offset
+        log_mean = np.minimum(predictor, LARGEST_LOG, out=predictor)
+        mean = np.exp(log_mean)
+        log_mean *= self.truth
+        losses = np.subtract(mean, log_mean, out=log_mean)[..., 0, :]
+        losses += self._saturated
+        mean -= self.truth
+        return losses, mean
 
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
         mean = np.exp(np.minimum(predictor + self.offset, LARGEST_LOG))

@@ -1,12 +1,17 @@
 """What a model minimises. Solvers and boosted trees know a target only through this."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from featsift.replay.encoding import Floats
+
+# The Hessian's diagonal, and what multiplies steps of the predictor by the whole Hessian.
+Hessian = tuple[Floats, Callable[[Floats], Floats]]
 
 
 class Loss(ABC):
@@ -15,6 +20,11 @@ class Loss(ABC):
     A predictor is a model's raw output, before any link function: a number, a logit or a log rate. Its last two axes
     are outputs and rows, so that several models can be stacked in front of them.
     """
+
+    # Whether a row's loss depends on that row alone, so that batches of rows can be summed.
+    is_separable: ClassVar[bool] = True
+    # Whether this is least squares, whose curvature is the same everywhere.
+    is_quadratic: ClassVar[bool] = False
 
     def __init__(self, rows: int, weights: Floats | None) -> None:
         self.shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
@@ -34,6 +44,15 @@ class Loss(ABC):
     def lightgbm_objective(self) -> tuple[dict[str, Any], NDArray[Any]] | None:
         """LightGBM's settings and labels, where it has this loss built in. Its own version is faster."""
         return None
+
+    def with_gradient(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Each row's loss and gradient, before weighting. May overwrite `predictor`."""
+        return self.by_row(predictor), self.derivatives(predictor)[0]
+
+    def hessian(self, predictor: Floats) -> Hessian:
+        """Of `value`, at one model's predictor. A loss whose Hessian is more than a diagonal overrides this."""
+        diagonal = self.derivatives(predictor)[1] * self.shares
+        return diagonal, partial(np.multiply, diagonal)
 
     def value(self, predictor: Floats) -> Floats:
         """The weighted mean over the rows."""

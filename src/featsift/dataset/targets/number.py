@@ -16,9 +16,12 @@ from featsift.statistics.ties import ranks
 class SquaredError(Loss):
     """Half the squared error, as in scikit-learn's Lasso."""
 
+    is_quadratic = True
+
     def __init__(self, truth: Floats, weights: Floats | None) -> None:
+        """`truth` is a number for each row, or rows x outputs."""
         super().__init__(len(truth), weights)
-        self.truth = truth[None]
+        self.truth = np.atleast_2d(truth.T)
 
     def baseline(self) -> Floats:
         return np.asarray(self.truth @ self.shares)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.targets.base import Target, refuse_rows
-from featsift.dataset.targets.loss import Loss
+from featsift.dataset.targets.loss import Hessian, Loss
 from featsift.errors import InputError, quoted
 from featsift.replay.encoding import Floats, Ints, as_floats, as_levels
 from featsift.schemas.manifest import TargetRecord
@@ -21,21 +21,27 @@ class Cox(Loss):
     An event is compared with all rows that last at least as long, so a row's loss depends on the other rows.
     """
 
+    is_separable = False
+
     def __init__(self, time: Floats, event: Floats, weights: Floats | None) -> None:
         super().__init__(len(time), weights)
-        self.truth, self._order = event[None], np.argsort(time, kind="stable")
-        # For each row: where the rows with its time begin and end, when all are sorted by time.
-        self._first = np.searchsorted(time[self._order], time, side="left")
-        self._last = np.searchsorted(time[self._order], time, side="right") - 1
+        self.truth, self._latest_first = event[None], np.argsort(-time, kind="stable")
+        # The distinct times, earliest first: each row's among them, how many rows last that long, and their events.
+        _, self._moment, sizes = np.unique(time, return_inverse=True, return_counts=True)
+        self._lasting = np.cumsum(sizes[::-1])[::-1]
+        self._events = np.bincount(self._moment, event * self.shares)
 
     def baseline(self) -> Floats:
         return np.zeros(1)
 
     def by_row(self, predictor: Floats) -> Floats:
+        return self.with_gradient(predictor)[0]
+
+    def with_gradient(self, predictor: Floats) -> tuple[Floats, Floats]:
         risk, at_risk = self._risks(predictor)
         # These residuals add up to 0. With them, a censored row shows its own part in the likelihood.
         residual = risk * self._accumulated(1 / at_risk) - self.truth
-        return np.asarray((self.truth * np.log(at_risk / risk) + residual).sum(axis=-2))
+        return (self.truth * np.log(at_risk.take(self._moment, axis=-1) / risk) + residual)[..., 0, :], residual
 
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
         risk, at_risk = self._risks(predictor)
@@ -43,15 +49,30 @@ class Cox(Loss):
         own = self.shares * risk * risk * self._accumulated(1 / at_risk**2)
         return expected - self.truth, np.maximum(expected - own, 0.0)
 
-    def _risks(self, predictor: Floats) -> tuple[Floats, Floats]:
-        """Each row's relative hazard, and the weighted sum of those of the rows still at risk at its time."""
-        risk = np.exp(np.maximum(predictor - predictor.max(axis=-1, keepdims=True), -200.0))
-        from_last = np.cumsum((risk * self.shares)[..., self._order[::-1]], axis=-1)
-        return risk, from_last[..., ::-1][..., self._first]
+    def hessian(self, predictor: Floats) -> Hessian:
+        risk, at_risk = self._risks(predictor)
+        weighted, hazard = risk * self.shares, self._accumulated(1 / at_risk)
 
-    def _accumulated(self, values: Floats) -> Floats:
+        def times(step: Floats) -> Floats:
+            change = step * hazard
+            change -= self._accumulated(self._at_risk(step * weighted) / at_risk**2)
+            change *= weighted
+            return change
+
+        return weighted * hazard, times
+
+    def _risks(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Each row's relative hazard, and for each time their weighted sum over the rows still at risk."""
+        risk = np.exp(np.maximum(predictor - predictor.max(axis=-1, keepdims=True), -200.0))
+        return risk, self._at_risk(risk * self.shares)
+
+    def _at_risk(self, by_row: Floats) -> Floats:
+        """For each time, the sum of these values over the rows that last at least as long."""
+        return np.cumsum(by_row.take(self._latest_first, axis=-1), axis=-1).take(self._lasting - 1, axis=-1)
+
+    def _accumulated(self, by_time: Floats) -> Floats:
         """For each row, the weighted sum of these values over the events up to its time."""
-        return np.cumsum((values * self.truth * self.shares)[..., self._order], axis=-1)[..., self._last]
+        return np.cumsum(by_time * self._events, axis=-1).take(self._moment, axis=-1)
 
 
 class Survival(Target):

@@ -1,104 +1,129 @@
-"""Lasso and Elastic Net, cross-validated on the folds' statistics."""
+"""Lasso and Elastic Net."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.design import least_squares, least_squares_fold
-from featsift.dataset.folds import Split
-from featsift.methods.embedded.penalised import Penalised, not_converged, walk_path
+from featsift.dataset.rows import Rows
+from featsift.dataset.targets.loss import Loss
+from featsift.dataset.targets.number import SquaredError
+from featsift.methods.base import EVERY_TARGET
+from featsift.methods.embedded.penalised import Penalised
+from featsift.methods.embedded.sparse import RELAX, Search, sparse_penalty
 from featsift.methods.ranking import Evidence
-from featsift.models.curve import Curve
-from featsift.models.solvers.quadratic import elastic_net
+from featsift.models.solvers.cross_products import CrossProducts
+from featsift.models.solvers.path import falling_strengths
+from featsift.models.solvers.problem import ALL_ROWS, Problem
+from featsift.models.solvers.row_problem import RowProblem
 from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import RunWarning
-from featsift.statistics.linear import Linear
+from featsift.statistics.centred import Centred
+from featsift.statistics.linear import unit_scale
 
-ALPHAS_PER_DECADE = 20
 L1_RATIOS = (1.0, 0.95, 0.8, 0.5, 0.2)
 
 
-@dataclass(frozen=True)
-class _Path:
-    l1_ratio: float
-    alphas: Floats
-    curve: Curve
+def lasso_problem(data: Dataset, cross_validated: bool, standardize: bool, scale_targets: bool = False) -> Problem:
+    """Least squares where that suits the target, from the statistics if they are at hand; otherwise its own loss."""
+    splits = data.splits if cross_validated else ()
+    if not data.target.fits_least_squares:
+        return RowProblem(data, splits, standardize)
+    centre, spread = _centre_and_spread(data)
+    units = spread if scale_targets else np.ones(len(spread))
+    if data.full_form:
+        return CrossProducts(data, splits, standardize, units)
+    return RowProblem(data, splits, standardize, partial(_squared_error, centre, units))
 
 
-def _solve(system: Linear, alpha: float, l1_ratio: float, start: Floats | None, exact: bool) -> tuple[Floats, bool]:
-    return elastic_net(system, alpha * l1_ratio, alpha * (1 - l1_ratio), start, exact)
+def _centre_and_spread(data: Dataset) -> tuple[Floats, Floats]:
+    """Of each of the target's columns that least squares predicts. A constant has a spread of 1."""
+    fitted = data.target.fitted_columns
+    if data.full_form:
+        moments, targets = data.moments, slice(data.layout.width, None)
+        centre, variance = moments.centre[targets], np.diag(moments.products)[targets] / moments.weight
+    else:
+        centred = Centred.of(data.target.matrix(), data.rows.weights)
+        centre, variance = centred.mean, (centred.values**2).sum(axis=0) / data.rows.weight
+    return centre[fitted], unit_scale(variance[fitted], standardize=True)
 
 
-def _walk(
-    data: Dataset, standardize: bool, l1_ratio: float, split: Split, alphas: Floats, start: Floats | None
-) -> tuple[Floats, Floats | None]:
-    train, test = least_squares_fold(data, split, standardize)
-    errors = []
-    for alpha in alphas:
-        start, _ = _solve(train, alpha, l1_ratio, start, exact=False)
-        errors.append(test.error(start))
-    return np.array(errors), start
+def _squared_error(centre: Floats, units: Floats, rows: Rows) -> Loss:
+    """Centred, so that a large offset in the target costs no digits."""
+    return SquaredError((rows.target.matrix()[:, rows.target.fitted_columns] - centre) / units, rows.weights)
 
 
-def _alphas(system: Linear, l1_ratio: float) -> Floats:
+def _alphas(data: Dataset, problem: Problem, largest: float, l1_ratio: float) -> Floats:
     """From the alpha that leaves no column, down to where hardly any penalty is left."""
-    top = float(np.abs(system.xy).max()) / l1_ratio
-    bottom = top * (1e-4 if system.count > len(system.xy) else 1e-2)
-    if l1_ratio < 1:
+    smallest = largest * (1e-4 if len(data.rows) > data.layout.width else 1e-2)
+    if l1_ratio < 1 and problem.is_quadratic:
         # The squared penalty does not grow with the target's unit, so a large unit needs a longer path.
-        bottom = min(bottom, 1e-3 * float(system.variance.max()) / (1 - l1_ratio))
-    return np.geomspace(top, bottom, min(round(ALPHAS_PER_DECADE * np.log10(top / bottom)), 200) + 1)
+        smallest = min(smallest, 1e-3 * float(problem.spreads[ALL_ROWS, :-1].max()) ** 2 / (1 - l1_ratio))
+    return falling_strengths(largest, smallest)
 
 
-class _SparseLeastSquares(Penalised):
+class _LassoOrElasticNet(Penalised):
+    serves = EVERY_TARGET
+
     alpha: float | None = Field(
-        None, gt=0, description="The penalty, as in scikit-learn. Left out, it is chosen by cross-validation."
+        None,
+        gt=0,
+        description="The penalty, as in scikit-learn, or glmnet's lambda for counts and survival. "
+        "Left out, it is chosen by cross-validation.",
+    )
+    relax: bool = Field(False, description=RELAX)
+    scale_targets: bool | None = Field(
+        None,
+        description="Scale each of several targets to unit variance, so that their units have no say. "
+        "Left out, it is on where `alpha` is left out.",
     )
 
-    def _l1_ratios(self, system: Linear) -> list[float]:
+    def _scales_targets(self, data: Dataset) -> bool:
+        return len(data.target.parts) > 1 and (self.alpha is None if self.scale_targets is None else self.scale_targets)
+
+    def _l1_ratios(self, data: Dataset) -> list[float]:
         raise NotImplementedError
 
-    def _settings(self, alpha: float, l1_ratio: float) -> dict[str, float]:
+    def _settings(self, alpha: float, l1_ratio: float) -> dict[str, JsonValue]:
         return {"alpha": alpha}
 
     def evidence(self, data: Dataset) -> Evidence:
-        system = least_squares(data, self.standardize)
-        ratios = self._l1_ratios(system)
-        warnings: list[RunWarning] = []
+        ratios = self._l1_ratios(data)
+        is_given = self.alpha is not None and len(ratios) == 1
+        problem = lasso_problem(data, not is_given, self.standardize, self._scales_targets(data))
+        # Several targets share one selection. The indicators of classes are each fitted by themselves.
+        joint = len(data.target.parts) > 1
+        penalties = [sparse_penalty(data, self.standardize, False, joint, ratio) for ratio in ratios]
+        search = Search(self.method, problem, penalties, self.relax)
+        if is_given or not search.largest[0]:
+            fit = search.at(self.alpha or 1.0)
+        elif self.alpha:
+            fit = search.best([np.array([self.alpha])] * len(ratios), self.rule)
+        else:
+            fit = search.best(
+                [_alphas(data, problem, *pair) for pair in zip(search.largest, ratios, strict=True)], self.rule
+            )
+        path = fit.path.curve.table(fit.candidate, alpha=fit.path.strengths) if fit.path else None
+        chosen = self._settings(fit.strength, ratios[fit.penalty])
+        if joint:
+            chosen["scale_targets"] = self._scales_targets(data)
+        return self._weigh(data, fit.slopes, chosen, path, fit.warnings)
 
-        def solve(alpha: float, l1_ratio: float) -> Floats:
-            coefficients, converged = _solve(system, alpha, l1_ratio, None, exact=True)
-            warnings[:] = [] if converged else [not_converged(self.method)]
-            return coefficients
 
-        if (self.alpha is not None and len(ratios) == 1) or not system.xy.any():
-            alpha = self.alpha or 1.0
-            return self._weigh(data, solve(alpha, ratios[0]), self._settings(alpha, ratios[0]), warnings=warnings)
-        paths = []
-        for l1_ratio in ratios:
-            alphas = _alphas(system, l1_ratio) if self.alpha is None else np.array([self.alpha])
-            walk = partial(_walk, data, self.standardize, l1_ratio)
-            paths.append(_Path(l1_ratio, alphas, walk_path(data, alphas, walk, ALPHAS_PER_DECADE)))
-        path = paths[Curve(np.column_stack([one.curve.errors[:, one.curve.best] for one in paths])).best]
-        index, coefficients, weak = self._choose(path.curve, lambda at: solve(path.alphas[at], path.l1_ratio))
-        chosen = self._settings(float(path.alphas[index]), path.l1_ratio)
-        return self._weigh(data, coefficients, chosen, path.curve.table(index, alpha=path.alphas), [*weak, *warnings])
+class Lasso(_LassoOrElasticNet):
+    """Keeps the columns with a coefficient other than 0. Classes are fitted as 0/1 indicators.
 
-
-class Lasso(_SparseLeastSquares):
-    """Keeps the columns with a coefficient other than 0. Classes are fitted as 0/1 indicators."""
+    Counts are fitted by Poisson loss and survival by Cox's. Several targets share one set of columns.
+    """
 
     method: Literal["lasso"] = "lasso"
 
-    def _l1_ratios(self, system: Linear) -> list[float]:
+    def _l1_ratios(self, data: Dataset) -> list[float]:
         return [1.0]
 
 
-class ElasticNet(_SparseLeastSquares):
+class ElasticNet(_LassoOrElasticNet):
     """Lasso with a squared penalty too, which keeps correlated columns together."""
 
     method: Literal["elastic_net"] = "elastic_net"
@@ -106,12 +131,14 @@ class ElasticNet(_SparseLeastSquares):
         None, gt=0, le=1, description="The Lasso share of the penalty. Left out, it is chosen by cross-validation."
     )
 
-    def _l1_ratios(self, system: Linear) -> list[float]:
+    def _l1_ratios(self, data: Dataset) -> list[float]:
         if self.l1_ratio is not None:
             return [self.l1_ratio]
+        if not data.target.fits_least_squares or self._scales_targets(data):
+            return list(L1_RATIOS)
         # The candidates are meant for a target of unit variance; converted, they give one selection in any unit.
-        unit = float(np.sqrt(np.diag(system.yy).mean())) or 1.0
+        unit = float(np.sqrt(np.mean(_centre_and_spread(data)[1] ** 2)))
         return [share * unit / (share * unit + 1 - share) for share in L1_RATIOS]
 
-    def _settings(self, alpha: float, l1_ratio: float) -> dict[str, float]:
+    def _settings(self, alpha: float, l1_ratio: float) -> dict[str, JsonValue]:
         return {"alpha": alpha, "l1_ratio": l1_ratio}

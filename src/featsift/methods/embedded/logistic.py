@@ -1,74 +1,50 @@
-"""L1-penalised logistic regression."""
+"""Sparse logistic regression."""
 
-from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
-import numpy as np
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.design import design
-from featsift.dataset.folds import Split
-from featsift.methods.embedded.penalised import Penalised, not_converged, walk_path
+from featsift.methods.embedded.penalised import Penalised
+from featsift.methods.embedded.sparse import RELAX, Search, SparseFit, sparse_penalty
 from featsift.methods.ranking import Evidence
-from featsift.models.solvers.softmax import Coefficients, Softmax
-from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.manifest import RunWarning
+from featsift.models.solvers.path import falling_strengths
+from featsift.models.solvers.row_problem import RowProblem
 
-PENALTIES_PER_DECADE = 8
+WHEN = "Left out, it is on where `C` is left out and there are more than two classes, or bins."
 
 
 class SparseSoftmax(Penalised):
     serves = ("classification",)
+    has_bins: ClassVar[bool] = False
 
     C: float | None = Field(
         None, gt=0, description="The inverse penalty, as in scikit-learn. Left out, it is chosen by cross-validation."
     )
+    grouped: bool | None = Field(
+        None, description=f"Penalise all the coefficients of a column, over its levels and the classes, as one. {WHEN}"
+    )
+    relax: bool | None = Field(None, description=f"{RELAX} {WHEN}")
 
-    def _model(self, data: Dataset) -> tuple[Evidence, Coefficients]:
-        (problem,) = self._problems(data, np.arange(len(data.rows)))
-        weight, top, model = data.rows.weight, problem.largest_penalty(), problem.empty()
-        warnings: list[RunWarning] = []
+    def _model(self, data: Dataset, problem: RowProblem) -> tuple[Evidence, SparseFit]:
+        # A column stays while any of its coefficients does, so each of them is one more chance for a false column.
+        by_default = self.C is None and (data.target.classes > 2 or self.has_bins)
+        grouped, relax = (by_default if given is None else given for given in (self.grouped, self.relax))
+        penalty = sparse_penalty(data, self.standardize, grouped, grouped and data.target.classes > 2)
+        search, weight = Search(self.method, problem, [penalty], relax), data.rows.weight
+        if self.C is not None or not search.largest[0]:
+            inverse, path = self.C or 1.0, None
+            fit = search.at(1 / (inverse * weight))
+        else:
+            smallest = search.largest[0] * (1e-3 if len(data.rows) > data.layout.width else 1e-2)
+            fit = search.best([falling_strengths(search.largest[0], smallest)], self.rule)
+            inverse = 1 / (fit.strength * weight)
+            path = fit.path.curve.table(fit.candidate, C=1 / (fit.path.strengths * weight)) if fit.path else None
+        chosen = {"C": inverse, "grouped": grouped, "relax": relax}
+        return self._weigh(data, fit.slopes, chosen, path, fit.warnings), fit
 
-        def solve(penalty: float) -> Floats:
-            nonlocal model
-            model = problem.empty()
-            # Newton steps need a near start, so come down to the penalty by stages.
-            for stage in top * 0.4 ** np.arange(1, 30):
-                if stage > penalty:
-                    model, _ = problem.solve(stage, model, exact=False)
-            model, converged = problem.solve(penalty, model, exact=True)
-            warnings[:] = [] if converged else [not_converged(self.method)]
-            return model.slopes
-
-        if self.C is not None or top == 0:
-            strength = self.C or 1.0
-            return self._weigh(data, solve(1 / (strength * weight)), {"C": strength}, warnings=warnings), model
-        decades = 3 if len(data.rows) > data.layout.width else 2
-        penalties = top * np.logspace(0, -decades, decades * PENALTIES_PER_DECADE + 1)
-        curve = walk_path(data, penalties, partial(self._walk, data), PENALTIES_PER_DECADE + 1)
-        index, slopes, weak = self._choose(curve, lambda at: solve(penalties[at]))
-        strengths = 1 / (penalties * weight)
-        path = curve.table(index, C=strengths)
-        return self._weigh(data, slopes, {"C": float(strengths[index])}, path, [*weak, *warnings]), model
-
-    def _problems(self, data: Dataset, *sides: Ints) -> list[Softmax]:
-        matrices = design(data, *sides, standardize=self.standardize)
-        return [
-            Softmax(x, data.target.values[indices], data.target.classes, data.rows.take(indices).weights)
-            for x, indices in zip(matrices, sides, strict=True)
-        ]
-
-    def _walk(
-        self, data: Dataset, split: Split, penalties: Floats, model: Coefficients | None
-    ) -> tuple[Floats, Coefficients]:
-        train, test = self._problems(data, *data.folds.indices(split))
-        model = model or train.empty()
-        losses = []
-        for penalty in penalties:
-            model, _ = train.solve(penalty, model, exact=False)
-            losses.append(test.loss(model))
-        return np.array(losses), model
+    def _problem(self, data: Dataset) -> RowProblem:
+        return RowProblem(data, data.splits if self.C is None else (), self.standardize)
 
 
 class Logistic(SparseSoftmax):
@@ -77,4 +53,4 @@ class Logistic(SparseSoftmax):
     method: Literal["logistic"] = "logistic"
 
     def evidence(self, data: Dataset) -> Evidence:
-        return self._model(data)[0]
+        return self._model(data, self._problem(data))[0]

@@ -10,9 +10,10 @@ from pydantic import Field
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import Bins, binned, bins_of
 from featsift.methods.embedded.logistic import SparseSoftmax
+from featsift.methods.embedded.sparse import SparseFit
 from featsift.methods.ranking import Evidence
-from featsift.models.solvers.softmax import Coefficients
-from featsift.replay.encoding import Floats
+from featsift.models.solvers.problem import Problem
+from featsift.statistics.linear import unit_scale
 
 
 class Maxent(SparseSoftmax):
@@ -22,6 +23,8 @@ class Maxent(SparseSoftmax):
     that `logistic` misses, but no interactions.
     """
 
+    has_bins = True
+
     method: Literal["maxent"] = "maxent"
     standardize: bool = Field(False, description="Scale each function to unit variance, which favours the rare ones.")
     bins: int = Field(5, ge=2, le=32, description="Equally full bins for each number. Missing is one more.")
@@ -29,16 +32,22 @@ class Maxent(SparseSoftmax):
     def evidence(self, data: Dataset) -> Evidence:
         bins = bins_of(data, self.bins, None)
         coded = binned(data, bins)
-        evidence, model = self._model(coded)
+        problem = self._problem(coded)
+        evidence, fit = self._model(coded, problem)
         tables = {name: table for name, table in evidence.tables.items() if name != "coefficients"}
-        return replace(evidence, tables={**tables, "functions": self._functions(coded, bins, model)})
+        return replace(evidence, tables={**tables, "functions": self._functions(coded, bins, problem, fit)})
 
-    def _functions(self, coded: Dataset, bins: Bins, model: Coefficients) -> pl.DataFrame:
+    def _functions(self, coded: Dataset, bins: Bins, problem: Problem, fit: SparseFit) -> pl.DataFrame:
         """Each function's weight, and its expectation in the data and under the model."""
-        rows, classes = coded.rows, [str(name) for name in (coded.target.record and coded.target.record.classes) or ()]
-        (problem,) = self._problems(coded, np.arange(len(rows)))
-        share = rows.shares[:, None]
-        weights: Floats = model.slopes if rows.target.classes > 2 else np.column_stack([0 * model.slopes, model.slopes])
+        classes = [str(name) for name in (coded.target.record and coded.target.record.classes) or ()]
+        profile, total = coded.profile, coded.rows.weight
+        empirical = profile.products / total + profile.target_mean * profile.mean
+        # The loss's gradient is the model's expectation less the data's, once the centring and scaling are undone.
+        gradient = problem.evaluate([fit.model], problem.columns)[0].gradient
+        surplus = gradient[:, :-1] * unit_scale(profile.variance, self.standardize) + gradient[:, -1:] * profile.mean
+        weights = fit.slopes
+        if len(classes) == 2:
+            weights, surplus = np.column_stack([0 * weights, weights]), np.vstack([-surplus, surplus])
         functions = [(name, _label(bins, name, int(code or 0))) for name, code in coded.layout.encoded_names()]
         return pl.DataFrame(
             {
@@ -46,8 +55,8 @@ class Maxent(SparseSoftmax):
                 "bin": [label for _, label in functions for _ in classes],
                 "class": classes * len(functions),
                 "weight": weights.ravel(),
-                "empirical": (coded.matrix.T @ (rows.target.matrix() * share)).ravel(),
-                "expected": (coded.matrix.T @ (problem.chances(model) * share)).ravel(),
+                "empirical": empirical.T.ravel(),
+                "expected": (empirical + surplus).T.ravel(),
             }
         )
 

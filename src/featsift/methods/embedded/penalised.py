@@ -88,7 +88,10 @@ def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
     """Every coefficient that is not 0."""
     encoded, targets = np.nonzero(coefficients)
     names = list(data.layout.encoded_names())
-    classes = record.classes[-coefficients.shape[1] :] if (record := data.target.record) and record.classes else None
+    record = data.target.record
+    # With several targets, the column `class` names the target.
+    outputs = record and (record.classes or [part.name for part in record.parts or ()])
+    classes = outputs[-coefficients.shape[1] :] if outputs else None
     return pl.DataFrame(
         {
             "feature": [names[encoded_column][0] for encoded_column in encoded],

@@ -15,7 +15,7 @@ from featsift.methods.base import Method
 from featsift.methods.error_control.fixed_x import augment
 from featsift.methods.error_control.halves import halves
 from featsift.methods.fit import Fit, selection
-from featsift.models.solvers.quadratic import descend
+from featsift.models.solvers.quadratic import lasso
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, best_first
@@ -137,6 +137,6 @@ def _leads(data: Dataset, rng: np.random.Generator) -> Floats:
         for xy, yy, noise in zip(both.xy.T, np.diag(system.yy), both.noise, strict=True):
             if yy > 0:
                 penalty = PENALTY * max(noise, 1e-3 * np.sqrt(yy)) / np.sqrt(system.count)
-                size += np.abs(descend(both.gram, xy, yy, penalty, 0.0, np.zeros(len(xy)), 1e-12, 20_000)[0])
+                size += np.abs(lasso(both.gram, xy, penalty))
         lead[encoded] = size[: len(encoded)] - size[len(encoded) :]
     return np.where(np.isnan(data.layout.largest(lead)), np.nan, data.layout.total(np.nan_to_num(lead)))

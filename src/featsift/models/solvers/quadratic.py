@@ -1,105 +1,143 @@
-"""Lasso and Elastic Net from cross-products, on a growing working set.
+"""Minimise a quadratic plus a penalty. This is all of a least-squares fit, and one Newton step of any other.
 
-Once the signs are known the solution is one linear solve, and along a path they are nearly known. Sets that are large,
-or whose solution is not unique, go to scikit-learn's coordinate descent.
+Two methods share the work. Accelerated proximal gradient steps are cheap, but slow where columns are nearly dependent.
+An active set does not mind that, but each of its steps solves a linear system. So the first runs until it has cost
+as much as the second would, and the second takes over if that was not enough.
 """
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.deferred import sklearn
-from featsift.replay.encoding import Floats
-from featsift.statistics.centred import block
-from featsift.statistics.linear import Linear
+from featsift.models.solvers.curvature import Curvature, Gram
+from featsift.models.solvers.penalty import Penalty
+from featsift.replay.encoding import Floats, Mask
 
-MOST_SOLVED_COLUMNS, MOST_SOLVES = 600, 60
-# With less of its variance unexplained by the others, a column is too near a copy to solve for.
-LEAST_PIVOT = 1e-7
-# All levels of a category are singular together. So damped, a step among them runs on until one of them reaches 0.
+MOST_SOLVED_COEFFICIENTS, MOST_SOLVES = 2500, 60
+MOST_GRADIENT_STEPS = 2000
+# The interpreter's share of one gradient step, as the floating-point operations that would take as long.
+STEP_OVERHEAD = 1.5e6
+# The levels of a category are dependent. With this damping, a step among them runs on until one of them reaches 0.
 DAMPING = 1e-12
 
 
-def descend(
-    gram: Floats, xy: Floats, yy: float, l1: float, l2: float, start: Floats, tolerance: float, sweeps: int
-) -> tuple[Floats, bool]:
-    """Minimise b'Gb/2 - xy'b + l1 |b| + l2 |b|^2 / 2. Also says whether it converged."""
-    if (solved := _by_signs(gram, xy, l1, l2, start)) is not None:
-        return solved, True
-
-    # With a Gram matrix, the solver takes only a row count from X and a squared length from y.
-    with sklearn.config_context(skip_parameter_validation=True):
-        _, path, _, used = sklearn.linear_model.enet_path(
-            np.empty((1, len(xy))),
-            np.array([np.sqrt(yy)]),
-            l1_ratio=l1 / (l1 + l2) if l1 + l2 else 1.0,
-            alphas=np.array([l1 + l2]),
-            precompute=np.ascontiguousarray(gram),
-            Xy=np.ascontiguousarray(xy),
-            coef_init=start.copy(),
-            check_input=False,
-            return_n_iter=True,
-            tol=tolerance,
-            max_iter=sweeps,
-            do_screening=False,
-        )
-    return path[:, 0], used[0] < sweeps
+@dataclass(frozen=True)
+class _Quadratic:
+    curvature: Curvature
+    penalty: Penalty
+    tolerance: Floats  # the violation of the optimality conditions that each column may be left with
+    scale: Floats  # the curvature's diagonal, above 0 and equal within a group
 
 
-def _by_signs(gram: Floats, xy: Floats, l1: float, l2: float, start: Floats) -> Floats | None:
-    """The exact minimum, by an active set in which every step lowers the objective. None where that does not suit."""
-    if len(xy) > MOST_SOLVED_COLUMNS or not np.diag(gram).all():
-        return None
-    if l2:
-        gram = gram + l2 * np.eye(len(xy))
-    beta, signs, settled = start.copy(), np.sign(start), False
-    square = gram[:0, :0]
-    for turn in range(MOST_SOLVES):
-        pull = xy - gram @ beta
-        entering = (signs == 0) & (np.abs(pull) > l1 * (1 + 1e-9))
-        if settled and not entering.any():
-            return beta if _independent(square) else None
-        if settled or not turn:
-            signs[entering] = np.sign(pull[entering])
-        active, goal = np.flatnonzero(signs), np.zeros(len(beta))
-        square, damping = block(gram, active, active), DAMPING * np.diag(gram)[active]
-        square.flat[:: len(active) + 1] += damping
-        goal[active] = np.linalg.solve(square, xy[active] - l1 * signs[active] + damping * beta[active])
-        crossing = np.flatnonzero(goal * signs < 0)
-        if settled := not crossing.size:
-            beta = goal
+def minimise(curvature: Curvature, gradient: Floats, penalty: Penalty, start: Floats, tolerance: Floats) -> Floats:
+    """The coefficients that minimise the penalty plus the quadratic which has this gradient at `start`."""
+    scale = penalty.over_groups(curvature.diagonal, np.maximum)
+    problem = _Quadratic(curvature, penalty, tolerance, np.where(scale > 0, scale, 1.0))
+    coefficients, done = start, False
+    if start.size <= MOST_SOLVED_COEFFICIENTS:
+        steps = int((curvature.matrix_cost + 2 * start.size**3) / (curvature.product_cost + STEP_OVERHEAD))
+        if steps > 4:
+            coefficients, gradient, done = _by_gradient_steps(problem, coefficients, gradient, steps)
+        if not done:
+            coefficients, gradient, done = _by_active_set(problem, coefficients, gradient)
+    return coefficients if done else _by_gradient_steps(problem, coefficients, gradient, MOST_GRADIENT_STEPS)[0]
+
+
+def lasso(gram: Floats, xy: Floats, alpha: float) -> Floats:
+    """The b that minimises b'Gb / 2 - xy'b + alpha |b|, for one target."""
+    l1, start = np.full(len(xy), alpha), np.zeros((1, len(xy)))
+    return np.asarray(minimise(Gram(gram), -xy[None], Penalty(l1, 0 * l1), start, 1e-8 * l1)[0])
+
+
+def _by_gradient_steps(problem: _Quadratic, start: Floats, gradient: Floats, most: int) -> tuple[Floats, Floats, bool]:
+    """FISTA with restarts. Gives the coefficients, the gradient there, and whether they are within the tolerance."""
+    penalty, scale = problem.penalty, problem.scale
+    current, ahead, gradient_ahead = start, start, gradient
+    steepness, run = 1.0, 0
+    for _ in range(most):
+        size = 1 / (steepness * scale)
+        reached = penalty.shrink(ahead - size * gradient_ahead, size)
+        step = reached - ahead
+        change, assumed = problem.curvature.times(step), step / size
+        met, allowed = np.vdot(step, change), np.vdot(step, assumed)
+        if met > 1.2 * allowed:
+            # The quadratic is steeper along this step than its size allowed for.
+            steepness *= 1.1 * met / allowed
             continue
-        reach = beta[crossing] / (beta[crossing] - goal[crossing])
-        beta += reach.min() * (goal - beta)
-        leaving = crossing[reach == reach.min()]
-        beta[leaving] = signs[leaving] = 0.0
-    return None
+        gradient_reached = gradient_ahead + change
+        # The difference is a subgradient of the whole objective at the point reached.
+        if (penalty.lengths(change - assumed) <= problem.tolerance).all():
+            return reached, gradient_reached, True
+        run = 0 if np.vdot(assumed, reached - current) < 0 else run + 1
+        momentum = run / (run + 3)
+        ahead = reached + momentum * (reached - current)
+        gradient_ahead = gradient_reached + momentum * (gradient_reached - gradient)
+        current, gradient = reached, gradient_reached
+    return current, gradient, False
 
 
-def _independent(gram: Floats) -> bool:
-    try:
-        return bool((np.diag(np.linalg.cholesky(gram)) ** 2 >= LEAST_PIVOT * np.diag(gram)).all())
-    except np.linalg.LinAlgError:
-        return False
-
-
-def elastic_net(system: Linear, l1: float, l2: float, start: Floats | None, exact: bool) -> tuple[Floats, bool]:
-    """Coefficients shaped like `xy`, each target by itself. `exact` is for a final fit, not a point on a path."""
-    coefficients = np.zeros(system.xy.shape) if start is None else start.copy()
-    tolerance, sweeps = (1e-12, 50_000) if exact else (1e-5, 300)
-    converged = True
-    for target, beta in enumerate(coefficients.T):
-        xy, yy = system.xy[:, target], float(system.yy[target, target])
-        working, solved = beta != 0, not beta.any()
-        while True:
-            pull = np.where(working, 0.0, np.abs(xy - system.times(beta)))
-            entering = np.flatnonzero(pull > l1 * (1 + 1e-9))
-            if solved and not entering.size:
+def _by_active_set(problem: _Quadratic, start: Floats, gradient: Floats) -> tuple[Floats, Floats, bool]:
+    """Newton steps on the groups that are not 0. Without groups, one step is exact once the signs are right."""
+    penalty, coefficients = problem.penalty, start
+    entering, may_enter = np.zeros(start.shape, dtype=bool), True
+    for _ in range(MOST_SOLVES):
+        failing = penalty.violation(coefficients, gradient) > problem.tolerance
+        if not failing.any():
+            return coefficients, gradient, True
+        active = (penalty.lengths(coefficients) > 0) | (penalty.l1 == 0)
+        if may_enter or not (failing & (active | entering)).any():
+            entering = np.broadcast_to(failing, start.shape)
+        entering = entering & failing & ~active
+        directions = penalty.directions(np.where(entering, -gradient, coefficients))
+        step = _newton_step(problem, coefficients, gradient, directions, active | entering)
+        before = penalty.value(coefficients)
+        for reached, leaving, whole in _trials(penalty, coefficients, step, directions):
+            move = reached - coefficients
+            change = problem.curvature.times(move)
+            gain = before - penalty.value(reached) - np.vdot(move, gradient + change / 2)
+            if gain >= -1e-14 * before:
+                coefficients, gradient = reached, gradient + change
+                entering, may_enter = entering & ~leaving, whole and not leaving.any()
                 break
-            working[entering[np.argsort(-pull[entering], kind="stable")[: max(working.sum(), 32)]]] = True
-            encoded = np.flatnonzero(working)
-            most = max(min(sweeps, int(2e10 / len(encoded) ** 2)), 100)
-            beta[encoded], done = descend(system.gram(encoded), xy[encoded], yy, l1, l2, beta[encoded], tolerance, most)
-            solved = True
-            converged &= done
-        # Of two equal columns the second is left with rounding noise, which is no coefficient.
-        beta[np.abs(beta) * np.sqrt(system.variance) < 1e-10 * np.sqrt(yy)] = 0.0
-    return coefficients, converged
+        else:
+            break
+    return coefficients, gradient, False
+
+
+def _newton_step(
+    problem: _Quadratic, coefficients: Floats, gradient: Floats, directions: Floats, moving: Mask
+) -> Floats:
+    penalty = problem.penalty
+    outputs, columns = np.nonzero(moving)
+    hessian, scale = problem.curvature.block(outputs, columns), np.broadcast_to(problem.scale, moving.shape)[moving]
+    diagonal = penalty.l2[columns] + DAMPING * scale
+    if penalty.is_grouped:
+        # A group's length curves across its direction, and more so the shorter it is. One that enters moves along it.
+        lengths = np.broadcast_to(penalty.lengths(coefficients), moving.shape)[moving]
+        across = np.minimum(penalty.l1[columns] / np.maximum(lengths, 1e-100), 1e6 * scale)
+        along = directions[moving]
+        hessian += across[:, None] * (
+            np.eye(len(along)) - np.outer(along, along) * penalty.same_group(outputs, columns)
+        )
+    hessian.flat[:: len(diagonal) + 1] += diagonal
+    step = np.zeros(moving.shape)
+    step[moving] = np.linalg.solve(hessian, -(gradient + penalty.l2 * coefficients + penalty.l1 * directions)[moving])
+    return step
+
+
+def _trials(
+    penalty: Penalty, coefficients: Floats, step: Floats, directions: Floats
+) -> Iterator[tuple[Floats, Mask, bool]]:
+    """Points to try along a step, boldest first. With each, the groups that it sets to 0, and whether it is the whole.
+
+    The step holds only until a group passes through 0. Dropping all such groups at once saves many solves, where it
+    lowers the objective. Stopping at the first of them is the safe choice.
+    """
+    lengths, growth = penalty.lengths(coefficients), penalty.over_groups(step * directions)
+    crossing = (lengths + growth < 0) & (penalty.l1 > 0)
+    reach = np.divide(lengths, -growth, out=np.full(lengths.shape, np.inf), where=crossing)
+    first = min(float(reach.min()), 1.0)
+    for size in (1.0, *(first * 0.5 ** np.arange(int(first == 1), 12))):
+        leaving = reach <= size
+        yield np.where(leaving, 0.0, coefficients + size * step), leaving, size == 1

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.design import design, least_squares
+from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
 from featsift.lazy import lazy
+from featsift.methods.embedded.lasso import lasso_problem
+from featsift.methods.embedded.sparse import sparse_penalty
 from featsift.methods.embedded.trees import ExtraTrees, Gbdt
 from featsift.methods.filters.mrmr import Mrmr
-from featsift.models.solvers.quadratic import elastic_net
-from featsift.models.solvers.softmax import Softmax
+from featsift.models.solvers.fit import along
+from featsift.models.solvers.problem import Problem
+from featsift.models.solvers.row_problem import RowProblem
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.ties import best_first
 
@@ -150,16 +153,12 @@ CONTENDERS: dict[str, Callable[[Orders], Ints]] = {
 
 
 def _logistic_path(data: Dataset) -> Iterator[Floats]:
-    (x,) = design(data, np.arange(len(data.rows)), standardize=True)
-    problem = Softmax(x, data.target.values, data.target.classes, data.rows.weights)
-    model = problem.empty()
-    for penalty in problem.largest_penalty() * PENALTIES:
-        model, _ = problem.solve(penalty, model, exact=False)
-        yield model.slopes
+    return _slopes(data, RowProblem(data, (), standardize=True))
 
 
 def _lasso_path(data: Dataset) -> Iterator[Floats]:
-    system, slopes = least_squares(data, standardize=True), None
-    for penalty in np.abs(system.xy).max() * PENALTIES:
-        slopes, _ = elastic_net(system, penalty, 0.0, slopes, exact=False)
-        yield slopes
+    return _slopes(data, lasso_problem(data, cross_validated=False, standardize=True))
+
+
+def _slopes(data: Dataset, problem: Problem) -> Iterator[Floats]:
+    return (slopes.T for slopes in along(problem, sparse_penalty(data, True, False, False), PENALTIES))

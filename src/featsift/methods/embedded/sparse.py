@@ -1,0 +1,90 @@
+"""What the sparse linear models share: the shape of the penalty, and the search for its strength."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from featsift.dataset.dataset import Dataset
+from featsift.methods.embedded.penalised import not_converged
+from featsift.models.curve import Curve, Rule
+from featsift.models.solvers.fit import approach, exactly, largest_strength, refit, without_copies
+from featsift.models.solvers.newton import EXACT
+from featsift.models.solvers.path import Path
+from featsift.models.solvers.penalty import Penalty
+from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem
+from featsift.replay.encoding import Floats
+from featsift.schemas.manifest import RunWarning
+
+RELAX = "Judge each set of columns by its unpenalised refit, which lets in fewer false ones, and report that refit."
+
+
+def sparse_penalty(
+    data: Dataset, standardize: bool, whole_columns: bool, joint: bool, l1_ratio: float = 1.0
+) -> Penalty:
+    """At a strength of 1. A group takes in a set of columns, and with `whole_columns` also a column's levels."""
+    layout = data.layout
+    in_set = np.array([name in data.sets for name in data.columns]) if data.sets else False
+    is_whole = np.broadcast_to(in_set | whole_columns, len(data.columns))[layout.owner]
+    sets = data.set_ids[layout.owner] if data.sets else layout.owner
+    groups = np.where(is_whole, sets, len(data.columns) + np.arange(layout.width))
+    # A larger group has a longer gradient by chance alone. Unscaled, all the levels of a column vary no more than one.
+    counts_as = np.where(is_whole & (not standardize), 1 / layout.sizes[layout.owner], 1.0)
+    l1 = l1_ratio * np.sqrt(np.bincount(groups, counts_as)[groups])
+    return Penalty(
+        np.append(l1, 0.0),
+        np.append(np.full(layout.width, 1 - l1_ratio), 0.0),
+        np.append(groups, -1) if len(np.unique(groups)) < layout.width else None,
+        joint,
+    )
+
+
+@dataclass(frozen=True)
+class SparseFit:
+    slopes: Floats  # encoded columns x outputs
+    model: Model
+    strength: float
+    penalty: int  # which of those offered
+    warnings: Sequence[RunWarning]
+    path: Path | None = None
+    candidate: int = 0  # on the path
+
+
+class Search:
+    def __init__(self, method: str, problem: Problem, penalties: Sequence[Penalty], relax: bool) -> None:
+        self._method, self._problem, self._relax = method, problem, relax
+        self._penalties = [without_copies(problem, penalty) for penalty in penalties]
+        (self._constant,) = problem.evaluate([problem.constant(ALL_ROWS)], problem.columns)
+        self.largest = [largest_strength(self._constant, penalty) for penalty in self._penalties]
+
+    def at(self, strength: float) -> SparseFit:
+        """With the first penalty."""
+        (start,) = approach(self._problem, [self._constant], self._penalties[0], strength)
+        return self._final(start, 0, strength)
+
+    def best(self, strengths: Sequence[Floats], rule: Rule) -> SparseFit:
+        """Cross-validate these strengths of each penalty."""
+        paths = [Path(self._problem, *pair, self._relax) for pair in zip(self._penalties, strengths, strict=True)]
+        for path in paths:
+            path.refine(rule)
+        which = Curve(np.column_stack([curve.errors[:, curve.best] for curve in (one.curve for one in paths)])).best
+        path = paths[which]
+
+        @cache
+        def final(candidate: int) -> SparseFit:
+            strength, start = float(path.strengths[candidate]), self._constant
+            if strength < self.largest[which]:
+                (start,) = self._problem.evaluate([path.start(candidate)], self._problem.columns)
+            return self._final(start, which, strength)
+
+        candidate, weak = path.curve.choose(rule, lambda at: bool(final(at).slopes.any()))
+        fit = final(candidate)
+        return SparseFit(fit.slopes, fit.model, fit.strength, which, [*weak, *fit.warnings], path, candidate)
+
+    def _final(self, start: Point, which: int, strength: float) -> SparseFit:
+        model, converged = exactly(self._problem, start, self._penalties[which].times(strength))
+        if self._relax:
+            model = refit(self._problem, [model], EXACT)[0].model
+        slopes = model.on(self._problem.columns)[:, :-1].T
+        return SparseFit(slopes, model, strength, which, [] if converged else [not_converged(self._method)])

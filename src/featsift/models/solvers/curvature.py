@@ -1,0 +1,107 @@
+"""The Hessian of a loss over a few columns' coefficients, in the form that is cheapest to work with."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from featsift.dataset.targets.loss import Loss
+from featsift.lazy import lazy
+from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.centred import block, ratio
+
+# An intercept may have no curvature: Cox's loss ignores it, and that of a class which the rows lack has no optimum.
+# This share of the outputs' mean curvature is added, to keep such an intercept where it is.
+INTERCEPT_DAMPING = 1e-6
+
+
+class Curvature(ABC):
+    diagonal: Floats  # outputs x columns. It sets the scale of steps, so a rough one will do.
+    product_cost: float  # of `times`, in floating-point operations
+    matrix_cost: float = 0.0  # of the first call of `block`
+
+    @abstractmethod
+    def times(self, step: Floats) -> Floats:
+        """How much this step changes the gradient."""
+
+    @abstractmethod
+    def block(self, outputs: Ints, columns: Ints) -> Floats:
+        """The Hessian over these coefficients, as a new matrix."""
+
+
+class Gram(Curvature):
+    """One matrix, which holds for each output by itself."""
+
+    def __init__(self, gram: Floats, outputs: int = 1) -> None:
+        self._gram, self._outputs = gram, outputs
+        self.diagonal = np.tile(np.diag(gram), (outputs, 1))
+        # With few outputs, reading the matrix takes longer than the arithmetic.
+        self.product_cost = 2.0 * gram.size * max(outputs, 8)
+
+    def times(self, step: Floats) -> Floats:
+        return step @ self._gram
+
+    def block(self, outputs: Ints, columns: Ints) -> Floats:
+        square = block(self._gram, columns, columns)
+        return square if self._outputs == 1 else square * (outputs[:, None] == outputs)
+
+
+class ThroughRows(Curvature):
+    """Multiplies through the rows. With many outputs, that is far cheaper than a matrix over every coefficient."""
+
+    def __init__(self, x: Floats, loss: Loss, predictor: Floats) -> None:
+        by_row, self._hessian = loss.hessian(predictor)
+        mass = by_row.sum(axis=1, keepdims=True, dtype=np.float64)
+        self.centres = ratio(by_row @ x.T, mass)
+        self.centres[:, -1] = 0.0
+        self._x, self._damping = x, INTERCEPT_DAMPING * mass.mean()
+        squares = by_row @ (x * x).T
+        self.diagonal = np.maximum(squares - mass * self.centres**2, 1e-6 * squares.mean(axis=0))
+        self.product_cost = 4.0 * predictor.size * (len(x) + 10)
+        self.matrix_cost = self.diagonal.size * self.product_cost
+
+    def times(self, step: Floats) -> Floats:
+        change = centred(self._hessian(uncentred(step, self.centres) @ self._x) @ self._x.T, self.centres)
+        change[..., -1] += self._damping * step[..., -1]
+        return change
+
+    @lazy
+    def _matrix(self) -> Floats:
+        size = self.diagonal.size
+        units = np.eye(size).reshape(size, *self.diagonal.shape)
+        batches = np.array_split(units, min(int(self.matrix_cost // 2e8) + 1, size))
+        return np.concatenate([self.times(some) for some in batches]).reshape(size, size)
+
+    def block(self, outputs: Ints, columns: Ints) -> Floats:
+        indices = outputs * len(self._x) + columns
+        return block(self._matrix, indices, indices)
+
+
+def of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Curvature, Floats]:
+    """The curvature at these coefficients, and the centres from which it measures the columns, for each output.
+
+    `x` is columns x rows, ends in the intercept's ones, and is overwritten. A column is measured from its mean over
+    the rows that have curvature, so that a step in its slope needs no step in the intercept to go with it.
+    """
+    predictor = coefficients @ x
+    if len(coefficients) > 1:
+        curvature = ThroughRows(x, loss, predictor)
+        return curvature, curvature.centres
+    by_row, hessian = loss.hessian(predictor)
+    centres = ratio(by_row @ x.T, by_row.sum())
+    centres[:, -1] = 0.0
+    x -= centres.T
+    gram = hessian(x[:, None])[:, 0] @ x.T
+    gram[-1, -1] += INTERCEPT_DAMPING * by_row.sum()
+    return Gram(gram), centres
+
+
+def centred(gradient: Floats, centres: Floats) -> Floats:
+    """The gradient for columns that are measured from these centres."""
+    return gradient - centres * gradient[..., -1:]
+
+
+def uncentred(step: Floats, centres: Floats) -> Floats:
+    """A step that was found for columns measured from these centres, as a step for the columns themselves."""
+    moved = step.copy()
+    moved[..., -1] -= np.vecdot(step, centres)
+    return moved

@@ -1,0 +1,148 @@
+"""Proximal Newton steps for many fits side by side, so that one pass over the rows serves them all.
+
+The gradient always comes from all of a fit's rows, and it alone decides when the fit is done. The curvature only
+steers the steps, so it may come from a sample.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsift.execution.parallel import stream
+from featsift.models.solvers.curvature import centred, uncentred
+from featsift.models.solvers.penalty import Penalty
+from featsift.models.solvers.problem import Model, Objective, Point
+from featsift.models.solvers.quadratic import minimise
+from featsift.replay.encoding import Floats, Ints, Mask
+
+FEWEST_ENTERING = 32
+# Threads pay where the steps of a round have more coefficients than this between them.
+THREADED_COEFFICIENTS = 600
+
+
+@dataclass(frozen=True)
+class Precision:
+    tolerance: float  # the violation of the optimality conditions that may remain, as a share of the penalty
+    most_passes: int
+
+
+# For a point on a path, where only the held-out loss and the columns in use matter, and for a final fit.
+ROUGH, EXACT = Precision(3e-2, 30), Precision(1e-6, 200)
+
+
+def solve(
+    problem: Objective, starts: Sequence[Point], penalties: Sequence[Penalty], precision: Precision
+) -> list[Point]:
+    """Fit each start, which has the gradient for every column, at its penalty.
+
+    Where few columns are likely to matter, the steps read only those, and a pass over all of them checks the result.
+    """
+    points = list(starts)
+    for _ in range(precision.most_passes):
+        likely = np.any([_likely(*pair) for pair in zip(points, penalties, strict=True)], axis=0)
+        columns = problem.columns if 3 * likely.sum() > len(likely) else np.flatnonzero(likely)
+        points = solve_within(problem, [_narrowed(point, columns) for point in points], penalties, precision)
+        if len(columns) == len(likely):
+            break
+        points = problem.evaluate([point.model for point in points], problem.columns)
+        if not any(
+            (shortfall(problem, point, penalty, precision)[~likely] > 1).any()
+            for point, penalty in zip(points, penalties, strict=True)
+        ):
+            break
+    return points
+
+
+def solve_within(
+    problem: Objective, starts: Sequence[Point], penalties: Sequence[Penalty], precision: Precision
+) -> list[Point]:
+    """Fit each start at its penalty, using only the columns that the starts were evaluated on."""
+    columns = starts[0].model.columns
+    fits = [_Fit(problem, *pair, precision) for pair in zip(starts, (p.take(columns) for p in penalties), strict=True)]
+    for _ in range(precision.most_passes):
+        if not (unfinished := [fit for fit in fits if not fit.is_done]):
+            break
+        size = sum(np.count_nonzero(fit.point.model.coefficients) for fit in unfinished)
+        trials = list(stream(_Fit.trial, unfinished, len(unfinished) if size > THREADED_COEFFICIENTS else 1))
+        for fit, point in zip(unfinished, problem.evaluate(trials, columns), strict=True):
+            fit.consider(point)
+    return [fit.point for fit in fits]
+
+
+def shortfall(problem: Objective, point: Point, penalty: Penalty, precision: Precision) -> Floats:
+    """For each of the point's columns, its violation of the optimality conditions as a multiple of what may remain."""
+    violation = penalty.violation(point.model.coefficients, point.gradient).max(axis=0)
+    return np.asarray(violation / _tolerance(problem, point, penalty, precision))
+
+
+def _tolerance(problem: Objective, point: Point, penalty: Penalty, precision: Precision) -> Floats:
+    """Where the penalty is slight, or there is none, the gradient's own sampling noise sets the scale."""
+    spreads = problem.spreads[point.model.fold, point.model.columns]
+    # A perfect fit has no noise, but its gradient is still rounded.
+    rounding = 1e-13 * float(np.abs(point.model.coefficients[:, :-1] * spreads[:-1]).sum()) * problem.is_quadratic
+    slight = precision.tolerance * 0.2 * point.noise + rounding
+    scale = penalty.lengths(np.broadcast_to(spreads, point.gradient.shape))[0]
+    return np.asarray(np.maximum(precision.tolerance * penalty.l1, slight * scale + 1e-300))
+
+
+def _likely(point: Point, penalty: Penalty) -> Mask:
+    """The columns in use, and those that are nearest to coming into use."""
+    pull = penalty.lengths(point.gradient).max(axis=0) / np.maximum(penalty.l1, 1e-100)
+    return _with_strongest(point, penalty, pull - 0.7, 2)
+
+
+def _with_strongest(point: Point, penalty: Penalty, pull: Floats, growth: int) -> Mask:
+    """The columns in use, and up to `growth` times as many others whose pull is strongest and above 0."""
+    chosen = point.model.coefficients.any(axis=0) | (penalty.l1 == 0)
+    others = np.flatnonzero((pull > 0) & ~chosen)
+    most = growth * max(int(chosen.sum()), FEWEST_ENTERING)
+    chosen[others[np.argsort(-pull[others], kind="stable")[:most]]] = True
+    return penalty.whole_groups(chosen)
+
+
+def _narrowed(point: Point, columns: Ints) -> Point:
+    model = Model(point.model.fold, columns, point.model.coefficients[:, columns])
+    return Point(model, point.loss, point.gradient[:, columns], point.noise, point.held_out, point.held_out_variance)
+
+
+class _Fit:
+    """One fit's progress. It offers a model to try, and is told what the rows say of it."""
+
+    def __init__(self, problem: Objective, start: Point, penalty: Penalty, precision: Precision) -> None:
+        self._problem, self._penalty, self._precision = problem, penalty, precision
+        self._accept(start)
+
+    def _accept(self, point: Point) -> None:
+        self.point = point
+        self._objective = point.loss + self._penalty.value(point.model.coefficients)
+        self._shortfall = shortfall(self._problem, point, self._penalty, self._precision)
+        self._step: Floats | None = None
+        self.is_done = bool(self._shortfall.max() <= 1)
+
+    def trial(self) -> Model:
+        # A step that is still here was turned down.
+        self._step = self._newton_step() if self._step is None else self._step / 3
+        model = self.point.model
+        return Model(model.fold, model.columns, model.coefficients + self._step)
+
+    def consider(self, point: Point) -> None:
+        objective = point.loss + self._penalty.value(point.model.coefficients)
+        if objective <= self._objective + 1e-12 * (abs(self._objective) + abs(self.point.loss)):
+            self._accept(point)
+
+    def _newton_step(self) -> Floats:
+        problem, point, model = self._problem, self.point, self.point.model
+        working = np.flatnonzero(_with_strongest(point, self._penalty, self._shortfall, 1))
+        start = model.coefficients[:, working]
+        curvature, centres = problem.curvature(
+            Model(model.fold, model.columns[working], start), self._precision is EXACT
+        )
+        # Far from the optimum the quadratic is only a guide, and is not worth solving closely.
+        share = 0.3 if problem.is_quadratic else max(0.3, 0.03 * float(self._shortfall.max()))
+        tolerance = share * _tolerance(problem, point, self._penalty, self._precision)[working]
+        gradient = centred(point.gradient[:, working], centres)
+        reached = minimise(curvature, gradient, self._penalty.take(working), start, tolerance)
+        step = np.zeros(model.coefficients.shape)
+        step[:, working] = uncentred(reached - start, centres)
+        return step

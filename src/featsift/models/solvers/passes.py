@@ -1,0 +1,172 @@
+"""One pass over the rows gives the loss and the gradient of many models, as sums that merge."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.gather import Batch
+from featsift.dataset.part_statistics import merged
+from featsift.dataset.rows import Rows
+from featsift.dataset.targets.loss import Loss
+from featsift.execution.parallel import stream
+from featsift.lazy import lazy
+from featsift.replay.encoding import Floats, Ints, Layout, Mask
+
+# Predictors are computed about this many at a time, so that they stay in the processor's cache.
+CACHED_PREDICTORS = 100_000
+MOST_BLOCK_ROWS = 4096
+# Threads pay from about this many floating-point operations in a pass. A loss costs about 100 for each predictor.
+THREADED_WORK = 1e8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What any process needs in order to turn rows into sums."""
+
+    layout: Layout
+    centre: Floats  # of each encoded column, which also fills its missing values
+    factor: Floats  # takes it to unit variance; 0 for a constant
+    gaps: Mask  # which encoded columns have missing values
+    loss_of: Callable[[Rows], Loss]
+    outputs: int
+    is_separable: bool  # whether the loss is a sum over rows
+    trains: Mask  # folds x parts
+    holds_out: Mask
+
+    def chunk(self, frame: pl.DataFrame, rows: Rows, parts: Ints, first: int = 0) -> "Chunk":
+        order = np.argsort(parts, kind="stable")
+        x = np.empty((self.layout.width + 1, len(order)))
+        self.layout.encode(frame, order, out=x.T)
+        x[:-1] -= self.centre[:, None]
+        x[:-1] *= self.factor[:, None]
+        x[-1] = 1.0
+        for column in np.flatnonzero(self.gaps):
+            x[column, ~np.isfinite(x[column])] = 0.0
+        return Chunk(self, x, rows.take(order), parts[order], first + order)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The models of a pass. Their columns are given by index into the chunk's."""
+
+    folds: Ints
+    used: Ints
+    coefficients: Floats  # models x outputs x used columns
+    wanted: Ints  # the columns to give the gradient for; they include the used ones
+
+
+@dataclass(frozen=True)
+class Sums:
+    """For each model, weighted sums over rows."""
+
+    gradient: Floats  # models x outputs x wanted columns
+    loss: Floats
+    gradient_squares: Floats  # of the rows' weighted gradients in the predictor
+    held_out: Floats
+    held_out_squares: Floats
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Rows with a loss of their own, which each fold trains on, holds out or ignores as a whole."""
+
+    span: slice
+    within: Ints | None  # which rows of the span, if not all
+    loss: Loss
+    weight: float
+    trains: Mask
+    holds_out: Mask
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows in memory, in the order of their parts."""
+
+    plan: Plan
+    x: Floats  # columns x rows, centred and scaled. The last is the intercept's ones.
+    rows: Rows
+    parts: Ints
+    indices: Ints  # of these rows among all the dataset's
+
+    def sums(self, request: Request) -> Sums:
+        models, outputs, _ = request.coefficients.shape
+        work = len(self.rows) * models * outputs * (100 + 4 * len(request.wanted))
+        runs = np.array_split(np.arange(len(self._blocks)), 8 if work > THREADED_WORK else 1)
+        shares = [[self._blocks[index] for index in run] for run in runs if run.size]
+        return merged(stream(partial(self._sums_over, request), shares, len(shares)))
+
+    @lazy
+    def _blocks(self) -> list[_Block]:
+        return list(self._runs_of_rows() if self.plan.is_separable else self._sides_of_folds())
+
+    def _runs_of_rows(self) -> Iterator[_Block]:
+        most = int(np.clip(CACHED_PREDICTORS // self.plan.outputs, 64, MOST_BLOCK_ROWS))
+        parts, starts, sizes = np.unique(self.parts, return_index=True, return_counts=True)
+        for part, start, size in zip(parts, starts, sizes, strict=True):
+            for low, high in pairwise(np.linspace(start, start + size, -(-size // most) + 1).round().astype(int)):
+                rows = self.rows.take(slice(low, high))
+                roles = self.plan.trains[:, part], self.plan.holds_out[:, part]
+                yield _Block(slice(low, high), None, self.plan.loss_of(rows), rows.weight, *roles)
+
+    def _sides_of_folds(self) -> Iterator[_Block]:
+        """A loss that compares rows with each other, as Cox's does, takes a side of a fold whole."""
+        for fold, only in enumerate(np.eye(len(self.plan.trains), dtype=bool)):
+            for parts, roles in (self.plan.trains, (only, only & False)), (self.plan.holds_out, (only & False, only)):
+                if (within := np.flatnonzero(parts[fold, self.parts])).size:
+                    rows, span = self.rows.take(within), slice(within[0], within[-1] + 1)
+                    yield _Block(span, within - within[0], self.plan.loss_of(rows), rows.weight, *roles)
+
+    def _sums_over(self, request: Request, blocks: list[_Block]) -> Sums:
+        models, outputs, _ = request.coefficients.shape
+        sums = Sums(np.zeros((models, outputs, len(request.wanted))), *np.zeros((4, models)))
+        # A step that went too far may overflow. Its loss is then not finite, and the step is turned down.
+        with np.errstate(all="ignore"):
+            for block in blocks:
+                training, scored = (np.flatnonzero(role[request.folds]) for role in (block.trains, block.holds_out))
+                if not (training.size or scored.size):
+                    continue
+                used, weights = self._columns(request.used, block), block.weight * block.loss.shares
+                wanted = used if len(request.wanted) == len(used) else self._columns(request.wanted, block)
+                at_once = max(CACHED_PREDICTORS // (outputs * len(weights)), 1)
+                for some in _in_batches(scored, at_once):
+                    losses = block.loss.by_row(_predictor(request.coefficients[some], used, block))
+                    sums.held_out[some] += losses @ weights
+                    sums.held_out_squares[some] += (losses * losses) @ weights
+                for some in _in_batches(training, at_once):
+                    losses, gradient = block.loss.with_gradient(_predictor(request.coefficients[some], used, block))
+                    gradient *= weights
+                    sums.loss[some] += losses @ weights
+                    sums.gradient_squares[some] += np.vecdot(*[gradient.reshape(len(some), -1)] * 2)
+                    sums.gradient[some] += _by_column(gradient, wanted, block)
+        return sums
+
+    def _columns(self, columns: Ints, block: _Block) -> Floats:
+        return self.x[:, block.span] if len(columns) == len(self.x) else self.x[columns, block.span]
+
+
+def sums_of_batch(plan: Plan, parts: Ints, request: Request, batch: Batch) -> Sums:
+    return plan.chunk(batch.frame, batch.rows, parts[batch.indices]).sums(request)
+
+
+def _in_batches(models: Ints, size: int) -> list[Ints]:
+    return [models[start : start + size] for start in range(0, len(models), size)]
+
+
+def _predictor(coefficients: Floats, x: Floats, block: _Block) -> Floats:
+    predictor = (coefficients.reshape(-1, len(x)) @ x).reshape(*coefficients.shape[:2], -1)
+    return predictor if block.within is None else predictor.take(block.within, axis=-1)
+
+
+def _by_column(gradient: Floats, x: Floats, block: _Block) -> Floats:
+    if block.within is not None:
+        of_span = np.zeros((*gradient.shape[:2], x.shape[1]))
+        of_span[..., block.within] = gradient
+        gradient = of_span
+    return (x @ gradient.reshape(-1, x.shape[1]).T).T.reshape(*gradient.shape[:2], -1)

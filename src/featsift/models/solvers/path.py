@@ -1,0 +1,156 @@
+"""Cross-validate a penalty's strength.
+
+All folds walk down a falling sequence of strengths together, over every third of them, and stop once they are clearly
+past the best. The strengths that were skipped are then filled in around the best and around the one that is chosen.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsift.execution.progress import working
+from featsift.models.curve import Curve, Rule
+from featsift.models.solvers.fit import approach, refit
+from featsift.models.solvers.newton import ROUGH, solve, solve_within
+from featsift.models.solvers.penalty import PROHIBITIVE, Penalty
+from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of, mean_model
+from featsift.replay.encoding import Floats
+
+STRENGTHS_PER_DECADE = 20
+STRIDE = 3
+# Where every pass reads the table, this many strengths are fitted at once.
+STREAMED_AT_ONCE = 7
+
+
+def falling_strengths(largest: float, smallest: float) -> Floats:
+    count = min(round(STRENGTHS_PER_DECADE * np.log10(largest / smallest)), 200) + 1
+    return np.geomspace(largest, smallest, count)
+
+
+@dataclass(frozen=True)
+class _Result:
+    """Of one fold at one strength."""
+
+    model: Model
+    held_out: float
+    held_out_variance: float
+
+
+class Path:
+    def __init__(self, problem: Problem, penalty: Penalty, strengths: Floats, relax: bool) -> None:
+        """With `relax`, a strength is judged by the refit of the columns that it leaves."""
+        self.penalty, self._problem, self._strengths, self._relax = penalty, problem, strengths, relax
+        self._results: dict[int, list[_Result]] = {}
+        self._refits: list[dict[bytes, _Result]] = [{} for _ in range(problem.folds)]
+        self._walk()
+
+    @property
+    def strengths(self) -> Floats:
+        """Those that were tried, which are the curve's candidates."""
+        return self._strengths[self._tried]
+
+    @property
+    def curve(self) -> Curve:
+        errors, variances = np.array(
+            [[(one.held_out, one.held_out_variance) for one in self._results[index]] for index in self._tried]
+        ).T
+        if self._problem.is_quadratic:
+            # The loss is half the squared error.
+            return Curve(2 * errors, paired=self._relax)
+        least = np.sqrt(np.maximum(variances.sum(axis=0), 0.0)) / len(variances)
+        return Curve(errors, paired=self._relax, least_standard_error=least)
+
+    def start(self, candidate: int) -> Model:
+        """A start for the fit of all rows."""
+        return mean_model(ALL_ROWS, [result.model for result in self._results[self._tried[candidate]]])
+
+    def refine(self, rule: Rule) -> None:
+        """Try the skipped strengths next to the best candidate, and next to the one that the rule takes."""
+        while True:
+            curve, tried = self.curve, self._tried
+            # The first candidate keeps no column, and then the best is taken instead.
+            chosen, _ = curve.choose(rule, bool)
+            gaps = {(at, at + 1) for one in (curve.best, chosen) for at in (one - 1, one) if 0 <= at < len(tried) - 1}
+            between = [
+                (index, tried[above], tried[below])
+                for above, below in sorted(gaps)
+                for index in range(tried[above] + 1, tried[below])
+            ]
+            if not between:
+                return
+            starts = [start for three in between for start in self._interpolated(*three)]
+            indices = [index for index, _, _ in between]
+            points = self._problem.evaluate(starts, columns_of(starts))
+            self._record(indices, solve_within(self._problem, points, self._penalties(indices), ROUGH))
+
+    @property
+    def _tried(self) -> list[int]:
+        return sorted(self._results)
+
+    def _penalties(self, indices: list[int]) -> list[Penalty]:
+        """For each of these strengths, one for each fold."""
+        return [one for index in indices for one in [self.penalty.times(self._strengths[index])] * self._problem.folds]
+
+    def _interpolated(self, index: int, above: int, below: int) -> list[Model]:
+        shares = np.abs(self._strengths[[below, above]] - self._strengths[index]).tolist()
+        ends = zip(self._results[above], self._results[below], strict=True)
+        return [mean_model(fold, [one.model, other.model], shares) for fold, (one, other) in enumerate(ends)]
+
+    def _walk(self) -> None:
+        problem, last = self._problem, len(self._strengths) - 1
+        points = problem.evaluate([problem.constant(fold) for fold in range(problem.folds)], problem.columns)
+        ahead = [*range(0, last, STRIDE), last]
+        if not last:
+            points = approach(problem, points, self.penalty, self._strengths[0])
+        elif self._relax:
+            # The first strength stands for the empty set, though a fold might let a column in at it.
+            self._record([ahead.pop(0)], points)
+        at_once = STREAMED_AT_ONCE if problem.is_streamed else 1
+        with working("cross-validating", len(ahead)) as advance:
+            for start in range(0, len(ahead), at_once):
+                indices = ahead[start : start + at_once]
+                points = solve(problem, points[-problem.folds :] * len(indices), self._penalties(indices), ROUGH)
+                self._record(indices, points)
+                advance(len(indices))
+                if self._is_past_the_best() or (self._relax and all(map(self._uses_all, points[-problem.folds :]))):
+                    break
+
+    def _is_past_the_best(self) -> bool:
+        curve, strengths = self.curve, self.strengths
+        if self._problem.is_cheap and not self._relax:
+            # What only a weak penalty can use, such as the difference of two near copies, is then worth waiting for.
+            fall, margin = 3.0, curve.standard_error[curve.best]
+        else:
+            fall, margin = 1.9, 2 * curve.standard_error_of_difference[-1]
+        return bool(strengths[-1] < strengths[curve.best] / fall and curve.mean[-1] > curve.mean[curve.best] + margin)
+
+    def _uses_all(self, point: Point) -> bool:
+        usable = (self._problem.spreads[point.model.fold] > 0) & (self.penalty.l1 < PROHIBITIVE)
+        return len(point.model.sparse().columns) >= int(usable.sum())
+
+    def _record(self, indices: list[int], points: list[Point]) -> None:
+        models = [point.model.sparse() for point in points]
+        scored: Sequence[_Result | Point] = self._refitted(models) if self._relax else points
+        results = [
+            _Result(model, one.held_out, one.held_out_variance) for model, one in zip(models, scored, strict=True)
+        ]
+        folds = self._problem.folds
+        self._results |= {index: results[at * folds : (at + 1) * folds] for at, index in enumerate(indices)}
+
+    def _refitted(self, models: list[Model]) -> list[_Result]:
+        """Many strengths leave the same columns, which are refitted once."""
+        keys = [(model.fold, model.columns.tobytes()) for model in models]
+        new = {key: model for key, model in zip(keys, models, strict=True) if key[1] not in self._refits[key[0]]}
+        if new:
+            points = refit(self._problem, [self._nearest_refit(model) for model in new.values()], ROUGH)
+            for (fold, key), point in zip(new, points, strict=True):
+                self._refits[fold][key] = _Result(point.model.sparse(), point.held_out, point.held_out_variance)
+        return [self._refits[fold][key] for fold, key in keys]
+
+    def _nearest_refit(self, model: Model) -> Model:
+        """A start on the model's columns. A refit of fewer columns is nearer than the shrunken model itself."""
+        earlier = (one.model for one in self._refits[model.fold].values())
+        within = [one for one in earlier if len(one.columns) > 1 and np.isin(one.columns, model.columns).all()]
+        nearest = max(within, key=lambda one: len(one.columns), default=model)
+        return Model(model.fold, model.columns, nearest.on(model.columns))

@@ -1,0 +1,146 @@
+"""Any loss, by passes over the rows. A long table is streamed, and so is never held; any other is read once."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import Split
+from featsift.dataset.part_statistics import merged
+from featsift.dataset.rows import Rows
+from featsift.dataset.targets.loss import Loss
+from featsift.errors import InputError
+from featsift.execution.memory import fits_in_memory
+from featsift.models.solvers.curvature import Curvature, of_rows
+from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, sums_of_batch
+from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of
+from featsift.models.solvers.sample import Draw, Sample, marks
+from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.statistics.centred import ratio
+from featsift.statistics.linear import unit_scale
+
+MOST_HELD_VALUES = 24_000_000
+MOST_SAMPLED_VALUES = 8_000_000
+# With fewer rows than this, or than this many for each column, a sample would save little and steer badly.
+FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN = 8192, 20
+SAMPLED_ROWS_FOR_A_COEFFICIENT = 40
+
+
+class RowProblem(Problem):
+    """All folds share one matrix, centred and filled by the means of all rows. Each scales it by its own rows."""
+
+    def __init__(
+        self, data: Dataset, splits: Sequence[Split], standardize: bool, loss_of: Callable[[Rows], Loss] = Rows.loss
+    ) -> None:
+        self._data, self.folds, self.weight = data, len(splits), max(data.rows.weight, len(data.rows))
+        loss = loss_of(data.rows)
+        self.is_quadratic, self._baseline = loss.is_quadratic, loss.baseline()
+        count, width, outputs = len(data.rows), data.layout.width, len(self._baseline)
+        self._parts = data.folds.part if splits else np.zeros(count, dtype=np.intp)
+        weights, counts = np.bincount(self._parts, data.rows.weights), np.bincount(self._parts)
+        trains = _membership([*(split.train for split in splits), range(len(counts))], len(counts))
+        holds_out = _membership([*(split.test for split in splits), ()], len(counts))
+        self._weights, self._held_weights, self._held_counts = trains @ weights, holds_out @ weights, holds_out @ counts
+
+        by_part = data.part_statistics(with_moments=False).profiles
+        profiles = [*(merged(by_part[part] for part in split.train) for split in splits), data.profile]
+        variances = np.array([profile.squares * ~profile.constant for profile in profiles]) / self._weights[:, None]
+        scales, overall = np.array([unit_scale(one, standardize) for one in variances]), np.sqrt(variances[ALL_ROWS])
+        self.spreads = _with_intercept(np.sqrt(variances) / scales)
+        # What turns a fold's coefficients into those of the shared matrix.
+        self._units = _with_intercept(overall / scales * (variances > 0))
+        factor, gaps = ratio(np.ones(width), overall), data.profile.count < count
+        self._plan = Plan(
+            data.layout, data.profile.mean, factor, gaps, loss_of, outputs, loss.is_separable, trains, holds_out
+        )
+
+        is_long = count > max(FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN * width)
+        self.is_streamed = is_long and loss.is_separable and count * width > MOST_HELD_VALUES
+        self._held = None if self.is_streamed else self._read()
+        if self._held and not is_long:
+            self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
+            return
+        size = max(min(200 * width * outputs, MOST_SAMPLED_VALUES // width), 10 * width, FEWEST_ROWS_TO_SAMPLE)
+        draw = Draw.of(self._plan, data.rows, self._baseline, size)
+        if self._held:
+            drawn = draw.from_chunk(self._held)
+        else:
+            drawn = data.gather(partial(draw.from_batch, self._plan), "sampling rows", width + outputs)
+        self._sample = Sample.of(self._plan, drawn, data.rows, self._parts, size)
+        self._fingerprints = drawn.fingerprints
+
+    def _read(self) -> Chunk:
+        data = self._data
+        if not fits_in_memory(len(data.rows) * data.layout.width):
+            raise InputError(
+                f"this method needs all {len(data.rows):,} rows of {data.layout.width:,} encoded columns in "
+                "memory, and they do not fit. Put a filter before it, such as {method: pearson, k: 500}."
+            )
+        frames = [batch.frame for batch in data.batches()]
+        return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, self._parts)
+
+    def constant(self, fold: int) -> Model:
+        intercept = self.columns[-1:]
+        if fold == ALL_ROWS:
+            return Model(fold, intercept, self._baseline[:, None])
+        return Model(fold, intercept, self._sample.training(fold, intercept, self._sample.size)[1].baseline()[:, None])
+
+    def evaluate(self, models: Sequence[Model], columns: Ints) -> list[Point]:
+        sparse = [model.sparse() for model in models]
+        folds, used = np.array([model.fold for model in models]), columns_of(sparse)
+        # Copying out most of the columns costs more than multiplying the rest by 0.
+        used = columns if 2 * len(used) > len(columns) else used
+        coefficients = np.array([model.on(used) * self._units[model.fold, used] for model in sparse])
+        request = Request(folds, used, coefficients, columns)
+        sums = self._held.sums(request) if self._held else self._gathered(request)
+        weights, held_weights = self._weights[folds], self._held_weights[folds]
+        held_out = ratio(sums.held_out, held_weights)
+        variance = ratio(ratio(sums.held_out_squares, held_weights) - held_out**2, self._held_counts[folds] * 1.0)
+        return [
+            Point(
+                Model(model.fold, columns, model.on(columns)),
+                loss=sums.loss[at] / weights[at],
+                gradient=sums.gradient[at] * (self._units[model.fold, columns] / weights[at]),
+                noise=(sums.gradient_squares[at] / self._plan.outputs) ** 0.5 / weights[at],
+                held_out=held_out[at],
+                held_out_variance=variance[at],
+            )
+            for at, model in enumerate(sparse)
+        ]
+
+    def _gathered(self, request: Request) -> Sums:
+        """Reads only the table's columns that the request needs."""
+        plan, layout = self._plan, self._data.layout
+        owners = np.unique(layout.owner[request.wanted[:-1]]) if len(request.wanted) > 1 else np.zeros(1, dtype=np.intp)
+        data, encoded = self._data.at(owners), layout.encoded_indices(owners)
+        plan = replace(
+            plan,
+            layout=layout.only(data.columns),
+            centre=plan.centre[encoded],
+            factor=plan.factor[encoded],
+            gaps=plan.gaps[encoded],
+        )
+        used, wanted = (np.searchsorted(encoded, columns) for columns in (request.used, request.wanted))
+        summarise = partial(sums_of_batch, plan, self._parts, replace(request, used=used, wanted=wanted))
+        return data.gather(summarise, "fitting", len(encoded) + plan.outputs)
+
+    def curvature(self, model: Model, exact: bool) -> tuple[Curvature, Floats]:
+        size = self._sample.size if exact else SAMPLED_ROWS_FOR_A_COEFFICIENT * model.coefficients.size
+        x, loss = self._sample.training(model.fold, model.columns, size)
+        x *= self._units[model.fold, model.columns, None]
+        return of_rows(x, loss, model.coefficients)
+
+    def fingerprints(self) -> Floats:
+        return self._fingerprints * self._units[ALL_ROWS, :] / math.sqrt(len(self._data.rows))
+
+
+def _membership(sides: Sequence[Sequence[int]], parts: int) -> Mask:
+    return np.array([np.isin(np.arange(parts), side) for side in sides])
+
+
+def _with_intercept(by_column: Floats) -> Floats:
+    return np.pad(by_column, ((0, 0), (0, 1)), constant_values=1.0)
