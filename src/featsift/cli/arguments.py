@@ -21,6 +21,11 @@ def build_parser() -> ArgumentParser:
             added.add_argument(key, metavar=shown)
         return added
 
+    select = command("select", "select a table's columns by the recommended steps; start here", data="DATA")
+    select.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
+    select.add_argument("--output", metavar="DIR", help="the output folder (default: runs/NAME)")
+    _add_set(select)
+
     run = command("run", "select columns, by a spec or by the default pipeline")
     run.add_argument("source", metavar="SPEC|DATA", help="a YAML spec, or a table with --target")
     run.add_argument("--target", metavar="COLUMN", help="the column to predict")
@@ -34,7 +39,14 @@ def build_parser() -> ArgumentParser:
 
     apply = command("apply", "replay a manifest on new data", manifest="MANIFEST", data="DATA")
     apply.add_argument("--output", metavar="FILE.parquet", required=True)
+    apply.add_argument("--checks", metavar="FILE.json", help="write the warnings about the new data here")
+    apply.add_argument("--strict", action="store_true", help="on any warning, write no features and exit 3")
     _add_set(apply, "a reading option: input.encoding=latin-1")
+
+    export = command("export", "print one SELECT that makes the same features as apply", manifest="MANIFEST")
+    export.add_argument("--to", choices=["sql"], required=True, help="the language to print")
+    export.add_argument("--table", metavar="NAME", required=True, help="the table to select from")
+    export.add_argument("--dialect", metavar="NAME", default="duckdb", help="duckdb (default), postgres, sqlite, ...")
 
     explain = command("explain", "say why each column, or one, was kept or dropped", manifest="MANIFEST")
     explain.add_argument("column", metavar="COLUMN", nargs="?")

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import PrivateAttr, ValidationError
 
 from featsift.errors import InputError, quoted, suggestion
-from featsift.schemas.spec import Spec, step_ids
+from featsift.schemas.manifest import Kind
+from featsift.schemas.spec import Spec, default_steps, step_ids
 from featsift.spec.messages import spec_error
 from featsift.spec.yaml_loader import parse_yaml, read_yaml
 
@@ -30,9 +31,44 @@ def read_spec(source: SpecSource, overrides: Overrides | None = None) -> Spec:
                 "For a table with no spec, add --target COLUMN."
             )
         document.setdefault("name", file.stem)
+    step_changes = {}
     for key, value in as_mapping(overrides).items():
+        if key.startswith("steps.") and document.get("steps") is None:
+            step_changes[key] = value
+        else:
+            document = _with_value(document, key.split("."), value, key)
+    spec = _with_absolute_paths(check_spec(document, origin), home)
+    return _with_step_changes(spec, step_changes) if step_changes and spec.steps is None else spec
+
+
+class _SpecWithStepChanges(Spec):
+    """A spec with no steps, and overrides for the default ones. Which steps those are is known once the target is."""
+
+    _changes: dict[str, Any] = PrivateAttr()
+
+
+def _with_step_changes(spec: Spec, changes: dict[str, Any]) -> Spec:
+    changed = _SpecWithStepChanges.model_construct(spec.model_fields_set, **dict(spec))
+    changed._changes = changes
+    # A mistake is refused before any data is read. If the task is still to be guessed, go by the step that is named.
+    likely: Kind = "classification" if any(key.split(".")[1] == "logistic" for key in changes) else "regression"
+    with_default_steps(changed, None if spec.target is None else spec.target_kind or likely)
+    return changed
+
+
+def step_changes_of(spec: Spec) -> dict[str, Any]:
+    """The overrides that wait for the default steps."""
+    return spec._changes if isinstance(spec, _SpecWithStepChanges) else {}
+
+
+def with_default_steps(spec: Spec, kind: Kind | None) -> Spec:
+    """The spec, with the default pipeline for this kind of target where it lists no steps."""
+    if spec.steps is not None:
+        return spec
+    document = {"input": "-", "target": kind and "-", "steps": default_steps(kind)}
+    for key, value in step_changes_of(spec).items():
         document = _with_value(document, key.split("."), value, key)
-    return _with_absolute_paths(check_spec(document, origin), home)
+    return spec.model_copy(update={"steps": check_spec(document, "the default pipeline").steps})
 
 
 def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
@@ -81,8 +117,6 @@ def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
     inner = node.get(head)
     if rest and head == "input" and isinstance(inner, str):
         inner = {"path": inner}
-    if rest and head == "steps" and inner is None:
-        raise InputError(f"--set {quoted(key)}: the spec lists no steps. `featsift init` prints one that does.")
     return {**node, head: _with_value(inner, rest, value, key)}
 
 
