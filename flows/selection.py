@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from prefect import get_run_logger
 from prefect.runtime import flow_run
 
 from featsift.deferred import deferred
@@ -14,7 +15,7 @@ from featsift.flows.deployed import scheduled_date, standing_overrides
 from featsift.pipeline.direct import run_stages
 from featsift.pipeline.run import start_run
 from featsift.schemas.manifest import location_of
-from featsift.spec.read import as_mapping, read_spec
+from featsift.spec.read import as_mapping, lost_overrides, read_spec
 from featsift.tasks.stages import as_tasks
 
 
@@ -26,6 +27,8 @@ def select(spec: str | Path | dict[str, Any], overrides: dict[str, Any] | list[s
         spec: The path of a YAML spec, or the spec itself.
         overrides: Changes to the spec: dotted keys with values, or a list of KEY=VALUE.
     """
+    for message in lost_overrides(overrides):
+        get_run_logger().warning("%s", message)
     checked = read_spec(spec, as_mapping(standing_overrides()) | as_mapping(overrides))
     day = scheduled_date()
     with on_dask(checked.dask, _dask_client), start_run(checked, scheduled=day, flow_run_id=flow_run.id) as run:

@@ -21,6 +21,7 @@ from featsift.pipeline.step import run_step
 from featsift.pipeline.validate import Validated
 from featsift.pipeline.validate import validate as validate_run
 from featsift.schemas.manifest import RunWarning, location_of
+from featsift.spec.fixes import with_fix
 from featsift.tasks.event import emit_published
 from featsift.tasks.policy import as_task
 from featsift.tasks.summary import post_summary, score_line
@@ -51,7 +52,8 @@ def _step(run: Run, validated: Validated, so_far: Selection, step: Method) -> Fi
     fitted = run_step(run, validated, so_far, step)
     how = "reused from an earlier run" if fitted.cached else f"in {fitted.seconds:.2f} s"
     before, after = counted(len(so_far.data.columns), "column"), fitted.fit.op.produces
-    _log(fitted.fit.warnings, f"{before} in, {len(after):,} out, {how}: {listed(after) or 'none'}.")
+    warnings = [with_fix(warning, run.spec) for warning in fitted.fit.warnings]
+    _log(warnings, f"{before} in, {len(after):,} out, {how}: {listed(after) or 'none'}.")
     return fitted
 
 

@@ -2,7 +2,9 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -10,7 +12,14 @@ class InputError(ValueError):
 
 
 class GateError(Exception):
-    """The run finished and was kept, but a gate held it back from publishing."""
+    """The work is done, but a gate held its result back.
+
+    For a run, `manifest` is the run's own, with its warnings, and `reasons` has each gate's complaint.
+    """
+
+    def __init__(self, message: str = "", manifest: Any = None, reasons: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.manifest, self.reasons = manifest, list(reasons)
 
 
 def printable(text: str) -> str:
@@ -33,9 +42,27 @@ def counted(count: int, noun: str) -> str:
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid name, or else some of the valid ones."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
-    if close:
-        return f"Did you mean {quoted(by_folded[close[0]])}?"
-    return f"Choose from {listed(by_folded.values(), 12)}." if by_folded else "There is none to choose from."
+    """A sentence that offers the valid name of which this is a misspelling, or else some of the valid ones."""
+    every = list(dict.fromkeys(choices))
+    by_spelling = {_spelling(choice): choice for choice in every}
+    for close in difflib.get_close_matches(_spelling(name), by_spelling, n=10, cutoff=0.5):
+        if _is_misspelling(_spelling(name), close):
+            return f"Did you mean {quoted(by_spelling[close])}?"
+    return f"Choose from {listed(every, 12)}." if every else "There is none to choose from."
+
+
+def _spelling(name: str) -> str:
+    """Without the differences of case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold()) or name
+
+
+def _is_misspelling(typed: str, valid: str) -> bool:
+    numbers = [[digits.lstrip("0") for digits in re.findall(r"\d+", name)] for name in (typed, valid)]
+    if all(numbers) and numbers[0] != numbers[1]:
+        return False  # sensor_12 and sensor_13 are two columns, however alike their names.
+    shorter, longer = sorted((typed, valid), key=len)
+    if len(shorter) >= 4 and longer.startswith(shorter):
+        return True
+    # Two letters that are swapped cost a short name much of its likeness.
+    least = 0.6 if sorted(typed) == sorted(valid) else 0.8
+    return difflib.SequenceMatcher(None, typed, valid).ratio() >= least

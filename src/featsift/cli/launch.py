@@ -1,9 +1,6 @@
-"""Flows as the command line runs them. Unlike the library, it may change signal handlers and logging."""
+"""Flows as the command line runs them. Unlike the library, it may change logging."""
 
 import logging
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from prefect.settings import get_current_settings
@@ -21,7 +18,7 @@ def run_selection(parameters: dict[str, Any]) -> str:
     """Run `featsift-select`, and return the path of the run's own manifest."""
     settings = get_current_settings()
     # Importing the flow is slow, so it is done while the server starts.
-    with stopping_on_sigterm(), connected(meanwhile=lambda: selection.select):
+    with connected(meanwhile=lambda: selection.select):
         select = selection.select
         # The logs go to Prefect. The terminal has its own progress, and shows them only if a level was set.
         for name in (*RUN_LOGGERS, "prefect.task_runner"):
@@ -37,13 +34,3 @@ def announce_published(manifest: Manifest) -> None:
     with connected():
         emit_published(manifest)
         send_pending()
-
-
-@contextmanager
-def stopping_on_sigterm() -> Iterator[None]:
-    """Treat SIGTERM like Ctrl-C, so that the run is recorded as interrupted and its server is stopped."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from featsift.deferred import deferred
 from featsift.errors import printable
 from featsift.execution import progress
+from featsift.schemas.manifest import RunWarning
 
 rich = deferred("rich")
 
 # Work that ends sooner than this is never mentioned.
 QUIET_SECONDS = 2.0
 LOG_EVERY_SECONDS = 10.0
+MOST_WARNINGS = 20
 
 
 def say(text: str = "") -> None:
@@ -24,6 +26,13 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def show_warnings(warnings: Sequence[RunWarning]) -> None:
+    for warning in warnings[:MOST_WARNINGS]:
+        note(f"warning: {warning.message}")
+    if len(warnings) > MOST_WARNINGS:
+        note(f"warning: {len(warnings) - MOST_WARNINGS:,} more are in the manifest.")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -1,6 +1,7 @@
 """The order of a run's stages, and a whole run without Prefect."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from featsift.pipeline.step import run_step
 from featsift.pipeline.validate import Validated, validate
 from featsift.reading.load import load_python
 from featsift.schemas.manifest import Manifest
-from featsift.spec.read import Overrides, SpecSource, read_spec
+from featsift.spec.read import Overrides, SpecSource, lost_overrides, read_spec
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def run(spec: SpecSource, overrides: Overrides | None = None) -> Manifest:
         spec.get("input"), str | os.PathLike | Mapping | list | int | float | None
     ):
         frame, spec = load_python(spec["input"]), {**spec, "input": "(a table in memory)"}
+    for message in lost_overrides(overrides):
+        warnings.warn(message, stacklevel=2)
     checked = read_spec(spec, overrides)
     with on_dask(checked.dask), start_run(checked, frame) as started:
         return run_stages(started, Stages(load, validate, run_step, evaluate, publish)).manifest

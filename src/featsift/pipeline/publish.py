@@ -41,7 +41,9 @@ def publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finishe
         if faults:
             raise GateError(
                 "\n".join(faults) + f" Nothing was published. The run is kept at {quoted(location_of(manifest))}; "
-                "`featsift publish` accepts it anyway."
+                "`featsift publish` accepts it anyway.",
+                manifest,
+                faults,
             )
         return None if overtaken else successor(run.output, current, manifest)
 

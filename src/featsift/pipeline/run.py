@@ -10,6 +10,7 @@ import polars as pl
 
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Spec
+from featsift.spec.dates import dated
 from featsift.store.output import MANIFEST, Output, open_output
 from featsift.store.published import parse_published
 from featsift.store.run_folder import RunFolder, new_run_id
@@ -24,7 +25,7 @@ class Run:
     folder: RunFolder
     published: Manifest | None  # as it stood at the start
     published_is_damaged: bool
-    date: str | None  # what stood for `{date}` in the spec
+    date: str | None  # what stood for `{date}` in the input
     frame: pl.DataFrame | None  # stands in for the spec's input
     flow_run_id: str | None
     # A run that fails leaves nothing behind, unless it has written something to look at or a step to reuse.
@@ -35,11 +36,12 @@ class Run:
 def start_run(
     spec: Spec, frame: pl.DataFrame | None = None, scheduled: date | None = None, flow_run_id: str | None = None
 ) -> Iterator[Run]:
-    day = (scheduled or date.today()).isoformat() if "{date}" in spec.input.path else None
-    path = spec.input.path.replace("{date}", day or "")
-    spec = spec.model_copy(update={"input": spec.input.model_copy(update={"path": path})})
     assert spec.output is not None, "read_spec settles the output"
-    output = open_output(spec.output)
+    today = (scheduled or date.today()).isoformat()
+    path, location = dated(spec.input.path, today), dated(spec.output, today)
+    day = None if path == spec.input.path else today
+    spec = spec.model_copy(update={"input": spec.input.model_copy(update={"path": path}), "output": location})
+    output = open_output(location)
     # Read before the clock, so that whatever is found here is older than this run.
     found = output.read(MANIFEST)
     published = parse_published(output, found)

@@ -11,6 +11,7 @@ from pydantic import PrivateAttr, ValidationError
 from featsift.errors import InputError, quoted, suggestion
 from featsift.schemas.manifest import Kind
 from featsift.schemas.spec import Spec, default_steps, step_ids
+from featsift.spec.fixes import as_flags, as_yaml
 from featsift.spec.messages import spec_error
 from featsift.spec.yaml_loader import parse_yaml, read_yaml
 
@@ -89,13 +90,38 @@ def as_mapping(overrides: Overrides | None) -> dict[str, Any]:
     """Overrides are dotted keys with values, or `KEY=VALUE` texts whose values are YAML."""
     if overrides is None or isinstance(overrides, Mapping):
         return dict(overrides or {})
-    found = {}
-    for text in overrides:
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise InputError(f"--set {quoted(text)} should be KEY=VALUE, such as steps.lasso.alpha=0.3.")
-        found[key.strip()] = parse_yaml(value, f"--set {quoted(text)}")
+    found: dict[str, Any] = {}
+    for key, value in map(_key_and_value, overrides):
+        found.pop(key, None)  # They are applied in order, so a repeated key moves to the end.
+        found[key] = value
     return found
+
+
+def lost_overrides(overrides: Overrides | None) -> list[str]:
+    """A warning for each `KEY=VALUE` text whose value a later one replaces."""
+    if overrides is None or isinstance(overrides, Mapping):
+        return []
+    earlier: dict[str, Any] = {}
+    warnings = []
+    for key, value in map(_key_and_value, overrides):
+        if key in earlier and (lost := earlier[key]) != value:
+            message = f"--set gives {quoted(key)} twice, so {as_yaml(lost)} is replaced by {as_yaml(value)}."
+            if isinstance(lost, list) and isinstance(value, list):
+                value = [*lost, *(item for item in value if item not in lost)]
+                message += f" To have both, give it once: {as_flags({key: value})}"
+            warnings.append(message)
+        for inner in [other for other in earlier if other.startswith(f"{key}.")]:
+            del earlier[inner]
+            warnings.append(f"--set {quoted(key)} replaces the earlier --set {quoted(inner)}. To have both, swap them.")
+        earlier[key] = value
+    return warnings
+
+
+def _key_and_value(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {quoted(text)} should be KEY=VALUE, such as steps.lasso.alpha=0.3.")
+    return key.strip(), parse_yaml(value, f"--set {quoted(text)}")
 
 
 def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:

@@ -13,8 +13,7 @@ from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
-from featsift.cli.commands.run import flow_parameters, overrides_of
-from featsift.cli.launch import stopping_on_sigterm
+from featsift.cli.parameters import flow_parameters, overrides_of
 from featsift.cli.terminal import say
 from featsift.errors import InputError, quoted, suggestion
 from featsift.flows.connection import connected
@@ -44,7 +43,7 @@ def handle(options: Namespace) -> None:
     # The hash of the output keeps two specs with the same name from replacing each other's deployment.
     digest = hashlib.sha256(str(checked.output).encode(errors="surrogateescape")).hexdigest()
     name = "-".join([*re.findall(r"\w+", checked.name[:100]), digest[:6]])
-    with stopping_on_sigterm(), connected(scheduling=True):
+    with connected(scheduling=True):
         deployment = RunnerDeployment.from_flow(
             select, name, schedule=schedule, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH
         )

@@ -1,0 +1,23 @@
+"""From a command's options to the overrides of a spec, and to the parameters of its flow."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from featsift.execution.dask_setup import check_dask
+from featsift.spec.read import Overrides, absolute, as_mapping, read_spec, step_changes_of
+
+
+def overrides_of(options: Namespace) -> dict[str, Any]:
+    """The changes to the spec that `--set` and `--output` ask for."""
+    return as_mapping(options.set) | ({} if options.output is None else {"output": absolute(options.output)})
+
+
+def flow_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:
+    """The parameters for `featsift-select`. A bad spec is refused here, before Prefect is even imported."""
+    checked = read_spec(spec, overrides)
+    check_dask(checked.dask)
+    if isinstance(spec, str) and not Path(spec := absolute(spec)).is_file():
+        # A pipe cannot be read a second time.
+        spec, overrides = checked.model_dump(mode="json", by_alias=True, exclude_unset=True), step_changes_of(checked)
+    return {"spec": spec, "overrides": as_mapping(overrides)}
