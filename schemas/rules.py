@@ -2,9 +2,15 @@
 
 from typing import Literal, Self
 
+import polars as pl
 from pydantic import Field, model_validator
 
 from featsift.settings import ColumnName, ColumnNames, Settings
+
+# The columns of a table of failures. `row` counts from 1, and is null where a whole column or the table fails.
+FAILURE_COLUMNS = {"row": pl.Int64, "column": pl.String, "rule": pl.String, "value": pl.String}
+# In characters. Levels and classes are written into manifests and reports, where one huge cell would fill the file.
+LONGEST_LEVEL = 1000
 
 
 class ColumnRules(Settings):

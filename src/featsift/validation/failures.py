@@ -10,19 +10,18 @@ from featsift.deferred import deferred
 from featsift.errors import InputError, counted, printable, quoted
 from featsift.reading.table import Table
 from featsift.replay.encoding import Ints, as_floats, column_type
-from featsift.schemas.rules import Validation
+from featsift.schemas.rules import FAILURE_COLUMNS, Validation
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST
 
-contracts = deferred("featsift.validation.contracts")
+table_check = deferred("featsift.validation.table_check")
 
-SCHEMA = {"row": pl.Int64, "column": pl.String, "rule": pl.String, "value": pl.String}
 MOST_LINES = 40
 
 
 @dataclass(frozen=True)
 class Failures:
-    table: pl.DataFrame  # `row` counts from 1, and is null for a failure of a whole column or table
+    table: pl.DataFrame
 
     @property
     def rows(self) -> Ints:
@@ -54,14 +53,8 @@ def find_failures(spec: Spec, table: Table, finite: Sequence[str]) -> Failures:
     has_roles = any(name is not None for name in (roles.weight, roles.group, roles.time))
     # Pandera is slow to import, so a table with nothing for it to find does without.
     if not (rules.model_fields_set or has_roles or finite or any(map(_has_infinity, table.read(floats)))):
-        return Failures(pl.DataFrame(schema=SCHEMA))
-    found = pl.concat(
-        [
-            pl.DataFrame(schema=SCHEMA),
-            *(part.cast(pl.Schema(SCHEMA)) for part in contracts.check_table(spec, table, floats)),
-        ]
-    )
-    return Failures(found.unique(maintain_order=True).sort("row", maintain_order=True))
+        return Failures(pl.DataFrame(schema=FAILURE_COLUMNS))
+    return Failures(table_check.check_table(spec, table, floats))
 
 
 def _has_infinity(column: pl.Series) -> bool:

@@ -8,11 +8,15 @@ import polars as pl
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.base import NO_TARGET, Target, sorted_codes
 from featsift.dataset.targets.registry import TARGETS
+from featsift.dataset.targets.survival import NO
 from featsift.errors import InputError, counted, listed, quoted, suggestion
 from featsift.reading.table import Table
 from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present
 from featsift.schemas.manifest import RunWarning, TargetRecord, Task
+from featsift.schemas.rules import LONGEST_LEVEL
 from featsift.schemas.spec import Spec
+from featsift.validation.unusable import longest
+from featsift.validation.warnings.fixes import Fix, setting_aside
 
 MOST_CLASSES = 1000
 MOST_GUESSED_CLASSES = 50
@@ -45,6 +49,12 @@ def check_roles(spec: Spec, table: Table) -> None:
             _as_time(table.read([name])[name])
         elif kind not in fits.get(key, (kind,)):
             raise InputError(f"{key}: column {quoted(name)} is {kind}, but must be {' or '.join(fits[key])}.")
+    for column in table.read([name for name in spec.target_columns if column_type(table.schema[name]) == "text"]):
+        if (length := longest(column)) > LONGEST_LEVEL:
+            raise InputError(
+                f"target {quoted(column.name)} has a value of {length:,} characters, and the limit is "
+                f"{LONGEST_LEVEL:,}. Shorten it, or look for a quotation mark that was left open."
+            )
     if not table.rows:
         raise InputError("the table has no rows. Check the input's path, and the job that writes it.")
 
@@ -117,9 +127,7 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
             raise InputError(f"target {quoted(name)} has {counted(int(known.sum()), 'value')}; 2 are needed.")
         index = index[known]
     if roles.weight is not None:
-        index = index[as_floats(frame[roles.weight])[index] > 0]
-        if len(index) < 2:
-            raise InputError(f"columns.weight: {quoted(roles.weight)} is above 0 on fewer than 2 rows. Check it.")
+        index = _weighted_rows(spec, frame, index, roles.weight)
     if len(index) < 2:
         raise InputError(f"the table has {counted(len(index), 'row')} to fit on, and at least 2 are needed.")
     frame = frame[index] if names else frame
@@ -132,8 +140,28 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
         time=None if roles.time is None else sorted_codes(_as_time(frame[roles.time])),
     )
     for part in rows.target.parts if target else ():
-        warnings += _check_target(part, spec.cv.folds)
+        warnings += _check_target(part, spec)
     return rows.refitted(), warnings
+
+
+def _weighted_rows(spec: Spec, frame: pl.DataFrame, index: Ints, weight: str) -> Ints:
+    """Those with a weight above 0. Where only the other rows make a target vary, the weights are blamed."""
+    weighted = index[as_floats(frame[weight])[index] > 0]
+    if len(weighted) < 2:
+        raise InputError(f"columns.weight: {quoted(weight)} is above 0 on fewer than 2 rows. Check it.")
+    for name in spec.target_columns if len(weighted) < len(index) else ():
+        values = as_levels(frame[name])
+        left = values[weighted].unique()
+        if len(left) > 1 or values[index].n_unique() == 1:
+            continue
+        # A time to an event may be the same throughout, and so may an event that happened. Rates vary by exposure.
+        no_event = name == spec.target_columns[-1] and left[0].strip().lower() in NO
+        if no_event or (spec.target_kind != "survival" and spec.columns.exposure is None):
+            raise InputError(
+                f"columns.weight: {quoted(weight)} is 0 on every row where target {quoted(name)} is not "
+                f"{quoted(left[0])}, which leaves nothing to predict. Check the weights."
+            )
+    return weighted
 
 
 def _as_time(column: pl.Series) -> pl.Series:
@@ -143,14 +171,14 @@ def _as_time(column: pl.Series) -> pl.Series:
     text = as_levels(column)
     if not text.str.contains(r"^\d{4}").all() or text.str.len_chars().drop_nulls().n_unique() > 1:
         raise InputError(
-            f"columns.time: {quoted(column.name)} is text such as {listed(text.drop_nulls().head(2))}, "
+            f"columns.time: {quoted(column.name)} is text such as {listed(text.drop_nulls().head(2).str.head(60))}, "
             "whose order is not clear. Write it as numbers, or as dates like 2025-01-31."
         )
     return text
 
 
-def _check_target(values: Target, folds: int) -> list[RunWarning]:
-    target = values.record
+def _check_target(values: Target, spec: Spec) -> list[RunWarning]:
+    target, folds = values.record, spec.cv.folds
     assert target is not None
     if values.is_constant:
         raise InputError(f"target {quoted(target.name)} is constant, so nothing can predict it. Name another target.")
@@ -163,5 +191,16 @@ def _check_target(values: Target, folds: int) -> list[RunWarning]:
             "Name another target or, for numbers, set `task: regression`."
         )
     small = [name for name, size in zip(target.classes, sizes, strict=True) if size < folds]
-    message = f"these classes of {quoted(target.name)} have fewer rows than the {folds} folds: {listed(small)}."
-    return [RunWarning(code="small_class", column=target.name, message=message)] if small else []
+    if not small:
+        return []
+    message = (
+        f"these classes of {quoted(target.name)} have fewer rows than the {folds} folds, so some folds lack them: "
+        f"{listed(small)}. The smallest has {counted(int(sizes.min()), 'row')}."
+    )
+    fix: Fix | None = None
+    if sizes.min() >= 2:
+        message, fix = f"{message} To have every class in every fold, run with:", {"cv.folds": int(sizes.min())}
+    elif len(others := [name for name in target.classes if name not in small]) >= 2:
+        message = f"{message} To set their rows aside, run with:"
+        fix = setting_aside(spec, target.name, {"allowed": list(others)}, sizes[sizes < folds].sum() / sizes.sum())
+    return [RunWarning(code="small_class", column=target.name, message=message, fix=fix)]

@@ -1,19 +1,23 @@
 """Find the columns that cannot be features, whatever the method."""
 
 import numpy as np
+import polars as pl
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import MOST_LEVELS
 from featsift.errors import InputError, quoted
 from featsift.replay.encoding import as_levels, column_type
+from featsift.schemas.rules import LONGEST_LEVEL
 
 # In fewer rows than this, a column may well count up by chance.
 FEWEST_COUNTED_ROWS = 5
+# Text is like an id where it has this many levels for each value. Below this many values, it takes no repeat at all.
+NEARLY_UNIQUE, FEWEST_NEARLY_UNIQUE = 0.8, 30
 OVERRIDE = "list it in columns.ids to carry it, or in columns.keep to keep it"
 
 
 def not_values(data: Dataset) -> dict[str, str]:
-    """Dates, nested values and text that differs on every row, with the reason for each."""
+    """Dates, nested values and text that is an id or is too long, with the reason for each."""
     reasons = {}
     for name in data.columns:
         kind = column_type(data.table.schema[name])
@@ -22,21 +26,39 @@ def not_values(data: Dataset) -> dict[str, str]:
             reasons[name] = f"{what}, which no method can use as it is; {OVERRIDE}"
     counts = data.level_counts(data.columns)
     for name in data.columns:
-        if name not in data.categorical or name in data.keep:
-            continue
-        table = counts.tables[name].drop_nulls()
-        levels, values = table.height, int(table["count"].sum())
-        if counts.tables[name].height > MOST_LEVELS:
-            column = as_levels(data.table.read([name])[name][data.rows.index]).drop_nulls()
-            levels, values = column.n_unique(), len(column)
-        if levels == values > max(len(data.rows) // 2, 2):
-            reasons[name] = f"text that differs on every row, like an id or a name; {OVERRIDE}"
-        elif levels > MOST_LEVELS:
-            raise InputError(
-                f"column {quoted(name)} has {levels:,} levels, and the limit is {MOST_LEVELS:,}. "
-                "List it in columns.ids or columns.ignore."
-            )
+        if name in data.categorical and (reason := _unusable_category(data, name, counts.tables[name])):
+            reasons[name] = reason
     return reasons
+
+
+def _unusable_category(data: Dataset, name: str, counts: pl.DataFrame) -> str | None:
+    if counts.height > MOST_LEVELS:  # The counting was cut short.
+        counts = as_levels(data.table.read([name])[name][data.rows.index]).alias("level").value_counts()
+    counts = counts.drop_nulls()
+    levels, values = counts.height, int(counts["count"].sum())
+    if (length := longest(counts["level"])) > LONGEST_LEVEL:
+        reason = f"a value of {length:,} characters, and the limit for a level is {LONGEST_LEVEL:,}"
+        if name in data.keep:
+            raise InputError(f"column {quoted(name)} has {reason}. Move it from columns.keep to columns.ids.")
+        return f"{reason}; list it in columns.ids to carry it"
+    if name in data.keep:
+        return None
+    if values > max(len(data.rows) // 2, 2):
+        if levels == values:
+            return f"text that differs on every row, like an id or a name; {OVERRIDE}"
+        if values >= FEWEST_NEARLY_UNIQUE and levels >= NEARLY_UNIQUE * values:
+            return f"text with {levels:,} different values in {values:,} rows, like an id or a name; {OVERRIDE}"
+    if levels > MOST_LEVELS:
+        raise InputError(
+            f"column {quoted(name)} has {levels:,} levels, and the limit is {MOST_LEVELS:,}. "
+            "List it in columns.ids or columns.ignore."
+        )
+    return None
+
+
+def longest(text: pl.Series) -> int:
+    """The most characters in any one value."""
+    return int(as_levels(text).str.len_chars().fill_null(0).to_numpy().max(initial=0))
 
 
 def row_counters(data: Dataset) -> dict[str, str]:

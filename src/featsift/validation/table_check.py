@@ -1,0 +1,56 @@
+"""Check a whole table, batch by batch: the spec's rules, those of the role columns, and the user's own schema."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from featsift.dataset.gather import batch_rows
+from featsift.reading.table import Table
+from featsift.schemas.spec import Spec
+from featsift.statistics.centred import LARGEST
+from featsift.validation.contracts import Contract, as_failures, check_unique
+from featsift.validation.own_schema import check_own_schema, load_schema, unique_keys
+
+
+def check_table(spec: Spec, table: Table, finite: Sequence[str]) -> pl.DataFrame:
+    """Every failure, as a row, a column, a rule and a value. The columns in `finite` may hold no infinity."""
+    return as_failures(_failures(spec, table, finite))
+
+
+def _failures(spec: Spec, table: Table, finite: Sequence[str]) -> Iterator[pl.DataFrame]:
+    contract, validation = _contract(spec, table, finite), spec.validation
+    yield contract.check_outline(table.rows)
+    first_row = 1
+    for batch in table.batches(contract.columns, batch_rows(len(contract.columns))) if contract.columns else ():
+        yield from contract.check_rows(batch, first_row)
+        first_row += batch.height
+    keys = [[name] for name, rules in validation.columns.items() if rules.unique and name in table.schema]
+    if validation.pandera_schema is not None:
+        schema = load_schema(validation.pandera_schema)
+        keys += unique_keys(schema, table)
+        yield from check_own_schema(schema, table)
+    for names in keys:
+        # No one batch can settle uniqueness, so these columns are read whole.
+        yield from check_unique(table.read(names), names)
+
+
+def _contract(spec: Spec, table: Table, finite: Sequence[str]) -> Contract:
+    contract, validation, roles = Contract(table.schema), spec.validation, spec.columns
+    rows, size = pl.col("rows"), f"it has {table.rows:,} rows"
+    if validation.min_rows is not None:
+        contract.add_size(f"min_rows {validation.min_rows:,}", rows >= float(validation.min_rows), size)
+    if validation.max_rows is not None:
+        contract.add_size(f"max_rows {validation.max_rows:,}", rows <= float(validation.max_rows), size)
+    for name in validation.required:
+        if name not in validation.columns:
+            contract.require(name)
+    contract.add_columns(validation.columns)
+    for name in finite:
+        contract.add(name, "finite", contract.value(name).abs() < LARGEST)
+    for role, column in ("group", roles.group), ("time", roles.time):
+        if column is not None:
+            contract.add(column, f"columns.{role}: present", contract.value(column).is_not_null())
+    if roles.weight is not None:
+        usable = contract.value(roles.weight).cast(pl.Float64).is_between(0, LARGEST, "left").fill_null(False)
+        contract.add(roles.weight, "columns.weight: present, finite and 0 or more", usable)
+    return contract
