@@ -18,9 +18,9 @@ from featsift.pipeline.selection import naming
 from featsift.replay.encoding import Ints
 from featsift.schemas.manifest import Manifest, RunWarning, binding
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
-from featsift.validation.leaks import find_leaks
 from featsift.validation.roles import fitting_rows
 from featsift.validation.unusable import not_values, row_counters
+from featsift.validation.warnings.leaks import find_leaks
 
 FOLDER = "01-validate"
 
