@@ -98,6 +98,14 @@ class FoldScore(_Record):
     columns: int
     score: float | None
     baseline_score: float | None
+    model: str | None = Field(None, exclude_if=_is_none, description="The judge, which `model: auto` picks by fold.")
+
+
+class Comparison(_Record):
+    score: float = Field(description="The share of a constant's loss that is explained with the selected columns.")
+    baseline_score: float = Field(description="The same with all columns.")
+    noise: float = Field(description="How far apart the two could be by chance.")
+    rows: int = Field(description="How many held-out rows were scored.")
 
 
 class Evaluation(_Record):
@@ -107,6 +115,10 @@ class Evaluation(_Record):
     spread: float | None = Field(description="The standard deviation of the score over the folds.")
     baseline_score: float | None = Field(description="The same model on all columns.")
     baseline_spread: float | None
+    noise: float | None = Field(None, exclude_if=_is_none, description="How far those scores could differ by chance.")
+    constant_score: float | None = Field(None, exclude_if=_is_none, description="The score of using no column.")
+    constant_noise: float | None = Field(None, exclude_if=_is_none, description="`noise`, against that score.")
+    boosted: Comparison | None = Field(None, exclude_if=_is_none, description="A second check, by boosted trees.")
     stability: float | None = Field(description="1 where every fold chose the same columns, near 0 for chance.")
     frequency: dict[str, float] = Field(description="The share of folds that chose each column ever chosen.")
     folds: list[FoldScore]

@@ -73,7 +73,9 @@ class CrossValidation(Settings):
 
 class Evaluate(Settings):
     metric: str | None = Field(None, description="Any scikit-learn scorer. By default `balanced_accuracy` or `r2`.")
-    model: Literal["linear", "forest", "gbdt", "knn"] = Field("linear", description="The judging model.")
+    model: Literal["linear", "forest", "gbdt", "knn", "auto"] = Field(
+        "linear", description="The model that is scored. `auto` takes `linear` or `gbdt`, whichever suits the table."
+    )
 
     @field_validator("metric")
     @classmethod

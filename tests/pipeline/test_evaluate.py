@@ -13,7 +13,7 @@ from featsift import GateError, InputError
 from featsift.dataset import nested
 from featsift.dataset.design import least_squares_fold
 from featsift.models.evaluator import Evaluator
-from featsift.pipeline.evaluate import evaluate_folds, stability_index
+from featsift.pipeline.evaluation.folds import evaluate_folds, stability_index
 
 
 def test_picking_from_noise_scores_chance(run):

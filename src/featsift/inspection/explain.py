@@ -1,11 +1,15 @@
 """Why a column was kept or dropped."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from featsift.errors import InputError, quoted, suggestion
-from featsift.replay.ops import Project
+from featsift.replay.ops import Project, Select
 from featsift.schemas.manifest import Manifest, Step
 from featsift.store.artifacts import read_table
+
+# These methods rank columns by their own qualities, and not by what they say of the target.
+TIDYING = ("missing", "variance", "duplicates", "vif", "drift")
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,28 @@ def history(manifest: Manifest, column: str) -> tuple[Outcome, list[tuple[str, s
     return every[column], [(step, reason) for step, reason in said if reason]
 
 
+def strongest_first(manifest: Manifest) -> list[str]:
+    """The selected columns, in the order of the last step that ranked them by what they say of the target."""
+    selected = set(manifest.selected)
+    by_target = [step for step in manifest.steps if isinstance(step.op, Select) and step.method not in TIDYING]
+    for step in reversed(by_target):
+        ranks = _score_column(manifest, step, "rank")
+        if selected <= ranks.keys():
+            return sorted(manifest.selected, key=ranks.__getitem__)
+    return manifest.selected
+
+
 def reasons_of(manifest: Manifest, step: Step) -> dict[str, str]:
-    """The step's reason for each column. Empty if the manifest was copied without its score tables."""
+    """The step's reason for each column."""
+    return _score_column(manifest, step, "reason")
+
+
+def _score_column(manifest: Manifest, step: Step, name: str) -> dict[str, Any]:
+    """Empty if the manifest was copied without its score tables."""
     if "scores" not in step.artifacts:
         return {}
     try:
         scores = read_table(manifest, step.artifacts["scores"])
     except InputError:
         return {}
-    return dict(scores[["feature", "reason"]].iter_rows()) if {"feature", "reason"} <= set(scores.columns) else {}
+    return dict(scores[["feature", name]].iter_rows()) if {"feature", name} <= set(scores.columns) else {}

@@ -5,19 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import featsift
-from featsift.cli.terminal import note, print_table, say, showing_progress
+from featsift.cli.summary import summarise
+from featsift.cli.terminal import showing_progress
 from featsift.deferred import deferred
-from featsift.errors import InputError, counted, listed, quoted
+from featsift.errors import InputError, quoted
 from featsift.execution.dask_setup import check_dask
-from featsift.inspection.summary import funnel
-from featsift.schemas.manifest import Manifest, location_of, read_manifest
+from featsift.schemas.manifest import Manifest, read_manifest
 from featsift.spec.read import Overrides, absolute, as_mapping, quick_spec, read_spec
-from featsift.store.output import MANIFEST
-from featsift.store.published import home_of, parse_published
 
 launch = deferred("featsift.cli.launch")
-
-MOST_WARNINGS = 20
 
 
 def handle(options: Namespace) -> None:
@@ -53,38 +49,3 @@ def flow_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> 
         # A pipe cannot be read a second time.
         return {"spec": checked.model_dump(mode="json", by_alias=True, exclude_unset=True)}
     return {"spec": spec, "overrides": as_mapping(overrides)}
-
-
-def summarise(manifest: Manifest) -> None:
-    for warning in manifest.warnings[:MOST_WARNINGS]:
-        note(f"warning: {warning.message}")
-    if len(manifest.warnings) > MOST_WARNINGS:
-        note(f"warning: {len(manifest.warnings) - MOST_WARNINGS:,} more are in the manifest.")
-    if target := manifest.target:
-        classes = f", {len(target.classes)} classes" if target.classes else ""
-        guess = " (guessed; `task` overrides it)" if target.guessed else ""
-        say(f"{counted(manifest.input.rows, 'row')}; target {quoted(target.name)}: {target.task}{classes}{guess}")
-        say()
-    rows = [
-        [stage.name, f"{stage.before:,}", f"{stage.after:,}", stage.duration, "cached" * stage.cached]
-        for stage in funnel(manifest)
-    ]
-    print_table(["step", "in", "out", "seconds", ""], rows)
-    say()
-    say(f"selected  {listed(manifest.selected)}")
-    if (found := manifest.evaluation) and found.score is not None and found.baseline_score is not None:
-        spread = f" (sd {found.spread:.3f})" if found.spread is not None else ""
-        baseline = f"all columns {found.baseline_score:.3f}"
-        say(f"score     {found.metric} {found.score:.3f}{spread} on held-out rows; {baseline}")
-    folder = location_of(manifest).removesuffix("manifest.json")
-    for name in ("features", "report"):
-        if name in manifest.artifacts:
-            say(f"{name:<10}{folder}{manifest.artifacts[name].path}")
-    output = home_of(manifest)
-    published = parse_published(output, output.read(MANIFEST))
-    if published is None or published.run_id == manifest.run_id:
-        say(f"manifest  {output.at(MANIFEST)}")
-    else:
-        say(f"manifest  {location_of(manifest)}")
-        by = "a roll-back to run" if published.rolled_back else "the newer run"
-        say(f"not published: overtaken by {by} {published.run_id}")

@@ -1,0 +1,54 @@
+"""What `run` and `select` print when they end."""
+
+import textwrap
+
+from featsift.cli.terminal import note, print_table, say
+from featsift.errors import counted, listed
+from featsift.inspection.explain import strongest_first
+from featsift.inspection.summary import funnel
+from featsift.inspection.verdict import verdict
+from featsift.schemas.manifest import Manifest, location_of
+from featsift.store.output import MANIFEST
+from featsift.store.published import home_of, parse_published
+
+MOST_WARNINGS, MOST_COLUMNS = 20, 40
+
+
+def _print_warnings(manifest: Manifest) -> None:
+    # A warning about several columns is recorded for each of them.
+    messages = list(dict.fromkeys(warning.message for warning in manifest.warnings))
+    for message in messages[:MOST_WARNINGS]:
+        note(f"warning: {message}")
+    if len(messages) > MOST_WARNINGS:
+        note(f"warning: {len(messages) - MOST_WARNINGS:,} more are in the manifest.")
+
+
+def summarise(manifest: Manifest) -> None:
+    _print_warnings(manifest)
+    if target := manifest.target:
+        classes = f", {len(target.classes)} classes" if target.classes else ""
+        guess = " (guessed; `task` overrides it)" if target.guessed else ""
+        say(f"{counted(manifest.input.rows, 'row')}; target {listed(target.columns)}: {target.task}{classes}{guess}")
+        say()
+    rows = [
+        [stage.name, f"{stage.before:,}", f"{stage.after:,}", stage.duration, "cached" * stage.cached]
+        for stage in funnel(manifest)
+    ]
+    print_table(["step", "in", "out", "seconds", ""], rows)
+    say()
+    say(f"selected  {listed(strongest_first(manifest), MOST_COLUMNS)}")
+    if manifest.evaluation and (words := verdict(manifest.evaluation)):
+        for line in textwrap.wrap(words, 100, initial_indent="score     ", subsequent_indent=" " * 10):
+            say(line)
+    folder = location_of(manifest).removesuffix("manifest.json")
+    for name in ("features", "report"):
+        if name in manifest.artifacts:
+            say(f"{name:<10}{folder}{manifest.artifacts[name].path}")
+    output = home_of(manifest)
+    published = parse_published(output, output.read(MANIFEST))
+    if published is None or published.run_id == manifest.run_id:
+        say(f"manifest  {output.at(MANIFEST)}")
+    else:
+        say(f"manifest  {location_of(manifest)}")
+        by = "a roll-back to run" if published.rolled_back else "the newer run"
+        say(f"not published: overtaken by {by} {published.run_id}")

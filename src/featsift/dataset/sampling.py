@@ -1,0 +1,32 @@
+"""Bounded samples of the rows, for work whose cost must not grow with the table."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.dataset import Dataset
+from featsift.reading.table import FrameTable
+from featsift.replay.encoding import Ints
+
+# A class is never thinned below this many rows, or below an equal share of a sample that is too small for that.
+FEWEST_OF_A_CLASS = 50
+
+
+def stratified(data: Dataset, among: Ints, most: int) -> Ints:
+    """About `most` of these rows, ascending, with the classes in proportion except that no rare one is lost."""
+    if len(among) <= most:
+        return among
+    shuffled = np.random.default_rng(data.seed).permutation(among)
+    strata = np.zeros(len(among), dtype=np.intp) if data.target.strata is None else data.target.strata[shuffled]
+    sizes = np.bincount(strata)
+    wanted = np.maximum(sizes * most // len(among), min(FEWEST_OF_A_CLASS, most // len(sizes)))
+    order = np.argsort(strata, kind="stable")
+    position = np.arange(len(among)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.sort(shuffled[order[position < np.repeat(wanted, sizes)]])
+
+
+def in_memory(data: Dataset) -> Dataset:
+    """The same rows, read once and kept, so that later passes need not go through the whole table."""
+    frame = pl.concat([batch.frame for batch in data.batches()])
+    return data.changed(table=FrameTable(frame), rows=replace(data.rows, index=np.arange(len(data.rows))))
