@@ -8,7 +8,7 @@ from featsift.errors import InputError
 from featsift.reading.load import Loaded, load_file, load_like
 from featsift.reading.options import InputOptions
 
-ROLES = ("verbatim", "categorical", "unused", "chronological", "recorded")
+ROLES = ("verbatim", "categorical", "unused", "chronological", "named", "recorded")
 
 
 @dataclass
@@ -49,6 +49,9 @@ class Reader:
 
     def like(self, earlier, content, recorded, name="new.csv", **given) -> Result:
         return Result(load_like(self._saved(content, name), self._scratch(), earlier.loaded.reading, recorded, **given))
+
+    def as_recorded(self, reading, content, recorded, name="new.csv") -> Result:
+        return Result(load_like(self._saved(content, name), self._scratch(), reading, recorded))
 
     def refusal(self, content, name="data.csv", **given) -> str:
         with pytest.raises(InputError) as caught:

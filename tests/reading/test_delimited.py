@@ -1,10 +1,13 @@
 import bz2
+import contextlib
 import csv
 import gzip
 import lzma
 
 import pytest
 
+from featsift.execution.progress import listening
+from featsift.reading import scratch
 from featsift.reading.formats import delimited
 
 CLEAN = "name,size,count\nab,1.5,1200\ncd,2.25,7\n"
@@ -103,6 +106,84 @@ def test_long_cells_are_read_without_changing_the_callers_limit(read):
 def test_polars_parses_a_regular_file(read, monkeypatch, row):
     monkeypatch.delattr(delimited._Body, "_irregular")
     assert read(f"a,b,c\n{row}\n1.5,8,z\n").frame.row(-1) == (1.5, 8, "z")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_carriage_returns_in_quotes_stay(read, line_end):
+    content = line_end.join(['"a\rb",c', '"x\ry",1', '"x\r\ny",2', ""])
+    earlier, recorded = read(content), {"a\rb": "text", "c": "integer"}
+    assert earlier.columns == read.like(earlier, content, recorded).columns == {"a\rb": ["x\ry", "x\r\ny"], "c": [1, 2]}
+    # This is the record that version 0.1.0 wrote for the file, which it read with line feeds.
+    reading = {"format": "csv", "separator": ",", "encoding": "utf-8", "header": True, "skip_rows": 0, "decimal": "."}
+    assert read.as_recorded(reading, content, {"a\nb": "text"}).columns["a\nb"] == ["x\ny", "x\ny"]
+
+
+@pytest.mark.parametrize(
+    ("new", "values"),
+    [
+        ("a,b\n,\n1,2\n\n,\n,\n3,4\n", [None, 1, None, None, 3]),
+        ("a,b\n1,2\n,\n", [1, None]),
+        ("a,b\n1,2\n,\n,\n,\n", [1]),
+        ('a\n1\n\n""\n3\n', [1, None, None, 3]),
+    ],
+)
+def test_new_data_keeps_its_empty_rows(read, new, values):
+    assert read.like(read("a,b\n1,2\n"), new, {"a": "integer"}).columns["a"] == values
+
+
+class TestRowsBelowTheHeader:
+    DATA = "1,0.5,x\n2,1.5,y\n3,2.5,z\n"
+
+    @pytest.mark.parametrize("extra", ["mm,kg,\n", "(%),[m/s],-\n", "Age,Your weight,Name\nq1,q2,q3\n"])
+    def test_are_named_with_the_option_that_skips_them(self, read, extra):
+        count, content = extra.count("\n"), "a,b,c\n" + extra + self.DATA
+        assert read.refusal(content).endswith(f"--set input.skip_rows_after_header={count}")
+        earlier, clean = read(content, skip_rows_after_header=count), read("a,b,c\n" + self.DATA)
+        assert earlier.columns == clean.columns
+        for new in content, "a,b,c\n" + self.DATA:
+            assert read.like(earlier, new, {"a": "integer", "b": "float"}).columns == clean.columns
+
+    def test_missing_values_are_not_taken_for_them(self, read):
+        assert read("a,b,c\nNA,gone,w\n" + self.DATA, null_values=["gone"]).frame.height == 4
+
+    def test_with_one_column_of_numbers(self, read):
+        assert "skip_rows_after_header" in read.refusal("a,c\nmm,\n1,x\n2,y\n3,z\n")
+
+
+def test_transposed(read):
+    content, plain = "Title\n\ngene,s1,s2,\na,1.5,NA,\nb,7,8,\ny,u,v,\n", "gene,a,b,y\ns1,1.5,7,u\ns2,NA,8,v\n"
+    earlier, expected = read(content, transpose=True), read(plain).columns
+    assert earlier.columns == read(content, **earlier.loaded.reading).columns == expected
+    for new in content, plain:
+        assert read.like(earlier, new, {"gene": "text", "a": "float", "b": "integer"}).columns == expected
+    assert read("id,about,s1\na,first,1\n", transpose=True, skip_rows_after_header=1).columns == {
+        "id": ["s1"],
+        "a": [1],
+    }
+    assert read("1,2\n3,4\n", transpose=True, header=False).columns == {"column_1": [1, 2], "column_2": [3, 4]}
+    assert 'both named "a"' in read.refusal("g,s\na,1\na,2\n", transpose=True)
+    assert "no rows" in read.refusal("g,s\n", transpose=True, skip_rows_after_header=1)
+
+
+@pytest.mark.parametrize("most_cells", [1000, 0])
+@pytest.mark.parametrize("last", ["z", '"y, ""z"""', '"y\nz"'])
+def test_very_wide_tables_read_the_same(read, monkeypatch, last, most_cells):
+    content = f"a,b,c\r\n1,,x\r\n2,0.5,{last}\r\n"
+    expected = read(content).columns
+    monkeypatch.setattr(delimited, "WIDE_COLUMNS", 3)
+    monkeypatch.setattr(scratch, "WIDE_COLUMNS", 3)
+    monkeypatch.setattr(scratch, "RESIDENT_CELLS", most_cells)
+    assert read(content).columns == expected
+    assert "line 4" in read.refusal("a,b,c\n1,2,3\n4,5,6\n7,8\n")
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_progress_is_reported(read):
+    steps = []
+    with listening(lambda label, total: contextlib.nullcontext(lambda step: steps.append(step / total))):
+        read("a,b\n" + "0.5,1.5\n" * 30)
+    assert len(steps) > 4
+    assert sum(steps) == pytest.approx(1, abs=0.05)
 
 
 @pytest.fixture

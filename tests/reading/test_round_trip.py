@@ -54,6 +54,9 @@ def test_delimited(read_many, table, separator, decimal, thousands, line_end, st
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n")
     writer.writerows([table.columns, *(map(written, row, table.dtypes) for row in table.rows())])
     frame = read_many((start + text.getvalue()).replace("\n", line_end)).frame
+    # A line end inside a quoted cell or name is read as it was written.
+    table = table.with_columns(pl.col(pl.String).str.replace_all("\n", line_end))
+    table = table.rename(lambda name: name.replace("\n", line_end))
     assert (frame.schema, frame.rows()) == (table.schema, table.rows())
 
 

@@ -21,7 +21,22 @@ def table(*cells):
         (["99999999999999999999", "1"], ["99999999999999999999", "1"], ["read_as_text"]),
         (["TRUE", "false", "NA"], [True, False, None], []),
         (["DE", "NA", ""], ["DE", "NA", None], ["marker_as_text"]),
-        (["$5", "$6.50"], ["$5", "$6.50"], ["read_as_text"]),
+        (["$1,550.29", "-$5", "$-6", "($7.50)", "NA"], [1550.29, -5.0, -6.0, -7.5, None], []),
+        (["12%", "-3 %"], [12, -3], []),
+        (["1.550,29 €", "1 200,5 €"], [1550.29, 1200.5], []),
+        (["USD 5", "USD 7"], [5, 7], []),
+        (["36 months", "60 months"], [36, 60], []),
+        (["5kg", "6.5 kg"], [5.0, 6.5], []),
+        (["$5", "€6"], ["$5", "€6"], ["read_as_text"]),
+        (["12%", "0.5", "3%"], ["12%", "0.5", "3%"], ["read_as_text"]),
+        (["Zone 1", "Zone 2"], ["Zone 1", "Zone 2"], []),
+        (["1B", "2B"], ["1B", "2B"], []),
+        (["Jan-2016", "SEPT 2016", "Feb-16", "2016 March"], [date(2016, month, 1) for month in (1, 9, 2, 3)], []),
+        (["2016-12", "3/2016", "2020M02"], [date(2016, 12, 1), date(2016, 3, 1), date(2020, 2, 1)], []),
+        (["2016Q4", "Q2 2020", "NA"], [date(2016, 10, 1), date(2020, 4, 1), None], []),
+        (["Marker 2016", "May"], ["Marker 2016", "May"], []),
+        (["0 days 00:33:12.5", "-1 days +23:00:00", "1 day, 0:00:01"], [1992.5, -3600.0, 86401.0], []),
+        (["36:00:00", "0:01:00", "PT1H30M", "P1DT2S", "NA"], [129600.0, 60.0, 5400.0, 86402.0, None], []),
         ([*"12345", *"ABCD"], [*"12345", *"ABCD"], ["read_as_text"]),
         (["2024-02-29", "NA"], [date(2024, 2, 29), None], []),
         (["2023-02-29", "2023-02-28", "2023-02-27"], ["2023-02-29", "2023-02-28", "2023-02-27"], ["read_as_text"]),
@@ -74,7 +89,26 @@ def test_given_types_and_nulls(read):
     assert read(table("-200", "-200,0", "1,5"), null_values=[-200]).columns["x"] == [None, None, 1.5]
 
 
+def test_a_given_unit_may_be_left_off_some_cells(read):
+    assert '--set \'input.units={"x": "$"}\'' in read(table("$5", "0", "$7")).loaded.warnings[0].message
+    assert read(table("$5", "0", "$7"), units={"x": "$"}).columns["x"] == [5, 0, 7]
+
+
+@pytest.mark.parametrize("cells", [["5%", "7%"], ["Jan-2016", "Feb-2016"], ["25:00:00", "26:00:00"]])
+def test_categories_and_columns_recorded_as_text_stay_text(read, cells):
+    assert read(table(*cells), categorical=["x"]).columns["x"] == cells
+    assert read(table(*cells), recorded={"x": "text"}).columns["x"] == cells
+
+
 class TestNewData:
+    def test_amounts_must_have_the_recorded_unit(self, read):
+        earlier, recorded = read(table("$5", "$6")), {"x": "integer"}
+        assert read.like(earlier, table("$7", "8"), recorded).columns["x"] == [7, 8]
+        with pytest.raises(InputError, match="€7"):
+            read.like(earlier, table("€7"), recorded)
+        with pytest.raises(InputError, match="12%"):
+            read.like(read(table("0.12")), table("12%"), {"x": "float"})
+
     def test_recorded_types_hold(self, read):
         recorded = {"a": "text", "b": "integer", "c": "float", "d": "integer"}
         result = read("a,b,c,d,e\n1,1.5,NA,007,1\n2,2,,8,2\n3,3,,9,x\n", recorded=recorded)

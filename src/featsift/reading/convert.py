@@ -8,9 +8,11 @@ from dataclasses import replace
 import polars as pl
 
 from featsift.errors import InputError, quoted
+from featsift.execution.progress import working
+from featsift.reading.inference.amounts import without_unit
 from featsift.reading.inference.cells import cleaned, numeric_nulls, parse_numbers
 from featsift.reading.inference.column_types import ColumnTypes, Conversion
-from featsift.reading.inference.dates import parse_clocks, parse_dates
+from featsift.reading.inference.dates import parse_clocks, parse_dates, parse_durations, parse_months
 from featsift.reading.inference.survey import Survey
 from featsift.reading.request import Request
 from featsift.reading.source import Block, Source
@@ -28,24 +30,29 @@ def convert(sources: Sequence[Source], request: Request, store: Callable[[int, p
     null_values = request.options.null_values
     survey = Survey(name for source in sources for name in source.names)
     plain_floats: set[str] = set()
-    first: Mapping[str, Conversion] | None = None
-    for index, (source, block) in enumerate(_cleaned_blocks(sources, null_values, plain_floats)):
-        survey.add(block, source.location)
-        if first is None:
-            first = ColumnTypes(survey.columns.values(), sources, request).conversions
-        store(index, _typed(block, first, null_values))
-        plain_floats.clear()
-        plain_floats.update(_plain_floats(survey, first))
+    first, index = None, 0
+    with working("reading", len(sources)) as advance:
+        for index, (source, block) in enumerate(_cleaned_blocks(sources, null_values, plain_floats)):
+            # A block's share is counted off in two halves, since a wide table may be a single block.
+            survey.add(block, source.location)
+            advance(block.share / 2)
+            first = first or ColumnTypes(survey.columns.values(), sources, request)
+            store(index, _typed(block, first.conversions, null_values))
+            advance(block.share / 2)
+            plain_floats.clear()
+            plain_floats.update(_plain_floats(survey, first.conversions))
     if first is None:
         file = sources[0].location.rpartition(",")[0]
         raise InputError(f"{file} has no rows of data. Check that it was written in full.")
-    types = ColumnTypes(survey.columns.values(), sources, request)
+    types = ColumnTypes(survey.columns.values(), sources, request) if index else first
     types.raise_errors()
     types.warnings += _totals_warning(source, block)
-    if types.conversions != first:
+    if types.conversions != first.conversions:
         blocks = _cleaned_blocks(sources, null_values, _plain_floats(survey, types.conversions))
-        for index, (_, block) in enumerate(blocks):
-            store(index, _typed(block, types.conversions, null_values))
+        with working("reading again", len(sources)) as advance:
+            for index, (_, block) in enumerate(blocks):
+                store(index, _typed(block, types.conversions, null_values))
+                advance(block.share)
     return types
 
 
@@ -77,20 +84,21 @@ def _totals_warning(source: Source, block: Block) -> list[RunWarning]:
 def _typed(block: Block, conversions: Mapping[str, Conversion], null_values: Sequence[str]) -> pl.DataFrame:
     nulls, height = numeric_nulls(null_values), block.height
     columns = {column.name: _without(column.alias(""), nulls) for column in block.floats}
-    texts = {name: block.column(index) for index, name in enumerate(block.names)}
+    indices = {name: index for index, name in enumerate(block.names)}
     # Columns of one type are converted in a single call. A column that this file lacks is all null.
-    absent = pl.repeat(None, height, dtype=pl.String, eager=True)
     alike = defaultdict(list)
     for name, conversion in conversions.items():
         if name not in columns:
             alike[conversion].append(name)
     for conversion, names in alike.items():
-        values = _values(pl.concat([texts.get(name, absent) for name in names], rechunk=True), conversion, nulls)
+        starts = pl.Series([indices.get(name) for name in names], dtype=pl.UInt32) * height
+        cells = pl.int_range(len(names) * height, eager=True, dtype=pl.UInt32)
+        values = typed_values(block.text.gather(starts.gather(cells // height) + cells % height), conversion, nulls)
         columns.update({name: values.slice(index * height, height) for index, name in enumerate(names)})
     return pl.DataFrame({name: columns[name] for name in conversions})
 
 
-def _values(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> pl.Series:
+def typed_values(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> pl.Series:
     """A cell that does not fit becomes null. Only markers of missing values do, as anything else changes the type."""
     match conversion.to:
         case "text":
@@ -99,11 +107,16 @@ def _values(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> 
             return text.to_frame("json").to_struct()
         case "integer" | "float":
             dtype = pl.Int64 if conversion.to == "integer" else pl.Float64
+            text = without_unit(text) if conversion.has_unit else text
             return _without(parse_numbers(text, dtype, conversion.decimal, conversion.plain), nulls)
         case "boolean":
             return text.str.to_lowercase().replace_strict(
                 {"true": True, "false": False}, default=None, return_dtype=pl.Boolean
             )
+        case "month":
+            return parse_months(text)
+        case "duration":
+            return parse_durations(text)
         case "time":
             return parse_clocks(text)
         case "date":

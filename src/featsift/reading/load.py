@@ -1,7 +1,8 @@
 """Open a table, whatever form it comes in."""
 
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,23 +20,28 @@ from featsift.reading.formats.json_lines import open_json_lines
 from featsift.reading.locate import find_files, first_bytes, format_of
 from featsift.reading.options import Format, InputOptions
 from featsift.reading.request import Request, check_width
+from featsift.reading.scratch import TypedCopy
 from featsift.reading.source import Source
-from featsift.reading.table import ParquetTable, Table
+from featsift.reading.table import FrameTable, Table
+from featsift.reading.transpose import transposed
+from featsift.reading.typed_columns import find_retyping
 from featsift.replay.encoding import ColumnType
 from featsift.schemas.manifest import RunWarning
 
-__all__ = ["Loaded", "load_file", "load_like", "load_python"]
+__all__ = ["Loaded", "frame_like", "infer_frame", "load_file", "load_like", "load_python"]
 
 _READERS = {"csv": open_delimited, "excel": open_workbook, "jsonl": open_json_lines, "arff": open_arff}
-_CELL_OPTIONS = ("null_values", "decimal", "thousands", "day_first", "types")
+_CELL_OPTIONS = ("null_values", "decimal", "thousands", "day_first", "types", "units")
+_LAYOUT_OPTIONS = ("header", "skip_rows", "skip_rows_after_header", "transpose")
 _OPTIONS: dict[Format, tuple[str, ...]] = {
-    "csv": ("separator", "encoding", "header", "skip_rows", *_CELL_OPTIONS),
-    "excel": ("sheet", "header", "skip_rows", *_CELL_OPTIONS),
+    "csv": ("separator", "encoding", *_LAYOUT_OPTIONS, *_CELL_OPTIONS),
+    "excel": ("sheet", *_LAYOUT_OPTIONS, *_CELL_OPTIONS),
     "jsonl": ("encoding", *_CELL_OPTIONS),
     "arff": ("encoding", *_CELL_OPTIONS),
-    "parquet": ("null_values",),
-    "ipc": ("null_values",),
+    "parquet": _CELL_OPTIONS,
+    "ipc": _CELL_OPTIONS,
 }
+_IN_MEMORY = "the table"
 
 
 @dataclass(frozen=True)
@@ -54,18 +60,47 @@ def load_file(
     categorical: Collection[str] = (),
     unused: Collection[str] = (),
     chronological: Collection[str] = (),
+    named: Collection[str] = (),
     recorded: Mapping[str, ColumnType] | None = None,
 ) -> Loaded:
     """Read a file, glob or folder. All but plain Parquet is copied, typed, into `scratch`.
 
     `verbatim` columns stay as written, `categorical` ones may mix numbers and words, and `unused` ones never cause
-    an error. Doubt about the dates in a `chronological` column is an error, not a warning. With `recorded`, only
-    those columns matter, and they keep their types.
+    an error. Doubt about the dates in a `chronological` column is an error, not a warning. A pandas index is left out
+    unless it is in one of these or in `named`. With `recorded`, only those columns matter, and they keep their types.
     """
-    request = Request(
-        options, frozenset(verbatim), frozenset(categorical), frozenset(unused), frozenset(chronological), recorded
-    )
-    return _load(request, scratch)
+    roles = frozenset(verbatim), frozenset(categorical), frozenset(unused), frozenset(chronological)
+    return _load(Request(options, *roles, recorded, named=frozenset(named)), scratch)
+
+
+def infer_frame(
+    frame: pl.DataFrame,
+    *,
+    verbatim: Collection[str] = (),
+    categorical: Collection[str] = (),
+    unused: Collection[str] = (),
+    chronological: Collection[str] = (),
+) -> tuple[pl.DataFrame, dict[str, JsonValue], list[RunWarning]]:
+    """A table in memory with the types that it would have as a CSV file, its `input.reading`, and any warnings.
+
+    The roles are those of `load_file`. Text that would stop the run in a CSV file stays text here, with a warning.
+    """
+    roles = frozenset(verbatim), frozenset(categorical), frozenset(unused), frozenset(chronological)
+    retyping = find_retyping(FrameTable(frame), Request(InputOptions(path=_IN_MEMORY), *roles), f"{_IN_MEMORY}, row")
+    note = " The `input` options apply to files only: for a table in memory, convert the column first."
+    warnings = [
+        one.model_copy(update={"message": one.message + note}) if "input" in one.message else one
+        for one in retyping.warnings
+    ]
+    return retyping.apply(frame), retyping.reading, warnings
+
+
+def frame_like(
+    frame: pl.DataFrame, reading: Mapping[str, JsonValue], recorded: Mapping[str, ColumnType]
+) -> pl.DataFrame:
+    """New data in memory, with each column converted as the manifest's training data was."""
+    request = _request_like(_IN_MEMORY, reading, recorded, {})
+    return find_retyping(FrameTable(frame), request, f"{_IN_MEMORY}, row").apply(frame)
 
 
 def load_like(
@@ -78,11 +113,18 @@ def load_like(
     verbatim: Collection[str] = (),
 ) -> Loaded:
     """Read new data for a manifest. The training file's `reading` settles only what the new file leaves open."""
+    return _load(
+        replace(_request_like(str(path), reading, recorded, overrides or {}), verbatim=frozenset(verbatim)), scratch
+    )
+
+
+def _request_like(
+    path: str, reading: Mapping[str, JsonValue], recorded: Mapping[str, ColumnType], overrides: Mapping[str, Any]
+) -> Request:
     known = {key: value for key, value in reading.items() if key in InputOptions.model_fields}
-    earlier = _validated({**known, "path": str(path)}, "the manifest's input.reading")
-    inherited = {"encoding": earlier.encoding, "null_values": earlier.null_values}
-    options = _validated({**inherited, **(overrides or {}), "path": str(path)}, "input")
-    return _load(Request(options, verbatim=frozenset(verbatim), recorded=recorded, earlier=earlier), scratch)
+    earlier = _validated({**known, "path": path}, "the manifest's input.reading")
+    inherited = {"encoding": earlier.encoding, "null_values": earlier.null_values, "units": earlier.units}
+    return Request(_validated({**inherited, **overrides, "path": path}, "input"), recorded=recorded, earlier=earlier)
 
 
 def _validated(given: Mapping[str, Any], location: str) -> InputOptions:
@@ -102,27 +144,23 @@ def _load(request: Request, scratch: Path) -> Loaded:
         if not first_bytes(file):
             raise InputError(f"{quoted(file)} is empty. Check that it was written in full.")
     guessed: dict[str, JsonValue] = {}
-    warnings: list[RunWarning] = []
+    if options.transpose and "transpose" not in _OPTIONS[kind]:
+        raise InputError(f"input.transpose is for CSV files and workbooks, but {quoted(options.path)} is {kind}.")
     if kind in ("parquet", "ipc"):
-        table, names = open_columnar(root, files, kind, request, scratch / "table.parquet")
+        table, names, retyping = open_columnar(root, files, kind, request, scratch)
+        _check_given_names(table.schema, options)
+        guessed, warnings = retyping.reading, retyping.warnings
     else:
-        sources = [_READERS[kind](file, request) for file in files]
-        _check_typed_names(sources, request)
-        scratch.mkdir(parents=True, exist_ok=True)
-        parts: list[Path] = []
-
-        def store(index: int, frame: pl.DataFrame) -> None:
-            parts[index:] = [scratch / f"table-{index}.parquet"]
-            # The files last for one run, so speed counts for more than size.
-            frame.rechunk().write_parquet(parts[index], compression="uncompressed", statistics=False)
-
-        types = convert(sources, request, store)
-        table = ParquetTable(parts)
+        sources = [_open(file, kind, request) for file in files]
+        _check_given_names(dict.fromkeys(name for source in sources for name in source.names), options)
+        copy = TypedCopy(scratch)
+        types = convert(sources, request, copy.store)
+        table = copy.table()
         names = [[name for name in source.names if name in table.schema] for source in sources]
         for key, value in sources[0].reading.items():
-            guessed[key] = value if all(source.reading[key] == value for source in sources) else None
+            guessed[key] = value if all(source.reading.get(key) == value for source in sources) else None
         guessed.update(types.reading)
-        warnings += [*(warning for source in sources for warning in source.warnings), *types.warnings]
+        warnings = [*(warning for source in sources for warning in source.warnings), *types.warnings]
     check_width(len(table.schema), options.path)
     if not table.rows:
         raise InputError(f"{quoted(options.path)} has no rows of data. Check that it was written in full.")
@@ -150,12 +188,26 @@ def _shared_format(files: Sequence[Path], earlier: InputOptions | None) -> Forma
     return kind
 
 
-def _check_typed_names(sources: Sequence[Source], request: Request) -> None:
-    names = dict.fromkeys(name for source in sources for name in source.names)
-    for name in request.options.types:
+def _open(file: Path, kind: Format, request: Request) -> Source:
+    options, earlier = request.options, request.earlier
+    if options.transpose:
+        return transposed(_READERS[kind](file, request), request)
+    if earlier is None or not earlier.transpose or options.transpose is False or "transpose" not in _OPTIONS[kind]:
+        return _READERS[kind](file, request)
+    # The training file was transposed. New data is too, unless its header has some of the manifest's columns.
+    with contextlib.suppress(InputError):
+        source = _READERS[kind](file, request)
+        # The corner cell is a name either way.
+        if set(source.names[1:]).intersection(request.recorded or ()) or len(source.names) == 1:
+            return source
+    return _open(file, kind, replace(request, options=options.model_copy(update={"transpose": True})))
+
+
+def _check_given_names(names: Collection[str], options: InputOptions) -> None:
+    for name in options.types:
         if name not in names:
             raise InputError(
-                f"input.types: {quoted(request.options.path)} has no column {quoted(name)}. {suggestion(name, names)}"
+                f"input.types: {quoted(options.path)} has no column {quoted(name)}. {suggestion(name, names)}"
             )
 
 

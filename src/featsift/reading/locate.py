@@ -1,8 +1,11 @@
 """Which files a path stands for, and what kind they are."""
 
+import fnmatch
 import glob
 import itertools
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from featsift.errors import InputError, quoted, suggestion
@@ -23,10 +26,43 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "arff": (".arff",),
 }
+# What writers leave beside the data: checksums, files still being written, and the lock file of an open workbook.
+_LEFTOVER = re.compile(r"^~\$|(\.(crc|tmp|temp|partial|inprogress|crdownload|_COPYING_)|_\$folder\$)$|\.inprogress\.")
 
 
 def find_files(path: Path) -> tuple[Path, list[Path]]:
-    """The folder below which `key=value` names count as partitions, and the files, sorted."""
+    """The folder below which `key=value` names count as partitions, and the files in order."""
+    root, files = _find(path)
+    _refuse_versioned_tables(file for file in files if format_of(file) == "parquet")
+    return root, sorted(files, key=_natural_order)
+
+
+def _natural_order(file: Path) -> tuple[list[list[str | int]], Path]:
+    """Part 2 comes before part 10."""
+    pieces = (enumerate(re.split("([0-9]+)", part)) for part in file.parts)
+    return [[int(piece) if index % 2 else piece for index, piece in part] for part in pieces], file
+
+
+def versioned_format(folder: Path) -> str | None:
+    """The name of the table format that keeps its log in this folder, if any does."""
+    if (folder / "_delta_log").is_dir():
+        return "Delta"
+    if (folder / ".hoodie").is_dir():
+        return "Hudi"
+    return "Iceberg" if any((folder / "metadata").glob("*.metadata.json*")) else None
+
+
+def _refuse_versioned_tables(files: Iterable[Path]) -> None:
+    parents = {parent for file in files for parent in (file.absolute().parent, file.resolve().parent)}
+    for folder in sorted({folder for parent in parents for folder in (parent, *parent.parents)}):
+        if name := versioned_format(folder):
+            raise InputError(
+                f"{quoted(folder)} is a table in the {name} format, whose files also hold deleted and outdated rows. "
+                "Export it as plain Parquet."
+            )
+
+
+def _find(path: Path) -> tuple[Path, list[Path]]:
     try:
         if path.is_dir():
             return path, _parquet_files(path)
@@ -37,11 +73,14 @@ def find_files(path: Path) -> tuple[Path, list[Path]]:
         root = next(parent for parent in path.absolute().parents if parent.is_dir())
         pattern = path.absolute().relative_to(root)
         matches = [root / name for name in glob.glob(str(pattern), root_dir=root, recursive=True)]  # noqa: PTH207
-        files = {match for match in matches if match.is_file() and not _is_marker(match)}
+        # A hidden name counts where the pattern spells out its first character.
+        spelled = [part for part in pattern.parts if part.startswith(("_", "."))]
+        matches = [match for match in matches if not _is_leftover(match, root, spelled)]
+        files = {match for match in matches if match.is_file()}
         if not files:
             files = {file for match in matches if match.is_dir() for file in _parquet_files(match)}
         if files:
-            return root, sorted(files)
+            return root, list(files)
         hint = suggestion(pattern.parts[0], [entry.name for entry in itertools.islice(root.iterdir(), 2000)])
     except (OSError, ValueError) as error:
         if isinstance(error, InputError):
@@ -51,27 +90,40 @@ def find_files(path: Path) -> tuple[Path, list[Path]]:
     raise InputError(f"{quoted(path)} {fault}. {hint if hint.startswith('Did') else 'Check the path.'}")
 
 
-def _is_marker(file: Path) -> bool:
-    """Spark and Hadoop leave files such as _SUCCESS beside the data."""
-    return file.name.startswith("_") and not file.suffix
+def _is_hidden(name: str) -> bool:
+    """Spark and Hive take such a folder for no data, as with `_temporary`. A partition's key may start with `_`."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _is_leftover(match: Path, root: Path, spelled: list[str]) -> bool:
+    *folders, name = parts = match.relative_to(root).parts or ("",)
+    # Only a job's own files are skipped for their underscore: someone may well have named a table _2024.csv.
+    is_table = match.is_file() and bool(match.suffix) and format_of(match) != "parquet"
+    hidden = [part for part in (folders if is_table else parts) if _is_hidden(part)]
+    unasked = any(not any(fnmatch.fnmatchcase(part, pattern) for pattern in spelled) for part in hidden)
+    return unasked or bool(_LEFTOVER.search(name))
 
 
 def _parquet_files(folder: Path) -> list[Path]:
-    if (folder / "_delta_log").is_dir():
-        raise InputError(
-            f"{quoted(folder)} is a Delta table, whose files also hold deleted rows. Export it as plain Parquet."
-        )
     files: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
-        found = (Path(parent, name) for name in names if not name.startswith((".", "_")))
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        # A link may lead back up the tree, or to a folder that was read already.
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(
+            (name for name in folders if not _is_hidden(name)), key=lambda name: (Path(parent, name).is_symlink(), name)
+        )
+        found = (Path(parent, name) for name in names if not name.startswith((".", "_")) and not _LEFTOVER.search(name))
         files += [file for file in found if file.is_file() and format_of(file) == "parquet"]
     if not files:
         raise InputError(
             f"{quoted(folder)} is a folder with no Parquet files. "
             f"Name a file in it, or give a glob such as {quoted(folder / '*.csv')}."
         )
-    return sorted(files)
+    return files
 
 
 def first_bytes(file: Path) -> bytes:
@@ -87,5 +139,5 @@ def format_of(file: Path) -> Format:
     for signature, kind in _SIGNATURES.items():
         if start.startswith(signature):
             return kind
-    name = file.name.lower().removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz")
+    name = file.name.lower().removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz").removesuffix(".zst")
     return next((kind for kind, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), "csv")

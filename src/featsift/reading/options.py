@@ -34,12 +34,19 @@ class InputOptions(Settings):
         None, description="Whether the table starts with its column names. False names them column_1, column_2, ..."
     )
     skip_rows: int | None = Field(None, ge=0, description="The number of lines above the table. Default: guessed.")
+    skip_rows_after_header: int | None = Field(
+        None, ge=0, description="The number of rows between the header and the data, such as a row of units."
+    )
+    transpose: bool | None = Field(None, description="Whether the file has a row, not a column, for each feature.")
     sheet: str | int | None = Field(
         None, description="A workbook's sheet, by name or by position from 1. Default: the first with a table."
     )
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is 1 February. Default: guessed.")
     types: dict[ColumnName, Literal["number", "text"]] = Field(
         {}, description="Columns to read as numbers or as text, whatever they look like."
+    )
+    units: dict[ColumnName, str] = Field(
+        {}, description="The unit to remove from a column's numbers, such as $. Default: one that all its cells have."
     )
 
     @field_validator("separator")

@@ -8,6 +8,8 @@ from featsift.reading.options import InputOptions
 from featsift.replay.encoding import ColumnType
 
 MAX_COLUMNS = 200_000
+# From this width on, what Polars spends on each column to parse or write a file outweighs the cells themselves.
+WIDE_COLUMNS = 20_000
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,17 @@ class Request:
     recorded: Mapping[str, ColumnType] | None = None
     # How the training file was read. It decides whatever this file does not show, such as its decimal mark.
     earlier: InputOptions | None = None
+    # Every column that the spec names. A pandas index or ARFF's row weights become a column only if they are named.
+    named: frozenset[str] = frozenset()
+
+    def asks_for(self, name: str) -> bool:
+        roles = (self.named, self.verbatim, self.categorical, self.unused, self.chronological, self.options.types)
+        return any(name in names for names in (*roles, self.recorded or ()))
+
+    @property
+    def keeps_empty_rows(self) -> bool:
+        """The rows that a manifest is applied to must stay in step with the rows that come out."""
+        return self.recorded is not None
 
     def ignores(self, name: str) -> bool:
         return name in self.unused or (self.recorded is not None and name not in self.recorded)

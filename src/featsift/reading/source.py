@@ -24,11 +24,19 @@ class Block:
     lines: Sequence[int]
     # The columns that were parsed straight to floats. These are not among `names`.
     floats: Sequence[pl.Series] = ()
+    # About how much of its file the block is, for showing progress.
+    share: float = 0
 
     @classmethod
     def of_columns(cls, texts: Sequence[pl.Series], lines: Sequence[int], floats: Sequence[pl.Series] = ()) -> Self:
         text = pl.concat([pl.Series(dtype=pl.String), *texts], rechunk=True)
         return cls([column.name for column in texts], text, lines, floats)
+
+    @classmethod
+    def of_rows(cls, names: Sequence[str], cells: pl.Series, lines: Sequence[int]) -> Self:
+        """From cells that come row after row."""
+        index = pl.int_range(len(cells), eager=True, dtype=pl.UInt32)
+        return cls(names, cells.gather(index % len(lines) * len(names) + index // len(lines)), lines)
 
     @property
     def height(self) -> int:
@@ -52,12 +60,17 @@ class Source:
     # Whether the format has a number type, so that the point in 1.234 cannot be a thousands mark.
     stores_numbers: bool = False
     warnings: Sequence[RunWarning] = ()
+    # Whether the cells are the text columns of a typed table. Text that cannot be converted is then no error.
+    is_typed: bool = False
+
+
+def block_rows(width: int) -> int:
+    return max(_BLOCK_CELLS // width, _MIN_BLOCK_ROWS)
 
 
 def blocks_of_rows(names: Sequence[str], rows: Iterable[tuple[int, Sequence[str | None]]]) -> Iterator[Block]:
     """Gather rows into blocks. Each row comes with its line number, and has a cell for every name."""
-    width, remaining = len(names), iter(rows)
-    while batch := list(itertools.islice(remaining, max(_BLOCK_CELLS // width, _MIN_BLOCK_ROWS))):
-        by_row = pl.Series(list(itertools.chain.from_iterable(row for _, row in batch)), dtype=pl.String)
-        index = pl.int_range(len(by_row), eager=True)
-        yield Block(names, by_row.gather(index % len(batch) * width + index // len(batch)), [line for line, _ in batch])
+    remaining = iter(rows)
+    while batch := list(itertools.islice(remaining, block_rows(len(names)))):
+        cells = pl.Series(list(itertools.chain.from_iterable(row for _, row in batch)), dtype=pl.String)
+        yield Block.of_rows(names, cells, [line for line, _ in batch])

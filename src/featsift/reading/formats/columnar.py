@@ -1,24 +1,30 @@
 """Parquet and Arrow IPC, whose columns already have types."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
 
 from featsift.errors import InputError, quoted
 from featsift.reading.convert import convert
+from featsift.reading.formats.arrow_types import ipc_through_arrow, parquet_through_arrow
 from featsift.reading.inference.cells import numeric_nulls
 from featsift.reading.locate import first_bytes
 from featsift.reading.options import Format
 from featsift.reading.request import Request, cause, check_width
-from featsift.reading.source import Source, blocks_of_rows
-from featsift.reading.table import ParquetTable
+from featsift.reading.scratch import TypedCopy
+from featsift.reading.source import Source, block_rows, blocks_of_rows
+from featsift.reading.table import ParquetTable, Table
+from featsift.reading.typed_columns import Retyping, find_retyping
 from featsift.replay.encoding import NUMERIC_TYPES, column_type
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_LONG_INTEGERS = {pl.Int128(), pl.UInt128()}
 Schema = Mapping[str, pl.DataType]
 
 
@@ -26,52 +32,128 @@ Schema = Mapping[str, pl.DataType]
 def _reading(file: Path, kind: Format) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, json.JSONDecodeError) as error:
         name = "Parquet" if kind == "parquet" else "Arrow IPC"
         raise InputError(
             f"{quoted(file)} cannot be read as {name}: {cause(error)}. Write it again, or set `input.format`."
         ) from error
 
 
-def _scan(file: Path, kind: Format) -> pl.LazyFrame:
+@dataclass(frozen=True)
+class _File:
+    scan: pl.LazyFrame
+    schema: Schema
+    # Whether the file itself can serve as the table, with no copy.
+    is_plain: bool
+    # What pandas noted: the columns that are its index, and those that are categories.
+    index: set[str]
+    categories: set[str]
+    texts: set[str]
+
+
+def _open(file: Path, kind: Format, scratch: Path) -> _File:
+    pandas: Any
     if kind == "parquet":
-        return pl.scan_parquet(file, glob=False, hive_partitioning=False)
-    if first_bytes(file).startswith(b"ARROW1"):
-        return pl.scan_ipc(file, glob=False, hive_partitioning=False)
-    with file.open("rb") as stream:
-        return pl.read_ipc_stream(stream).lazy()
+        converted, pandas = parquet_through_arrow(file), json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
+        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    else:
+        is_stream = not first_bytes(file).startswith(b"ARROW1")
+        converted, pandas = ipc_through_arrow(file, is_stream)
+        if is_stream and converted is None:
+            with file.open("rb") as stream:
+                scan = pl.read_ipc_stream(stream).lazy()
+        else:
+            scan = pl.scan_ipc(file, glob=False, hive_partitioning=False)
+    if converted is not None:
+        scratch.mkdir(parents=True, exist_ok=True)
+        parts: list[Path] = []
+        for frame in converted.frames:
+            parts.append(scratch / f"{len(parts)}.parquet")
+            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+        scan = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+    schema, pandas = dict(scan.collect_schema()), pandas or {}
+    check_width(len(schema), file)
+    index = {name for name in pandas.get("index_columns", ()) if isinstance(name, str)}
+    categories = {one.get("field_name") for one in pandas.get("columns", ()) if one.get("pandas_type") == "categorical"}
+    is_plain = kind == "parquet" and converted is None and not _LONG_INTEGERS.intersection(schema.values())
+    texts = {name for name, dtype in schema.items() if dtype == pl.String} - (
+        converted.decimals if converted else set()
+    )
+    return _File(scan, schema, is_plain, index, categories, texts)
 
 
 def open_columnar(
-    root: Path, files: Sequence[Path], kind: Format, request: Request, target: Path
-) -> tuple[ParquetTable, list[list[str]]]:
-    """The table, and each file's column names. `target` is written only if the files cannot serve as they are."""
-    partitions = [_partitions(file.relative_to(root)) for file in files]
-    as_they_are = kind == "parquet" and not request.options.null_values and not any(partitions)
-    if as_they_are and len(files) == 1:
-        with _reading(files[0], kind):
-            table = ParquetTable(files)
-        return table, [list(table.schema)]
-    scans, schemas = [], []
-    for file in files:
+    root: Path, files: Sequence[Path], kind: Format, request: Request, scratch: Path
+) -> tuple[Table, list[list[str]], Retyping]:
+    """The table, each file's column names, and how types were changed. Files that can serve as they are do so."""
+    opened = []
+    for number, file in enumerate(files):
         with _reading(file, kind):
-            scans.append(_scan(file, kind))
-            schemas.append(dict(scans[-1].collect_schema()))
-        check_width(len(schemas[-1]), file)
-    names = [list(schema) for schema in schemas]
+            opened.append(_open(file, kind, scratch / f"arrow-{number}"))
+    index = {name for one in opened for name in one.index if not request.asks_for(name)}
     with _reading(files[0] if len(files) == 1 else Path(request.options.path), kind):
-        if as_they_are and all(list(schema.items()) == list(schemas[0].items()) for schema in schemas):
-            return ParquetTable(files), names
-        target.parent.mkdir(parents=True, exist_ok=True)
-        keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
-        merged = _merged_schema(files, schemas)
-        merged.update({name: dtype for name, dtype in keys.schema.items() if name not in merged})
-        parts = [
-            scan.select(_aligned(schema, merged, keys.slice(index, 1), request.options.null_values))
-            for index, (scan, schema) in enumerate(zip(scans, schemas, strict=True))
-        ]
-        pl.concat(parts).sink_parquet(target, compression="lz4", statistics=False)
-        return ParquetTable([target]), names
+        table = _joined(root, files, opened, request, scratch / "joined.parquet")
+        table.schema = {name: dtype for name, dtype in table.schema.items() if name not in index}
+        marked = {name for one in opened for name in one.categories}
+        categories = {name for name in marked if column_type(table.schema.get(name, pl.String())) in NUMERIC_TYPES}
+        # Whoever stored plain digits as text, in a format that has integers, meant them as codes.
+        codes = {name for one in opened for name in one.texts}
+        retyping = find_retyping(table, request, f"{quoted(request.options.path)}, row", categories, codes)
+        names = [[name for name in one.schema if name not in index] for one in opened]
+        if not retyping.changes or not table.rows:
+            return table, names, retyping
+        copy = TypedCopy(scratch)
+        for number, batch in enumerate(table.batches(list(table.schema), 4 * block_rows(len(table.schema)))):
+            copy.store(number, retyping.apply(batch))
+        return copy.table(), names, retyping
+
+
+def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request: Request, target: Path) -> Table:
+    partitions = [_partitions(file.relative_to(root)) for file in files]
+    first, null_values = list(opened[0].schema.items()), request.options.null_values
+    if (
+        not null_values
+        and not any(partitions)
+        and all(one.is_plain and [*one.schema.items()] == first for one in opened)
+    ):
+        return ParquetTable(files)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
+    merged = _merged_schema(files, [one.schema for one in opened])
+    for name, dtype in merged.items():
+        has_integers = dtype.is_float() and any(one.schema.get(name, dtype).is_integer() for one in opened)
+        if has_integers and not request.ignores(name) and (request.recorded or {}).get(name) != "float":
+            merged[name] = _exact_type(name, dtype, files, opened)
+        elif dtype in _LONG_INTEGERS:
+            # A large table is read back by PyArrow, which lacks these types. The digits get their type afterwards.
+            merged[name] = pl.String()
+    merged.update({name: dtype for name, dtype in keys.schema.items() if name not in merged})
+    parts = [
+        one.scan.select(_aligned(one.schema, merged, keys.slice(index, 1), null_values))
+        for index, one in enumerate(opened)
+    ]
+    pl.concat(parts).sink_parquet(target, compression="lz4", statistics=False)
+    return ParquetTable([target])
+
+
+def _exact_type(name: str, common: pl.DataType, files: Sequence[Path], opened: Sequence[_File]) -> pl.DataType:
+    """For a column of integers in some files and floats in others, as pandas writes a part that has a gap."""
+    rounded = fractional = None
+    for file, one in zip(files, opened, strict=True):
+        if (dtype := one.schema.get(name, pl.Null())).is_numeric():
+            column = pl.nth(list(one.schema).index(name))
+            if dtype.is_integer():
+                lost = column.cast(pl.Float64).cast(pl.Int128) != column
+                rounded = file if one.scan.select(lost.any()).collect().item() else rounded
+            else:
+                lost = column.is_not_nan() & column.cast(pl.Int64, strict=False).ne_missing(column)
+                fractional = file if one.scan.select(lost.any()).collect().item() else fractional
+    if rounded and fractional:
+        raise InputError(
+            f"column {quoted(name)} has integers in {quoted(rounded)} that are too long for the floats it has in "
+            f"{quoted(fractional)}. Write the files with one type, or list the column in `columns.ignore`."
+        )
+    return pl.Int64() if rounded else common
 
 
 def _partitions(relative: Path) -> dict[str, str | None]:
@@ -127,7 +209,8 @@ def _aligned(schema: Schema, merged: Schema, keys: pl.DataFrame, null_values: Se
     columns = []
     for name, dtype in merged.items():
         if name in indices:
-            column = pl.nth(indices[name]).cast(dtype)
+            column = pl.nth(indices[name])
+            column = (column.fill_nan(None) if schema[name].is_float() and dtype.is_integer() else column).cast(dtype)
         else:
             column = pl.repeat(keys.get_column(name).item() if name in keys.schema else None, pl.len()).cast(dtype)
         if numbers and dtype.is_numeric():

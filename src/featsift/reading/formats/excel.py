@@ -1,5 +1,8 @@
 """Workbooks."""
 
+import io
+import re
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +10,8 @@ import polars as pl
 
 from featsift.deferred import deferred
 from featsift.errors import InputError, listed, quoted, suggestion
-from featsift.reading.inference.cells import PADDING
-from featsift.reading.inference.header import HEAD_ROWS, Head, find_layout, trimmed
+from featsift.reading.inference.cells import NEWER_ERRORS, PADDING
+from featsift.reading.inference.header import HEAD_ROWS, Head, Layout, find_layout, trimmed
 from featsift.reading.request import Request, cause
 from featsift.reading.source import Block, Source
 from featsift.schemas.manifest import RunWarning
@@ -21,14 +24,35 @@ _NOTES_SHARE = 0.1
 
 def open_workbook(file: Path, request: Request) -> Source:
     try:
-        book = fastexcel.read_excel(file.read_bytes())
-        sheet, warnings = _choose_sheet(book, file, request)
-        cells = _cells(book, sheet, request.options.decimal or ".")
-    except (fastexcel.FastExcelError, OSError) as error:
+        content = file.read_bytes()
+        try:
+            return _open(content, file, request)
+        except fastexcel.FastExcelError as error:
+            if "Unsupported cell error value" not in str(error):
+                raise
+            return _open(_with_known_errors(content), file, request)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, OSError) as error:
         raise InputError(
             f"{quoted(file)} cannot be read as a workbook: {cause(error)}. Save it again, without a password; "
             "unpack it if it is a zip archive; or set `input.format`."
         ) from error
+
+
+def _with_known_errors(content: bytes) -> bytes:
+    """The workbook with #N/A for each of Excel's newer errors, because fastexcel refuses a sheet that has one."""
+    newer, copy = re.compile(f">(?:{'|'.join(NEWER_ERRORS)})<".encode()), io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(copy, "w") as target:
+        for name in source.namelist():
+            target.writestr(
+                name, newer.sub(b">#N/A<", source.read(name)) if "worksheets/" in name else source.read(name)
+            )
+    return copy.getvalue()
+
+
+def _open(content: bytes, file: Path, request: Request) -> Source:
+    book = fastexcel.read_excel(content)
+    sheet, warnings = _choose_sheet(book, file, request)
+    cells = _cells(book, sheet, request.options.decimal or ".")
     filled = pl.any_horizontal(False, pl.all().str.strip_chars(PADDING) != "")
     filled_rows = cells.select(filled).to_series().arg_true()
 
@@ -40,10 +64,27 @@ def open_workbook(file: Path, request: Request) -> Source:
     where = f"{quoted(file)}, sheet {quoted(sheet)}"
     layout = find_layout(head, request, "excel", where, "row")
     body = filled_rows.filter(filled_rows >= layout.lines_above_data)
+    cells = _with_durations(cells, book, sheet, layout, request)
     block = Block(layout.names, pl.concat(cells[body].get_columns(), rechunk=True), (body + 1).to_list())
     blocks = [block] if block.height else []
-    reading: dict[str, Any] = {"sheet": sheet, "header": layout.has_header, "skip_rows": layout.skipped}
+    reading: dict[str, Any] = {"sheet": sheet, **layout.reading}
     return Source(f"{where}, row", layout.names, lambda _: blocks, reading, layout.unnamed, {}, True, warnings)
+
+
+def _with_durations(cells: pl.DataFrame, book: Any, sheet: str, layout: Layout, request: Request) -> pl.DataFrame:
+    """With seconds in each column that is formatted as elapsed time, which as text looks like a clock or 1900."""
+    above, recorded = layout.lines_above_data, request.recorded or {}
+    doubtful = cells.slice(above).select(pl.all().str.contains("^(?:190[04]-[0-9-]+|[0-9]{2}:[0-9:.]+)(?: |$)").any())
+    if not any(doubtful.row(0)):
+        return cells
+    typed = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=above))
+    columns = cells.get_columns()
+    for index, (name, column) in enumerate(zip(layout.names, typed, strict=False)):
+        if column.dtype == pl.Duration and recorded.get(name) not in ("text", "temporal"):
+            seconds = column.dt.total_seconds(fractional=True).cast(pl.String)
+            seconds = seconds.str.replace(".", request.options.decimal or ".", literal=True)
+            columns[index] = columns[index].head(above).append(seconds)
+    return pl.DataFrame(columns)
 
 
 def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[RunWarning]]:

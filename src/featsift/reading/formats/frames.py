@@ -7,6 +7,7 @@ import polars as pl
 
 from featsift.deferred import pyarrow
 from featsift.errors import InputError, quoted
+from featsift.reading.formats.arrow_types import portable, portable_array
 from featsift.reading.inference.header import check_distinct
 from featsift.reading.request import cause, check_width
 
@@ -24,7 +25,10 @@ def load_python(data: object) -> pl.DataFrame:
             frame = _from_pandas(data)
         elif arrow is not None and isinstance(data, arrow.Table | arrow.RecordBatch | arrow.RecordBatchReader):
             check_distinct(data.schema.names, _TABLE)
-            frame = pl.DataFrame(data.read_all() if isinstance(data, arrow.RecordBatchReader) else data)
+            table = data.read_all() if isinstance(data, arrow.RecordBatchReader) else data
+            index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+            unnamed = [name for name in table.schema.names if name in index and name.startswith("__index_level_")]
+            frame = pl.DataFrame(portable(table.drop_columns(unnamed)))
         else:
             raise InputError(
                 f"a table must be a Polars, pandas or Arrow one, not {type(data).__name__}. "
@@ -47,7 +51,7 @@ def _from_pandas(data: Any) -> pl.DataFrame:
             # Categories may be numbers or intervals, but are labels all the same.
             values = values.cat.rename_categories([_label(level) for level in values.dtype.categories])
         try:
-            columns[name] = pl.Series(name, pyarrow.array(values, from_pandas=True))
+            columns[name] = pl.Series(name, portable_array(pyarrow.array(values, from_pandas=True)))
         except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
             kinds = ", ".join(sorted({type(value).__name__ for value in values.dropna()}))
             raise InputError(

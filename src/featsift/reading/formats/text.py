@@ -12,23 +12,27 @@ xopen = deferred("xopen")
 
 
 def read_chunks(file: Path, encoding: str, sizes: Iterable[int], skipped: int = 0) -> Iterator[tuple[int, bytes]]:
-    """Chunks of about these sizes, as UTF-8, each with the number of its first line."""
+    """UTF-8 chunks of about these sizes, each with the number of its first line. Line ends stay as they are."""
     line = skipped + 1
     try:
         # Bytes that do not decode become lone surrogates, which `encode` then finds at their exact position.
-        with xopen.xopen(file, "rt", threads=0, encoding=encoding, errors="surrogateescape") as stream:
+        with xopen.xopen(file, "rt", threads=0, encoding=encoding, errors="surrogateescape", newline="") as stream:
             for _ in zip(range(skipped), stream, strict=False):
                 pass
             for size in sizes:
                 if not (chunk := (stream.read(size) + stream.readline()).removeprefix("\ufeff").encode()):
                     return
                 yield line, chunk
-                line += chunk.count(b"\n")
+                line += _line_ends(chunk)
     except UnicodeError as error:
-        above = error.object.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
+        above = _line_ends(error.object[: error.start].encode()) if isinstance(error, UnicodeEncodeError) else 0
         raise not_text(file, encoding, line + above) from error
     except Exception as error:  # Each decompressor has an error class of its own.
         raise InputError(f"{quoted(file)} is damaged or cut short: {cause(error)}. Copy or write it again.") from error
+
+
+def _line_ends(text: bytes) -> int:
+    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
 def read_lines(file: Path, encoding: str, skipped: int = 0) -> Iterator[tuple[int, str]]:

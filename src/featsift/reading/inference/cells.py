@@ -7,20 +7,26 @@ from typing import NamedTuple
 
 import polars as pl
 
-from featsift.reading.inference import dates
+from featsift.reading.inference import amounts, dates
 from featsift.reading.options import DecimalMark, ThousandsMark
 
 PADDING = " \t\r\n\0\xa0\u202f\u3000\ufeff"
+# Replacing a match with its first group turns 1.500 into 1.5, and 2.000 into 2.
+TRAILING_ZEROS = r"\.0*$|(\.[0-9]*[1-9])0+$"
+# Errors that recent versions of Excel added.
+NEWER_ERRORS = (
+    *("#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#PYTHON!"),
+    *("#EXTERNAL!", "#TIMEOUT!", "#GETTING_DATA"),
+)
 # Markers mean missing among numbers, dates and booleans. Among words they stay, since NA may be Namibia.
 _MARKER_WORDS = ("na", "n/a", "n.a.", "null", "none", "nan")
 MARKERS = frozenset(spell(word) for word in _MARKER_WORDS for spell in (str, str.upper, str.title)) | {
     *("NaN", "-nan", "NaT", "<NA>", "?", "-", "--", ".", "\u2013", "\u2014", "\\N"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", *NEWER_ERRORS),
 }
 
-_SIGN, _POWER, _LEAD = "[-+\u2212]?", "(?:[eE][-+]?[0-9]+)", "[1-9][0-9]{0,2}"
-_CURRENCY, _DIGITS = r"\p{Sc}", "[0-9][0-9.,]*"
-_SPACE, _APOSTROPHE = "[ \xa0\u202f\u2009]", "['\u2019]"
+_SIGN, _POWER, _LEAD = amounts.SIGN, "(?:[eE][-+]?[0-9]+)", "[1-9][0-9]{0,2}"
+_SPACE, _APOSTROPHE = amounts.SPACE, "['\u2019]"
 _GROUPED = f"{_SIGN}{_LEAD}(?:%s[0-9]{{3}}){{1,5}}"
 # Indian figures group by two above the thousands.
 _COMMA_GROUPED = f"{_SIGN}{_LEAD}(?:,[0-9]{{2,3}}){{0,4}},[0-9]{{3}}"
@@ -53,6 +59,9 @@ class Kind(Enum):
     BOOLEAN = _Form("(?i-u:true|false)")
     EXPONENT = _Form(f"{_SIGN}(?:[0-9]+{_POWER}|(?i-u:inf|infinity))", _FRACTION, _FRACTION)
     MARKER = _Form("|".join(map(pl.escape_regex, sorted(MARKERS))))
+    MONTH = _Form(dates.MONTH)  # Jan-2016
+    DURATION = _Form(dates.DURATION)
+    AMOUNT = _Form(amounts.PATTERN)  # $12, 12%, (12), 12 kg
     WORD = _Form("[^0-9]*|[A-Za-z]+[0-9-].*")  # and any cell that fits no pattern
     ZERO_PADDED = _Form("0[0-9]{1,17}", _WHOLE, _WHOLE)
     SIGNED = _Form(f"{_SIGN}[0-9]{{1,18}}", _WHOLE, _WHOLE)  # +12
@@ -72,10 +81,6 @@ class Kind(Enum):
     MONTH_FIRST = _Form()
     CLOCK_OR_DATE = _Form(r"(?:0[1-9]|[12][0-9]|3[01])\.(?:0[1-9]|1[0-2])\.[0-9]{2}")  # 10.03.04
     CLOCK = _Form(dates.CLOCK)
-    DECORATED = _Form(  # $12, 12%, (12), 12 kg
-        rf"{_SIGN}{_CURRENCY} ?-?{_DIGITS}|\({_CURRENCY}?{_DIGITS}\)|{_DIGITS}-"
-        rf"|{_SIGN}{_DIGITS}(?:{_SPACE}?(?:%|{_CURRENCY})|{_SPACE}[\p{{L}}°/²³]{{1,4}})"
-    )
 
 
 NUMBER_FORMS: dict[DecimalMark, dict[Kind, Number]] = {
@@ -95,9 +100,10 @@ def cleaned(text: pl.Series, null_values: Sequence[str]) -> pl.Series:
     return stripped.select(pl.when(~is_missing).then(pl.first())).to_series()
 
 
-def classify(text: pl.Series) -> Iterator[tuple[Kind, pl.DataFrame]]:
+def classify(text: pl.Series, index: pl.Series | None = None) -> Iterator[tuple[Kind, pl.DataFrame]]:
     """The filled cells by kind, as frames of their `index` and `text`. A kind may come more than once."""
-    rest = text.to_frame("text").with_row_index().drop_nulls()
+    rest = text.to_frame("text").with_row_index() if index is None else pl.DataFrame({"index": index, "text": text})
+    rest = rest.drop_nulls()
     for kind in Kind:
         if (
             rest.height

@@ -1,5 +1,6 @@
 """Decide each column's type from the survey, and say what cannot be decided."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -22,11 +23,12 @@ _PLAIN_KINDS = {Kind.WHOLE, Kind.ZERO_PADDED}
 
 @dataclass(frozen=True)
 class Conversion:
-    to: Literal["text", "integer", "float", "boolean", "date", "datetime", "utc", "time", "nested"]
+    to: Literal["text", "integer", "float", "boolean", "date", "datetime", "utc", "time", "month", "duration", "nested"]
     decimal: DecimalMark = "."
     # Whether the numbers can be cast as they stand.
     plain: bool = True
     day_first: bool = True
+    has_unit: bool = False
 
 
 TEXT = Conversion("text")
@@ -37,6 +39,8 @@ class ColumnTypes:
 
     def __init__(self, columns: Collection[Column], sources: Sequence[Source], request: Request) -> None:
         self._request, self._source = request, sources[0]
+        self._units: dict[str, str] = {}
+        columns = [self._without_unit(column) for column in columns]
         self._conventions = find_conventions(columns, sources[0], request)
         self._decimal: DecimalMark = self._conventions.decimal or "."
         given = request.options.thousands
@@ -49,6 +53,7 @@ class ColumnTypes:
         self._orders: set[bool] = set()
         self._texts_with_markers: list[Column] = []
         self._errors: list[str] = []
+        self._unconverted: set[str] = set()
         self.warnings: list[RunWarning] = []
 
         declared: dict[str, ColumnType] = {name: kind for source in sources for name, kind in source.declared.items()}
@@ -59,6 +64,7 @@ class ColumnTypes:
             for column in columns
             if column.name in named or column.counts or column.has_markers
         }
+        self.conversions.update(dict.fromkeys(self._unconverted, TEXT))
         self._warn_of_markers()
 
     @property
@@ -68,6 +74,10 @@ class ColumnTypes:
             "decimal": self._decimal,
             "thousands": options.thousands or (next(iter(self._thousands)) if len(self._thousands) == 1 else None),
             "day_first": next(iter(self._orders)) if len(self._orders) == 1 else options.day_first,
+            "units": {
+                **options.units,
+                **{name: unit for name, unit in self._units.items() if self.conversions[name].has_unit},
+            },
         }
 
     def raise_errors(self) -> None:
@@ -75,6 +85,17 @@ class ColumnTypes:
             hidden = len(self._errors) - _MAX_ERRORS_SHOWN
             rest = [f"... and {counted(hidden, 'more column')}."] if hidden > 0 else []
             raise InputError("\n".join(self._errors[:_MAX_ERRORS_SHOWN] + rest))
+
+    def _without_unit(self, column: Column) -> Column:
+        request, name = self._request, column.name
+        expected = request.options.units.get(name)
+        # New data must have the recorded unit: 12% is not the 0.12 that a model was fitted on.
+        if column.amounts is None or (expected is None and (name in request.categorical or request.recorded)):
+            return column
+        if (numbers := column.without_unit(expected)) is None:
+            return column
+        (self._units[name],) = column.units
+        return numbers
 
     def _infer(self, column: Column, declared: Mapping[str, ColumnType]) -> Conversion:
         request, name, kinds = self._request, column.name, column.counts.keys()
@@ -90,6 +111,10 @@ class ColumnTypes:
             return Conversion("integer") if kinds <= {Kind.WHOLE} and not column.has_markers else TEXT
         if kinds == {Kind.BOOLEAN} or (not kinds and wanted == "boolean"):
             return Conversion("boolean")
+        # Durations of under a day look like clock times, and the manifest or a longer one shows that they are not.
+        is_duration = Kind.DURATION in kinds or (Kind.CLOCK in kinds and wanted in NUMERIC_TYPES)
+        if is_duration and kinds <= {Kind.DURATION, Kind.CLOCK} and name not in request.categorical:
+            return Conversion("duration")
         if wanted in NUMERIC_TYPES:
             if kinds <= self._forms.keys():
                 return self._number(column, wanted)
@@ -99,6 +124,8 @@ class ColumnTypes:
             return Conversion("datetime" if wanted == "temporal" else "float")
         if kinds <= DATE_KINDS:
             return self._date(column)
+        if kinds == {Kind.MONTH} and name not in request.categorical:
+            return Conversion("month")
         if Kind.CLOCK in kinds and kinds <= {Kind.CLOCK, Kind.CLOCK_OR_DATE}:
             return Conversion("time")
         return self._number_or_text(column)
@@ -123,8 +150,9 @@ class ColumnTypes:
         few = values - count <= STRAY_SHARE * values or len(column.words) <= FEW_WORDS
         if kinds <= NUMBER_KINDS or (few and 2 * count > values):
             self._report_strays(column, required=False)
-        elif 2 * column.count({*NUMBER_KINDS, Kind.DECORATED}) > values or (few and Kind.POINT in kinds):
-            self._read_as_text(column, strays, "is no plain number", "If the column holds amounts, fix such cells.")
+        elif 2 * column.count({*NUMBER_KINDS, Kind.AMOUNT}) > values or (few and Kind.POINT in kinds):
+            advice = _unit_advice(column) or "If the column holds amounts, fix such cells, or give them all one unit."
+            self._read_as_text(column, strays, "is no plain number", advice)
         elif 2 * column.count(DATE_KINDS) > values:
             self._not_dates(column, kinds - DATE_KINDS, "is no date")
         elif column.has_markers:
@@ -138,14 +166,15 @@ class ColumnTypes:
         forms = [self._forms[kind] for kind in kinds]
         self._thousands.update(form.thousands for form in forms if form.thousands)
         whole = wanted not in ("float", "boolean") and Kind.HUGE not in kinds and all(form.whole for form in forms)
-        return Conversion("integer" if whole else "float", self._decimal, plain=kinds <= _PLAIN_KINDS)
+        plain, has_unit = kinds <= _PLAIN_KINDS, column.name in self._units
+        return Conversion("integer" if whole else "float", self._decimal, plain, has_unit=has_unit)
 
     def _report_ambiguous_marks(self, column: Column) -> None:
         """Nothing in the file shows its decimal mark, so 1,234 and 1.234 can be read two ways."""
         separator = self._source.reading.get("separator")
         advice = 'Under `input`, set `decimal: ","` or `decimal: "."`.'
         comma, point = (column.examples.get(kind) for kind in (Kind.COMMA_OR_GROUP, Kind.POINT_OR_GROUP))
-        if comma and separator != ",":
+        if comma and separator != "," and not self._source.is_typed:
             self._error(column, f"{column.cite(comma)} may have a decimal comma or a thousands mark. {advice}")
         elif example := comma or (separator == ";" and point):
             mark = "thousands mark" if comma else "decimal point"
@@ -188,7 +217,9 @@ class ColumnTypes:
         if strays <= NUMBER_KINDS:
             advice = f"Fix it, or set `input.decimal` (now {quoted(self._decimal)}) or `input.thousands`."
         else:
-            advice = "Fix it, or add it to `input.null_values` if it means missing."
+            advice = _unit_advice(column) or "Fix it, or add it to `input.null_values` if it means missing."
+        if example.row == 0 and count == 1 and strays == {Kind.WORD} and "header" in self._source.reading:
+            advice += " If that row holds units or descriptions, set `input.skip_rows_after_header` to 1."
         if not required:
             advice += " If the values are categories, list the column in `columns.categorical`."
         self._error(
@@ -218,5 +249,19 @@ class ColumnTypes:
             self.warnings.append(RunWarning(code=code, column=column.name, message=message))
 
     def _error(self, column: Column, message: str) -> None:
-        if not self._request.ignores(column.name):
+        request, name = self._request, column.name
+        needs_type = request.recorded is not None or name in request.options.types or name in request.chronological
+        if self._source.is_typed and not needs_type:
+            self._unconverted.add(name)
+            self._warn("read_as_text", column, f"{message} Until then, the column is read as text.")
+        elif not request.ignores(name):
             self._errors.append(message)
+
+
+def _unit_advice(column: Column) -> str | None:
+    """What to set where the only thing wrong is that some cells have a unit."""
+    unit = next(iter(column.units), "")
+    if not unit or len(column.units) > 1 or not column.counts.keys() <= {*NUMBER_KINDS, Kind.AMOUNT}:
+        return None
+    setting = shlex.quote(f"input.units={{{quoted(column.name)}: {quoted(unit)}}}")
+    return f"If all its numbers are in {quoted(unit)}: --set {setting}"

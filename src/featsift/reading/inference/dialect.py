@@ -17,7 +17,7 @@ def stated_separator(first_line: str) -> str | None:
 
 
 def guess_separator(head: Sequence[str]) -> str:
-    lines = [line for line in _QUOTED.sub("text", "".join(head)).split("\n") if line.strip()]
+    lines = [line for line in _QUOTED.sub("text", "".join(head).replace("\r", "\n")).split("\n") if line.strip()]
     # Titles are at the top, so the lower half shows which characters can be the separator.
     lower = lines[len(lines) // 2 :]
     candidates = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lower) > len(lower)]

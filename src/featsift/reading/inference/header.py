@@ -2,16 +2,23 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+import polars as pl
+from pydantic import JsonValue
+
 from featsift.errors import InputError, listed, quoted
-from featsift.reading.inference.cells import MARKERS, PADDING
+from featsift.reading.inference.cells import MARKERS, PADDING, Kind, classify, cleaned
 from featsift.reading.options import Format
 from featsift.reading.request import Request, check_width
+from featsift.replay.encoding import NUMERIC_TYPES, Mask
 
 Row = Sequence[str]
 HEAD_ROWS = 100
+# Rows of units or descriptions are looked for among this many rows and columns below the header.
+_EXTRA_ROWS, _EXTRA_COLUMNS = 3, 200
 _NUMBER = re.compile(r"[-+]?[.,]?[0-9]+([.,][0-9]*)*([eE][-+]?[0-9]+)?")
 _DATE = re.compile(r"[0-9]{1,4}[-/][0-9]{1,2}[-/][0-9]{1,4}([ T][0-9].*)?")
 
@@ -30,11 +37,24 @@ class Layout:
     separator: str
     has_header: bool
     skipped: int
-    lines_above_data: int
-    # The table's first rows that are not blank, from the header down.
+    # The table's first rows that are not blank, from the header down, and the line on which each of them ends.
     rows: list[list[str]]
+    ends: list[int]
     names: list[str]
     unnamed: frozenset[str]
+    skipped_after_header: int = 0
+
+    @property
+    def lines_above_data(self) -> int:
+        count = self.has_header + self.skipped_after_header
+        known = min(count, len(self.ends))
+        # Below the rows that were looked at, each row is taken to be one line.
+        return self.ends[known - 1] + count - known if count else self.skipped
+
+    @property
+    def reading(self) -> dict[str, JsonValue]:
+        skips = {"skip_rows": self.skipped, "skip_rows_after_header": self.skipped_after_header}
+        return {"header": self.has_header, **skips}
 
 
 def find_layout(
@@ -53,8 +73,12 @@ def find_layout(
             return None
         first = _first_table_row(rows, has_header) if skipped is None else list(map(any, rows)).index(True)
         check_width(len(rows[first]), options.path)
-        filled, (names, unnamed) = list(filter(any, rows[first:])), name_columns(rows[first], has_header)
-        return Layout(separator, has_header, above[first], above[first + has_header], filled, names, unnamed)
+        filled = [index for index in range(first, len(rows)) if any(rows[index])]
+        # A table that will be transposed has its names in the first column, so here all its rows count as data.
+        has_header = has_header and not options.transpose
+        names, unnamed = name_columns(rows[first], has_header)
+        ends = [above[index + 1] for index in filled]
+        return Layout(separator, has_header, above[first], [rows[index] for index in filled], ends, names, unnamed)
 
     layouts = [attempt(options.separator, options.skip_rows, options.header is not False)]
     if earlier is not None:
@@ -71,12 +95,57 @@ def find_layout(
         advice = "Lower `input.skip_rows`." if options.skip_rows else "Check that it was written in full."
         raise InputError(f"{file} is empty{' below the skipped rows' if options.skip_rows else ''}. {advice}")
     layout = max(filter(None, layouts), key=lambda one: len(set(one.names).intersection(request.recorded or ())))
+    if options.transpose:
+        return layout
     location = f"{file}, {unit} {layout.skipped + 1:,}"
     if options.header is None and earlier is None:
         _check_is_header(layout.rows, location)
     if layout.has_header:
         check_distinct(layout.rows[0], location)
-    return layout
+    extra = options.skip_rows_after_header
+    if extra is None and earlier is not None:
+        extra = _extra_rows_as_before(layout, request, kind)
+    elif extra is None and layout.has_header:
+        _check_no_extra_rows(layout, request, f"{file}, {unit}")
+    return replace(layout, skipped_after_header=extra or 0)
+
+
+def _words_and_values(layout: Layout, indices: Sequence[int], request: Request) -> tuple[Mask, Mask]:
+    """For the first rows of data and these columns: which cells are words, and which are numbers, dates or the like."""
+    rows = layout.rows[layout.has_header :]
+    cells = pl.Series([row[at] if at < len(row) else "" for row in rows for at in indices], dtype=pl.String)
+    words, values = np.zeros((2, len(cells)), dtype=bool)
+    for kind, found in classify(cleaned(cells, request.options.null_values)):
+        if kind != Kind.MARKER:
+            (words if kind == Kind.WORD else values)[found["index"].to_numpy()] = True
+    return words.reshape(len(rows), len(indices)), values.reshape(len(rows), len(indices))
+
+
+def _check_no_extra_rows(layout: Layout, request: Request, location: str) -> None:
+    """Refuse first rows that have only words in the columns that hold numbers further down."""
+    texts = {*request.verbatim, *request.categorical, *request.unused, *request.options.types}
+    indices = [index for index, name in enumerate(layout.names) if name not in texts][:_EXTRA_COLUMNS]
+    words, values = _words_and_values(layout, indices, request)
+    for count in range(1, min(_EXTRA_ROWS, len(words) - 2) + 1):
+        numeric = values[count:].any(axis=0) & ~words[count:].any(axis=0)
+        above = words[:count, numeric]
+        # A word in only one column is as likely a mistake in the data, which is reported later.
+        if above.any(axis=0).sum() >= 2 and above.any(axis=1).all() and not values[:count, numeric].any():
+            raise InputError(
+                f"{location} {layout.ends[1]:,}: this row ({listed(filter(None, layout.rows[1]), 4)}) looks like "
+                "units or descriptions, since the rows below it hold numbers. To leave it out: "
+                f"--set input.skip_rows_after_header={count}"
+            )
+
+
+def _extra_rows_as_before(layout: Layout, request: Request, kind: Format) -> int:
+    """The training file's rows of units are skipped in new data only if it has them too, so that no data is lost."""
+    earlier, recorded = request.earlier, request.recorded or {}
+    if earlier is None or not earlier.skip_rows_after_header or earlier.transpose:
+        return 0
+    indices = [at for at, name in enumerate(layout.names) if recorded.get(name) in NUMERIC_TYPES][:_EXTRA_COLUMNS]
+    has_words = _words_and_values(layout, indices, request)[0][: earlier.skip_rows_after_header].any()
+    return earlier.skip_rows_after_header if has_words or (not indices and earlier.format == kind) else 0
 
 
 def trimmed(row: Sequence[str | None]) -> list[str]:

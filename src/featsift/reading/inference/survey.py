@@ -1,13 +1,15 @@
 """Count, over the whole table, what each column's cells look like."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
 
 from featsift.errors import quoted
-from featsift.reading.inference.cells import DATE_KINDS, Kind, classify
+from featsift.reading.inference.amounts import unit_of, without_unit
+from featsift.reading.inference.cells import DATE_KINDS, NUMBER_KINDS, Kind, classify
 from featsift.reading.inference.dates import CLOCK, ZONE
 from featsift.reading.source import Block
 
@@ -40,6 +42,19 @@ class Column:
     words: frozenset[str] = frozenset()
     with_clock: int = 0
     with_zone: int = 0
+    # The units of its amounts, and a survey of the numbers in them.
+    units: frozenset[str] = frozenset()
+    amounts: "Column | None" = None
+
+    def without_unit(self, expected: str | None) -> "Column | None":
+        """The column as numbers, if all its amounts have one unit. Unless that is `expected`, every cell needs it."""
+        if self.amounts is None or len(self.units) != 1 or not self.amounts.counts.keys() <= NUMBER_KINDS:
+            return None
+        if self.units != {expected} and (expected is not None or "" in self.units or len(self.counts) > 1):
+            return None
+        counts = Counter(self.counts) + Counter(self.amounts.counts)
+        del counts[Kind.AMOUNT]
+        return replace(self, counts=dict(counts), examples={**self.amounts.examples, **self.examples})
 
     @property
     def has_markers(self) -> bool:
@@ -73,23 +88,42 @@ class Survey:
         """Take in a block of cleaned cells."""
         for floats in block.floats:
             self.columns[floats.name].counts[Kind.POINT] += floats.count()
-        text = pl.col("text")
         for kind, cells in classify(block.text):
-            details = {"count": pl.len(), "row": pl.first("index") % block.height, "first": text.first()}
-            if kind == Kind.WORD:
-                details["words"] = text.unique().head(FEW_WORDS + 1)
-            if kind in DATE_KINDS:
-                details["clocks"] = text.str.contains(f"[ T](?:{CLOCK})").sum()
-                details["zones"] = text.str.contains(f":[0-9.,]+{ZONE}$").sum()
-            by_column = cells.group_by((pl.col("index") // block.height).set_sorted()).agg(**details)
-            for found in by_column.iter_rows(named=True):
-                column = self.columns[block.names[found["index"]]]
-                example = Example(self._rows + found["row"], source, block.lines[found["row"]], found["first"])
-                column.examples[kind] = min(example, column.examples.get(kind, example))
-                if kind != Kind.MARKER:
-                    column.counts[kind] = column.counts.get(kind, 0) + found["count"]
-                if kind == Kind.WORD and len(column.words) <= FEW_WORDS:
-                    column.words = column.words.union(found["words"])
-                column.with_clock += found.get("clocks", 0)
-                column.with_zone += found.get("zones", 0)
+            self._count(kind, cells, block, source, self.columns.__getitem__)
+            if kind == Kind.AMOUNT:
+                for inner, numbers in classify(without_unit(cells["text"]), cells["index"]):
+                    self._count(inner, numbers, block, source, self._amounts)
         self._rows += block.height
+
+    def _amounts(self, name: str) -> Column:
+        column = self.columns[name]
+        column.amounts = column.amounts or Column(name)
+        return column.amounts
+
+    def _count(
+        self, kind: Kind, cells: pl.DataFrame, block: Block, source: str, column_of: Callable[[str], Column]
+    ) -> None:
+        if cells.is_empty():
+            return
+        text = pl.col("text")
+        details = {"count": pl.len(), "row": pl.first("index") % block.height, "first": text.first()}
+        if kind == Kind.WORD:
+            details["words"] = text.unique().head(FEW_WORDS + 1)
+        if kind == Kind.AMOUNT:
+            details["units"] = unit_of(text).unique().head(2)
+        if kind in DATE_KINDS:
+            details["clocks"] = text.str.contains(f"[ T](?:{CLOCK})").sum()
+            details["zones"] = text.str.contains(f":[0-9.,]+{ZONE}$").sum()
+        by_column = cells.group_by((pl.col("index") // block.height).set_sorted()).agg(**details)
+        for found in by_column.iter_rows(named=True):
+            column = column_of(block.names[found["index"]])
+            example = Example(self._rows + found["row"], source, block.lines[found["row"]], found["first"])
+            column.examples[kind] = min(example, column.examples.get(kind, example))
+            if kind != Kind.MARKER:
+                column.counts[kind] = column.counts.get(kind, 0) + found["count"]
+            if kind == Kind.WORD and len(column.words) <= FEW_WORDS:
+                column.words = column.words.union(found["words"])
+            if kind == Kind.AMOUNT:
+                column.units = column.units.union(found["units"])
+            column.with_clock += found.get("clocks", 0)
+            column.with_zone += found.get("zones", 0)
