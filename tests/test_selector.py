@@ -223,7 +223,7 @@ def test_saving_spares_an_output_folder(run, mixed, tmp_path):
         (Selector(columns={"weight": "count"}), {"sample_weight": np.ones(160)}, "Leave one out"),
         (Selector(), {"groups": [1, 2]}, "groups has 2 values, but X has 160 rows"),
         (Selector(), {"sample_weight": -np.ones(160)}, "sample_weight"),
-        (Selector(), {"y": np.ones((160, 2))}, r"y has shape \(160, 2\)"),
+        (Selector(), {"y": np.ones((160, 2, 2))}, r"y has shape \(160, 2, 2\)"),
         (Selector(cv=1), {}, "cv.folds"),
         (Selector(cv=2.5), {}, "cv"),
         (Selector(cv=[([0], [500]), ([1], [2])]), {}, "rows that X does not have"),
@@ -246,6 +246,65 @@ def test_splits_that_part_the_rows_too_finely_are_refused():
 def test_a_frame_with_no_columns_is_refused():
     with pytest.raises(InputError, match="no columns"):
         Selector().fit(pd.DataFrame(index=range(5)))
+
+
+def test_text_gets_the_types_that_it_has_in_a_csv_file(tmp_path):
+    amounts = np.random.default_rng(0).uniform(0, 5000, 200).round(2)
+    X = pd.DataFrame({"charges": [" ", *map(str, amounts[1:])], "price": [f"${one:,.2f}" for one in amounts[::-1]]})
+    X.assign(y=amounts).to_csv(tmp_path / "d.csv", index=False)
+    spec = {"output": tmp_path / "out", "target": "y", "steps": [VARIANCE]}
+    from_file = featsift.run({**spec, "input": tmp_path / "d.csv"})
+    from_frame = featsift.run({**spec, "input": X.assign(y=amounts)})
+    selector = Selector([VARIANCE]).set_output(transform="pandas").fit(X, amounts)
+    assert selector.manifest_.input.columns == from_frame.input.columns == from_file.input.columns
+    np.testing.assert_array_equal(selector.transform(X), np.c_[[np.nan, *amounts[1:]], amounts[::-1]])
+
+
+def test_a_target_of_digits_as_text_is_classes():
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    assert Selector([VARIANCE]).fit(X, [str(row // 2) for row in range(20)]).manifest_.target.classes[:2] == ["0", "1"]
+
+
+class TestKindsOfTarget:
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({"a": rng.normal(size=60), "b": rng.normal(size=60), "years": rng.uniform(1, 2, 60)})
+    days, died = rng.exponential(size=60), rng.random(60) < 0.7
+
+    def target(self, y, **given):
+        return Selector([VARIANCE], **given).fit(self.X, y).manifest_.target
+
+    def test_several(self):
+        frame = pd.DataFrame({"a": self.days, "died": self.died})
+        assert (self.target(frame).kind, self.target(frame).columns) == ("several", ["a_", "died"])
+        assert self.target(np.c_[self.days, self.days**2]).columns == ["y0", "y1"]
+
+    def test_survival(self):
+        structured = np.array(list(zip(self.died, self.days, strict=True)), [("died", bool), ("days", float)])
+        frame = pl.DataFrame({"days": self.days, "died": self.died})
+        for target in self.target(structured), self.target(frame, task="survival"):
+            assert (target.kind, target.columns) == ("survival", ["days", "died"])
+        assert self.target(np.c_[self.days, self.died], task="survival").columns == ["y0", "y1"]
+        with pytest.raises(InputError, match="2 columns"):
+            self.target(self.days, task="survival")
+
+    def test_counts_with_an_exposure(self):
+        selector = Selector([VARIANCE], task="count", columns={"exposure": "years"}).fit(self.X, self.died * 3)
+        assert (selector.manifest_.target.kind, selector.manifest_.target.exposure) == ("count", "years")
+        assert selector.transform(self.X).shape == (60, 2)
+
+
+@pytest.mark.parametrize(
+    ("task", "step", "parameter"),
+    [("classification", "logistic", "C"), ("regression", "lasso", "alpha"), ("regression", "correlation", "threshold")],
+)
+def test_parameters_of_the_default_steps(task, step, parameter):
+    frame, key = messy(task), f"{step}__{parameter}"
+    selector = clone(Selector().set_params(**{key: 0.5}))
+    assert selector.get_params()[key] == 0.5
+    steps = {one.id: one for one in selector.fit(frame.drop("y"), frame["y"]).manifest_.steps}
+    assert list(steps) == ["variance", "correlation", "logistic" if task == "classification" else "lasso"]
+    assert steps[step].params[parameter] == 0.5
+    assert key not in Selector().get_params()
 
 
 def test_an_unknown_step_id_is_named():

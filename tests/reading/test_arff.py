@@ -24,7 +24,7 @@ def test_row_weights_are_used_when_asked_for(read):
     content = HEADER + "1,u,{2.5}\n{0 2}, {3} % note\n3,u\n"
     result = read(content, "d.arff")
     assert list(result.columns) == ["a", "c"]
-    assert result.loaded.warnings[0].message.endswith("--set columns.weight=row_weight")
+    assert result.loaded.warnings[0].fix == {"columns.weight": "row_weight"}
     result = read(content, "d.arff", named=["row_weight"])
     assert (result.columns["row_weight"], result.codes) == ([2.5, 3, 1], [])
 

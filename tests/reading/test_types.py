@@ -89,9 +89,20 @@ def test_given_types_and_nulls(read):
     assert read(table("-200", "-200,0", "1,5"), null_values=[-200]).columns["x"] == [None, None, 1.5]
 
 
-def test_a_given_unit_may_be_left_off_some_cells(read):
-    assert '--set \'input.units={"x": "$"}\'' in read(table("$5", "0", "$7")).loaded.warnings[0].message
-    assert read(table("$5", "0", "$7"), units={"x": "$"}).columns["x"] == [5, 0, 7]
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$5", "0", "$7"], [5, 0, 7]),
+        (["$5", "unknown", "$7"], [5, None, 7]),
+        (["DE", "NA"], ["DE", None]),
+        (["01/02/2024"], [date(2024, 1, 2)]),
+        (["1" + "0" * 20], [1e20]),
+    ],
+)
+def test_a_warnings_fix_settles_it(read, cells, values):
+    (warning,) = read(table(*cells)).loaded.warnings
+    fixed = read(table(*cells), **{key.removeprefix("input."): value for key, value in warning.fix.items()})
+    assert (fixed.columns["x"], fixed.codes) == (values, [])
 
 
 @pytest.mark.parametrize("cells", [["5%", "7%"], ["Jan-2016", "Feb-2016"], ["25:00:00", "26:00:00"]])

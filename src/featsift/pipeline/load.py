@@ -10,7 +10,7 @@ from featsift.pipeline.fingerprint import Watch, frame_fingerprint
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.opening import Opened, open_watched
 from featsift.pipeline.run import Run
-from featsift.reading.load import Loaded, load_file
+from featsift.reading.load import Loaded, infer_frame, load_file
 from featsift.reading.table import FrameTable, Table
 from featsift.replay.encoding import column_type
 from featsift.schemas.manifest import Input, RunWarning, TargetRecord
@@ -31,7 +31,7 @@ def load(run: Run) -> Source:
     if run.frame is None:
         source = describe(spec, _opened(spec, run.folder.scratch), spec.input.path, run.run_id, run.started)
     else:
-        source = describe(spec, in_memory(run.frame), None, run.run_id, run.started)
+        source = describe(spec, in_memory(run.frame, spec), None, run.run_id, run.started)
     builder = source.builder
     builder = replace(builder, source=builder.source.model_copy(update={"date": run.date}), flow_run_id=run.flow_run_id)
     if run.published_is_damaged:
@@ -48,8 +48,11 @@ def load(run: Run) -> Source:
     return replace(source, builder=builder)
 
 
-def in_memory(frame: pl.DataFrame) -> Opened:
-    return Opened(Loaded(FrameTable(frame), [], {}, []), frame_fingerprint(frame), Watch({}))
+def in_memory(frame: pl.DataFrame, spec: Spec) -> Opened:
+    # A target of digits that were stored as text is a set of classes, as it is to scikit-learn.
+    codes = spec.target_columns if spec.task == "auto" else []
+    typed, reading, warnings = infer_frame(frame, **_roles(spec), codes=codes)
+    return Opened(Loaded(FrameTable(typed), [], reading, warnings), frame_fingerprint(frame), Watch({}))
 
 
 def describe(spec: Spec, opened: Opened, path: str | None, run_id: str, started: datetime) -> Source:
@@ -68,18 +71,26 @@ def open_input(spec: Spec, scratch: Path) -> Loaded:
     return _opened(spec, scratch).loaded
 
 
-def _opened(spec: Spec, scratch: Path) -> Opened:
-    roles = spec.columns
+def _roles(spec: Spec) -> dict[str, list[str]]:
+    """What the spec says about columns that bears on how they are read."""
+    columns = spec.columns
     labels = spec.target_columns if spec.task == "classification" else []
+    texts = [name for name, rules in spec.validation.columns.items() if rules.type == "text"]
+    return {
+        "verbatim": [*columns.ids, *([] if columns.group is None else [columns.group])],
+        "categorical": [*columns.categorical, *labels, *texts],
+        "unused": list(columns.ignore),
+        "chronological": [] if columns.time is None else [columns.time],
+    }
+
+
+def _opened(spec: Spec, scratch: Path) -> Opened:
+    named = [*spec.target_columns, *(name for _, name in spec.columns.mentions())]
+    named += [*spec.validation.columns, *spec.validation.required]
 
     def read(path: str) -> Loaded:
         return load_file(
-            spec.input.model_copy(update={"path": path}),
-            scratch,
-            verbatim=[*roles.ids, *([] if roles.group is None else [roles.group])],
-            categorical=[*roles.categorical, *labels],
-            unused=roles.ignore,
-            chronological=[] if roles.time is None else [roles.time],
+            spec.input.model_copy(update={"path": path}), scratch, named=named, recorded=None, **_roles(spec)
         )
 
     return open_watched(spec.input.path, scratch, read, shared=spec.dask is not None)

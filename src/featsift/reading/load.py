@@ -80,19 +80,25 @@ def infer_frame(
     categorical: Collection[str] = (),
     unused: Collection[str] = (),
     chronological: Collection[str] = (),
+    codes: Collection[str] = (),
 ) -> tuple[pl.DataFrame, dict[str, JsonValue], list[RunWarning]]:
     """A table in memory with the types that it would have as a CSV file, its `input.reading`, and any warnings.
 
-    The roles are those of `load_file`. Text that would stop the run in a CSV file stays text here, with a warning.
+    The roles are those of `load_file`, and `codes` stay text if they are plain digits. Text that would stop the run
+    in a CSV file stays text here, with a warning.
     """
     roles = frozenset(verbatim), frozenset(categorical), frozenset(unused), frozenset(chronological)
-    retyping = find_retyping(FrameTable(frame), Request(InputOptions(path=_IN_MEMORY), *roles), f"{_IN_MEMORY}, row")
-    note = " The `input` options apply to files only: for a table in memory, convert the column first."
-    warnings = [
-        one.model_copy(update={"message": one.message + note}) if "input" in one.message else one
-        for one in retyping.warnings
-    ]
-    return retyping.apply(frame), retyping.reading, warnings
+    request = Request(InputOptions(path=_IN_MEMORY), *roles)
+    retyping = find_retyping(FrameTable(frame), request, f"{_IN_MEMORY}, row", codes=codes)
+    return retyping.apply(frame), retyping.reading, [_without_input_options(one) for one in retyping.warnings]
+
+
+def _without_input_options(warning: RunWarning) -> RunWarning:
+    """A table in memory has no `input` options, so a fix by one of them becomes the advice to convert the column."""
+    if not any(key.startswith("input.") for key in warning.fix or ()):
+        return warning
+    message = warning.message.removesuffix("run with:") + "convert the column before you pass the table."
+    return warning.model_copy(update={"message": message, "fix": None})
 
 
 def frame_like(

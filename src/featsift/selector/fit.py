@@ -10,13 +10,13 @@ import polars as pl
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, Split
-from featsift.errors import InputError
+from featsift.errors import InputError, listed
 from featsift.pipeline.load import describe, in_memory
 from featsift.pipeline.selection import fit_steps
 from featsift.pipeline.validate import validate_table
 from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
 from featsift.schemas.manifest import Manifest, TargetRecord, Task
-from featsift.schemas.spec import Spec
+from featsift.schemas.spec import Spec, default_steps
 from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
 
@@ -27,14 +27,22 @@ MOST_PARTS = 256
 
 
 def fit_frame(
-    frame: pl.DataFrame, document: Mapping[str, Any], splits: Splits | None, **extras: pl.Series
+    frame: pl.DataFrame,
+    document: Mapping[str, Any],
+    splits: Splits | None,
+    extras: Mapping[str, Sequence[pl.Series]],
+    default_step_params: Mapping[str, Mapping[str, Any]],
 ) -> tuple[Manifest, dict[str, pl.DataFrame]]:
-    """The manifest, and each step's scores. `extras` may be `y`, `sample_weight` and `groups`."""
-    frame, spec = _joined(frame, document, extras)
-    started = datetime.now(UTC)
-    source = describe(spec, in_memory(frame), None, new_run_id(started), started)
-    if (target := source.builder.target) is not None:
-        target = target.model_copy(update={"task": _task(spec, target, frame[target.name])})
+    """The manifest, and each step's scores. `extras` may have the columns of `y`, `sample_weight` and `groups`."""
+    joined, spec = _joined(frame, document, extras)
+    started, opened = datetime.now(UTC), in_memory(joined, spec)
+    source = describe(spec, opened, None, new_run_id(started), started)
+    if spec.steps is None and default_step_params:
+        steps_set = _default_steps_with(default_step_params, source.builder.target)
+        _, spec = _joined(frame, {**document, "steps": steps_set}, extras)
+        source = describe(spec, opened, None, source.builder.run_id, started)
+    if (target := source.builder.target) is not None and not target.parts:
+        target = target.model_copy(update={"task": _task(spec, target, source.table.read([target.name]).to_series())})
         source = replace(source, builder=replace(source.builder, target=target))
     validated = validate_table(source)
     data = validated.data if splits is None else _with_splits(validated.data, splits)
@@ -43,24 +51,38 @@ def fit_frame(
     return validated.builder.with_steps(steps).manifest(), scores
 
 
+def _default_steps_with(params: Mapping[str, Mapping[str, Any]], target: TargetRecord | None) -> list[dict[str, Any]]:
+    """The default steps for this target. Where parameters are set on the other task's model, that one is taken."""
+    for kind in (target.kind if target else None, "classification", "regression"):
+        steps = default_steps(kind)
+        if params.keys() <= {step["method"] for step in steps}:
+            return [{**step, **params.get(step["method"], {})} for step in steps]
+    raise InputError(f"parameters are set for {listed(params)}, but the default steps have only one model. Set one's.")
+
+
 def _joined(
-    frame: pl.DataFrame, document: Mapping[str, Any], extras: Mapping[str, pl.Series]
+    frame: pl.DataFrame, document: Mapping[str, Any], extras: Mapping[str, Sequence[pl.Series]]
 ) -> tuple[pl.DataFrame, Spec]:
-    """One table that holds the target, weights and groups too, and the spec that gives them their parts."""
-    names = {}
-    for role, column in extras.items():
-        name = column.name
-        while name in frame:
-            name += "_"
-        frame, names[role] = frame.hstack([column.alias(name)]), name
-    spec = check_spec({**document, "input": "(a table in memory)", "target": names.get("y")}, "Selector")
+    """One table that holds the target, weights and groups too, and the spec that gives them their roles."""
+    names: dict[str, list[str]] = {role: [] for role in extras}
+    for role, columns in extras.items():
+        for column in columns:
+            name = column.name
+            while name in frame:
+                name += "_"
+            frame = frame.hstack([column.alias(name)])
+            names[role].append(name)
+    target: Any = names.get("y")
+    if target and document["task"] == "survival":
+        target = dict(zip(("time", "event"), target, strict=True))
+    spec = check_spec({**document, "input": "(a table in memory)", "target": target}, "Selector")
     roles = {}
     for role, key in ("sample_weight", "weight"), ("groups", "group"):
         if role in names and getattr(spec.columns, key) is not None:
             raise InputError(f"both {role} and columns.{key} are given. Leave one out.")
         if role in names:
-            roles[key] = names[role]
-    weights = extras.get("sample_weight")
+            roles[key] = names[role][0]
+    weights = extras["sample_weight"][0] if "sample_weight" in extras else None
     if weights is not None and column_type(weights.dtype) in NUMERIC_TYPES and not as_floats(weights).any():
         raise InputError("sample_weight is zero on every row, so there is nothing to fit on.")
     return frame, spec.model_copy(update={"columns": spec.columns.model_copy(update=roles)})

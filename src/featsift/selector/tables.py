@@ -60,6 +60,30 @@ def as_column(values: Any, role: str, rows: int) -> pl.Series:
     return column
 
 
+def as_target(y: Any, task: str, rows: int) -> tuple[list[pl.Series], str]:
+    """The target's columns, and the task. For survival they are the time and then the event."""
+    if fields := getattr(getattr(y, "dtype", None), "names", None):
+        columns = [as_column(y[field], "y", rows).alias(field) for field in fields]
+        # scikit-survival's target is a structured array of a boolean event and a time.
+        is_survival = len(columns) == 2 and columns[0].dtype == pl.Boolean and columns[1].dtype != pl.Boolean
+        task = "survival" if is_survival and task == "auto" else task
+    elif (_is_pandas(y) and y.ndim == 2) or hasattr(y, "schema"):
+        columns = [as_column(column, "y", rows) for column in load_python(y)]
+    else:
+        is_column = isinstance(y, pl.Series) or _is_pandas(y)
+        array = None if is_column else np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+        if array is not None and array.ndim == 2 and array.shape[1] > 1:
+            columns = [as_column(column, "y", rows).alias(f"y{index}") for index, column in enumerate(array.T)]
+        else:
+            columns = [as_column(y, "y", rows)]
+    if task == "survival":
+        if len(columns) != 2:
+            raise InputError(f"for survival, y must have 2 columns, the time and the event, but has {len(columns)}.")
+        if columns[0].dtype == pl.Boolean:
+            columns.reverse()
+    return columns, task
+
+
 def _series(name: str, values: Any) -> pl.Series:
     if values.dtype != object:
         return pl.Series(name, values, nan_to_null=True)
@@ -74,7 +98,10 @@ def _series(name: str, values: Any) -> pl.Series:
 
 
 def as_output(made: pl.DataFrame, table: Any, selected: Mapping[int, str], container: str) -> Any:
-    """`made` in the container asked for: "polars", "pandas", or "default" for an array."""
+    """`made` in the container asked for: "polars", "pandas", or "default" for an array.
+
+    `selected` has the columns of `table`, by index, that pass through unchanged.
+    """
     if container == "polars":
         return made
     types = set(made.dtypes)

@@ -16,10 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from featsift.errors import InputError, quoted, suggestion
 from featsift.methods.registry import METHODS
+from featsift.reading.load import frame_like
 from featsift.schemas.manifest import Manifest, as_bytes
-from featsift.schemas.spec import step_ids
+from featsift.schemas.spec import default_steps, step_ids
 from featsift.selector.fit import fit_frame
-from featsift.selector.tables import as_column, as_frame, as_output, as_table, plain
+from featsift.selector.tables import as_column, as_frame, as_output, as_table, as_target, plain
 from featsift.store.files import write_file
 from featsift.store.untouchable import in_run_folder
 
@@ -32,7 +33,9 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     steps : list of dict, optional
         As in a spec: `[{"method": "variance"}, {"method": "lasso"}]`. By default the default pipeline.
         A step's parameter is `ID__NAME` to `set_params` and `GridSearchCV`, such as `lasso__alpha`.
-    task : "auto", "classification" or "regression"
+    task : "auto", "classification", "regression", "count" or "survival"
+        For survival, `y` has two columns, the time and the event, or is scikit-survival's structured array.
+        Otherwise a `y` of several columns is several targets.
     columns : dict, optional
         As in a spec: `{"keep": ["age"], "time": "day"}`. An array's columns are named `x0`, `x1`, ...
     cv : int, splitter or list of (train, test) rows
@@ -46,6 +49,9 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     scores_ : dict of polars.DataFrame
         Each step's score table, by its id.
     """
+
+    # What `set_params` set on the default steps. They are known only at `fit`, since they depend on the target.
+    _default_step_params: Mapping[str, Mapping[str, Any]] = {}
 
     def __init__(
         self,
@@ -72,16 +78,19 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, table, y, skip_check_array=True)
         names = self._input_names().tolist()
         frame = as_frame(table, dict(enumerate(names)))
-        given = {"y": y, "sample_weight": sample_weight, "groups": groups}
-        extras = {role: as_column(values, role, frame.height) for role, values in given.items() if values is not None}
-        spec = plain({"steps": self.steps, "task": self.task, "columns": self.columns, "seed": self.seed})
+        given, task = {"sample_weight": sample_weight, "groups": groups}, self.task
+        extras = {}
+        if y is not None:
+            extras["y"], task = as_target(y, task, frame.height)
+        extras |= {role: [as_column(one, role, frame.height)] for role, one in given.items() if one is not None}
+        spec = plain({"steps": self.steps, "task": task, "columns": self.columns, "seed": self.seed})
         splits = None
         if isinstance(self.cv, int | np.integer):
             spec["cv"] = {"folds": plain(self.cv)}
         elif self.cv is not None:
             splits = list(check_cv(self.cv).split(table, y, groups))
         self.manifest_: Manifest
-        self.manifest_, self.scores_ = fit_frame(frame, spec, splits, **extras)
+        self.manifest_, self.scores_ = fit_frame(frame, spec, splits, extras, plain(self._default_step_params))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -94,12 +103,14 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return np.empty((len(table), 0))
         selected = dict(zip(self.get_support(indices=True).tolist(), self.manifest_.selected, strict=True))
         frame = as_frame(table, selected)
+        recorded = {column.name: column.type for column in self.manifest_.input.columns}
+        typed = frame_like(frame, self.manifest_.input.reading, recorded)
+        unchanged = {index: name for index, name in selected.items() if typed[name].dtype == frame[name].dtype}
         # In pandas and NumPy a text column whose values are all missing looks like numbers.
-        text = [column.name for column in self.manifest_.input.columns if column.type == "text"]
-        empty = [frame[name] for name in text if name in frame and frame[name].null_count() == frame.height]
-        made = self.manifest_.apply(frame.with_columns(column.cast(pl.String) for column in empty))
+        empty = [column for column in typed if recorded[column.name] == "text" and not column.count()]
+        made = self.manifest_.apply(typed.with_columns(column.cast(pl.String) for column in empty))
         # scikit-learn has no public way to ask what `set_output` chose.
-        return as_output(made, table, selected, _get_output_config("transform", self)["dense"])
+        return as_output(made, table, unchanged, _get_output_config("transform", self)["dense"])
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
         """Which input columns the outputs are made from: a mask, or else their indices."""
@@ -127,24 +138,38 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return file
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        steps = self._steps_by_id() if deep else {}
+        steps = {} if not deep else self._default_step_params if self.steps is None else self._steps_by_id()
         inner = {f"{name}__{key}": value for name, step in steps.items() for key, value in step.items()}
         return {**super().get_params(deep), **inner}
 
     def set_params(self, **params: Any) -> Self:
         inner = {key: params.pop(key) for key in list(params) if "__" in key}
         super().set_params(**params)
-        if inner:
-            # Copies, since the caller's own list and mappings must not change.
-            steps = {name: dict(step) for name, step in self._steps_by_id().items()}
-            for key, value in inner.items():
-                name, _, parameter = key.rpartition("__")
-                if name not in steps:
-                    advice = suggestion(name, steps) if steps else "List the steps in `steps`, each with its own id."
-                    raise InputError(f"parameter {quoted(key)}: no step has the id {quoted(name)}. {advice}")
-                steps[name][parameter] = value
+        if not inner:
+            return self
+        known = self._steps_by_id()
+        if self.steps is None:
+            defaults = (step["method"] for step in default_steps("classification") + default_steps("regression"))
+            known = {name: self._default_step_params.get(name, {}) for name in defaults}
+        # Copies, since the caller's own list and mappings must not change.
+        steps = {name: dict(step) for name, step in known.items()}
+        for key, value in inner.items():
+            name, _, parameter = key.rpartition("__")
+            if name not in steps:
+                advice = suggestion(name, steps) if steps else "List the steps in `steps`, each with its own id."
+                raise InputError(f"parameter {quoted(key)}: no step has the id {quoted(name)}. {advice}")
+            steps[name][parameter] = value
+        if self.steps is None:
+            self._default_step_params = {name: step for name, step in steps.items() if step}
+        else:
             self.steps = list(steps.values())
         return self
+
+    def __sklearn_clone__(self) -> Self:
+        copy: Self = super().__sklearn_clone__()
+        if self._default_step_params:
+            copy._default_step_params = self._default_step_params
+        return copy
 
     def _input_names(self, given: Any = None) -> Any:
         """The names of X's columns, by scikit-learn's rules: its own, those given, or `x0`, `x1`, ..."""

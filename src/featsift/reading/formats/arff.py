@@ -76,11 +76,8 @@ def open_arff(file: Path, request: Request) -> Source:
     weighted = next((line for line, _, weight in lines() if weight is not None), None)
     with_weights = weighted is not None and request.asks_for(weight_name)
     if weighted is not None and not with_weights:
-        message = (
-            f"{location} {weighted:,}: the rows have weights, which were not used. "
-            f"To use them: --set columns.weight={weight_name}"
-        )
-        warnings.append(RunWarning(code="unused_weights", message=message))
+        message = f"{location} {weighted:,}: the rows have weights, which were not used. To use them, run with:"
+        warnings.append(RunWarning(code="unused_weights", message=message, fix={"columns.weight": weight_name}))
 
     def rows() -> Iterator[tuple[int, list[str | None]]]:
         for line, text, weight in lines():

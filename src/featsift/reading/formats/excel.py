@@ -110,8 +110,10 @@ def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[Ru
         raise InputError(f"{quoted(file)} has no visible sheet with data. Set `input.sheet` to read a hidden one.")
     chosen = next(name for name, size in sizes.items() if size >= _NOTES_SHARE * max(sizes.values()))
     others = [name for name, size in sizes.items() if size and name != chosen]
-    message = f"{quoted(file)}: read sheet {quoted(chosen)}, not {listed(others)}. Set `input.sheet` to choose."
-    return chosen, [RunWarning(code="other_sheets", message=message)] if others else []
+    if not others:
+        return chosen, []
+    message = f"{quoted(file)}: read sheet {quoted(chosen)}, not {listed(others)}. To read another, run with:"
+    return chosen, [RunWarning(code="other_sheets", message=message, fix={"input.sheet": others[0]})]
 
 
 def _cells(book: Any, sheet: str, decimal: str) -> pl.DataFrame:

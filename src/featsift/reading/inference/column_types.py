@@ -1,6 +1,5 @@
 """Decide each column's type from the survey, and say what cannot be decided."""
 
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +16,8 @@ from featsift.reading.source import Source
 from featsift.replay.encoding import NUMERIC_TYPES, ColumnType
 from featsift.schemas.manifest import RunWarning
 
-_MAX_ERRORS_SHOWN = 50
+Fix = dict[str, JsonValue]
+_MAX_ERRORS_SHOWN, _LONGEST_MARKER = 50, 40
 _PLAIN_KINDS = {Kind.WHOLE, Kind.ZERO_PADDED}
 
 
@@ -138,8 +138,9 @@ class ColumnTypes:
                 return TEXT
             if Kind.HUGE in kinds:
                 if len(numbers) == len(kinds):
-                    advice = f"To read rounded numbers, set `input.types` to {{{quoted(column.name)}: number}}."
-                    self._read_as_text(column, {Kind.HUGE}, "is too large for an integer", advice)
+                    fix: Fix = {"input.types": {**self._request.options.types, column.name: "number"}}
+                    advice = "To read rounded numbers, run with:"
+                    self._read_as_text(column, {Kind.HUGE}, "is too large for an integer", (advice, fix))
                 return TEXT
         if len(numbers) == len(kinds):
             return self._number(column, None)
@@ -151,8 +152,7 @@ class ColumnTypes:
         if kinds <= NUMBER_KINDS or (few and 2 * count > values):
             self._report_strays(column, required=False)
         elif 2 * column.count({*NUMBER_KINDS, Kind.AMOUNT}) > values or (few and Kind.POINT in kinds):
-            advice = _unit_advice(column) or "If the column holds amounts, fix such cells, or give them all one unit."
-            self._read_as_text(column, strays, "is no plain number", advice)
+            self._read_as_text(column, strays, "is no plain number")
         elif 2 * column.count(DATE_KINDS) > values:
             self._not_dates(column, kinds - DATE_KINDS, "is no date")
         elif column.has_markers:
@@ -178,7 +178,8 @@ class ColumnTypes:
             self._error(column, f"{column.cite(comma)} may have a decimal comma or a thousands mark. {advice}")
         elif example := comma or (separator == ";" and point):
             mark = "thousands mark" if comma else "decimal point"
-            self._warn("ambiguous_number", column, f"{column.cite(example)} was taken to have a {mark}. {advice}")
+            message = f"{column.cite(example)} was taken to have a {mark}. If the decimal mark is a comma, run with:"
+            self._warn("ambiguous_number", column, message, {"input.decimal": ","})
 
     def _date(self, column: Column) -> Conversion:
         given, shown = self._request.options.day_first, order_of(column)
@@ -190,11 +191,11 @@ class ColumnTypes:
             return self._not_dates(column, DATE_KINDS, "starts dates of which only some have a time zone")
         if order is None and (example := column.examples.get(Kind.EITHER_FIRST)):
             start = f"{column.cite(example)} may start with the day or month"
-            advice = "Set `input.day_first` to true or false."
             if column.name in self._request.chronological:
-                self._error(column, f"{start}. {advice}")
+                self._error(column, f"{start}. Set `input.day_first` to true or false.")
             else:
-                self._warn("ambiguous_date", column, f"{start}, and was read day first. {advice}")
+                message = f"{start}, and was read day first. If the month comes first, run with:"
+                self._warn("ambiguous_date", column, message, {"input.day_first": False})
         day_first = order is not False
         if column.counts.keys() != {Kind.DATE}:
             self._orders.add(day_first)
@@ -207,7 +208,7 @@ class ColumnTypes:
         if column.name in self._request.chronological:
             self._error(column, f"{column.cite(column.first(kinds))} {why}. {advice}")
         else:
-            self._read_as_text(column, kinds, why, advice)
+            self._read_as_text(column, kinds, why)
         return TEXT
 
     def _report_strays(self, column: Column, required: bool) -> None:
@@ -216,8 +217,10 @@ class ColumnTypes:
         among = "" if count == 1 else f" (one of {count:,} such cells)"
         if strays <= NUMBER_KINDS:
             advice = f"Fix it, or set `input.decimal` (now {quoted(self._decimal)}) or `input.thousands`."
+        elif unit := _only_unit(column):
+            advice = f"If all its numbers are in {quoted(unit)}, name that unit in `input.units`."
         else:
-            advice = _unit_advice(column) or "Fix it, or add it to `input.null_values` if it means missing."
+            advice = "Fix it, or add it to `input.null_values` if it means missing."
         if example.row == 0 and count == 1 and strays == {Kind.WORD} and "header" in self._source.reading:
             advice += " If that row holds units or descriptions, set `input.skip_rows_after_header` to 1."
         if not required:
@@ -227,41 +230,51 @@ class ColumnTypes:
             f"{example.location}: column {quoted(column.name)} holds numbers, but has {example.shown}{among}. {advice}",
         )
 
-    def _read_as_text(self, column: Column, kinds: Collection[Kind], why: str, advice: str) -> None:
-        example = column.first(kinds)
-        message = (
-            f"{example.location}: {example.shown} {why}, so column {quoted(column.name)} was read as text. {advice}"
-        )
-        self._warn("read_as_text", column, message)
+    def _read_as_text(
+        self, column: Column, kinds: Collection[Kind], why: str, remedy: tuple[str, Fix] | None = None
+    ) -> None:
+        example, (advice, fix) = column.first(kinds), remedy or self._remedy(column)
+        start = f"{example.location}: {example.shown} {why}, so column {quoted(column.name)} was read as text."
+        self._warn("read_as_text", column, f"{start} {advice}", fix)
+
+    def _remedy(self, column: Column) -> tuple[str, Fix]:
+        """The likeliest setting for a column that is nearly numbers or dates, and a sentence that leads up to it."""
+        options = self._request.options
+        if unit := _only_unit(column):
+            fix: Fix = {"input.units": {**options.units, column.name: unit}}
+            return f"If all its numbers are in {quoted(unit)}, run with:", fix
+        if 0 < len(column.words) <= FEW_WORDS and max(map(len, column.words)) <= _LONGEST_MARKER:
+            fix = {"input.null_values": [*options.null_values, *sorted(column.words)]}
+            return f"If {listed(sorted(column.words))} means missing, run with:", fix
+        return "Fix such cells or, if the values are categories, run with:", {"columns.categorical": [column.name]}
 
     def _warn_of_markers(self) -> None:
         if marked := [column for column in self._texts_with_markers if not self._request.ignores(column.name)]:
-            markers = listed(dict.fromkeys(column.examples[Kind.MARKER].text for column in marked))
+            markers = list(dict.fromkeys(column.examples[Kind.MARKER].text for column in marked))
             message = (
-                f"{markers} stayed as text in {listed([column.name for column in marked], 4)}. "
-                "If it means missing there, add it to `input.null_values`."
+                f"{listed(markers)} stayed as text in {listed([column.name for column in marked], 4)}. "
+                "If it means missing there, run with:"
             )
             column = marked[0].name if len(marked) == 1 else None
-            self.warnings.append(RunWarning(code="marker_as_text", column=column, message=message))
+            fix: Fix = {"input.null_values": [*self._request.options.null_values, *markers]}
+            self.warnings.append(RunWarning(code="marker_as_text", column=column, message=message, fix=fix))
 
-    def _warn(self, code: str, column: Column, message: str) -> None:
+    def _warn(self, code: str, column: Column, message: str, fix: Fix) -> None:
         if not self._request.ignores(column.name):
-            self.warnings.append(RunWarning(code=code, column=column.name, message=message))
+            self.warnings.append(RunWarning(code=code, column=column.name, message=message, fix=fix))
 
     def _error(self, column: Column, message: str) -> None:
         request, name = self._request, column.name
         needs_type = request.recorded is not None or name in request.options.types or name in request.chronological
         if self._source.is_typed and not needs_type:
             self._unconverted.add(name)
-            self._warn("read_as_text", column, f"{message} Until then, the column is read as text.")
+            message += " Until then it is read as text. To keep it so, run with:"
+            self._warn("read_as_text", column, message, {"columns.categorical": [name]})
         elif not request.ignores(name):
             self._errors.append(message)
 
 
-def _unit_advice(column: Column) -> str | None:
-    """What to set where the only thing wrong is that some cells have a unit."""
-    unit = next(iter(column.units), "")
-    if not unit or len(column.units) > 1 or not column.counts.keys() <= {*NUMBER_KINDS, Kind.AMOUNT}:
-        return None
-    setting = shlex.quote(f"input.units={{{quoted(column.name)}: {quoted(unit)}}}")
-    return f"If all its numbers are in {quoted(unit)}: --set {setting}"
+def _only_unit(column: Column) -> str:
+    """The unit of a column of numbers in which only some cells have one. Otherwise empty."""
+    fits = len(column.units) == 1 and column.counts.keys() <= {*NUMBER_KINDS, Kind.AMOUNT}
+    return next(iter(column.units)) if fits else ""
