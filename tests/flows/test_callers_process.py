@@ -18,6 +18,7 @@ def state():
     loggers = [logging.getLogger(name) for name in ("prefect.flow_runs", "prefect.task_runs")]
     return {
         "environment": dict(os.environ),
+        "field size limit": csv.field_size_limit(),
         "showwarning": warnings.showwarning,
         "warning filters": list(warnings.filters),
         "signals": [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],

@@ -14,8 +14,8 @@ from featsift.reading.load import Loaded, infer_frame, load_file
 from featsift.reading.table import FrameTable, Table
 from featsift.replay.encoding import column_type
 from featsift.schemas.manifest import Input, RunWarning, TargetRecord
-from featsift.schemas.spec import Spec, default_steps
-from featsift.spec.read import check_spec
+from featsift.schemas.spec import Spec
+from featsift.spec.read import with_default_steps
 from featsift.validation.roles import check_roles, describe_target
 
 
@@ -48,10 +48,12 @@ def load(run: Run) -> Source:
     return replace(source, builder=builder)
 
 
-def in_memory(frame: pl.DataFrame, spec: Spec) -> Opened:
+def in_memory(frame: pl.DataFrame, spec: Spec | None = None) -> Opened:
+    """The frame with the types that a file would give it. The spec says which columns have roles."""
+    roles = {} if spec is None else _roles(spec)
     # A target of digits that were stored as text is a set of classes, as it is to scikit-learn.
-    codes = spec.target_columns if spec.task == "auto" else []
-    typed, reading, warnings = infer_frame(frame, **_roles(spec), codes=codes)
+    codes = spec.target_columns if spec is not None and spec.task == "auto" else []
+    typed, reading, warnings = infer_frame(frame, **roles, codes=codes)
     return Opened(Loaded(FrameTable(typed), [], reading, warnings), frame_fingerprint(frame), Watch({}))
 
 
@@ -61,7 +63,9 @@ def describe(spec: Spec, opened: Opened, path: str | None, run_id: str, started:
     target = find_target(spec, table)
     source = Input(path=path, rows=table.rows, fingerprint=opened.fingerprint, columns=[], reading=loaded.reading)
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
-    builder = ManifestBuilder(with_steps(spec, target), run_id, source, types, target, started)
+    builder = ManifestBuilder(
+        with_default_steps(spec, target.kind if target else None), run_id, source, types, target, started
+    )
     ignored = dict.fromkeys(spec.columns.ignore, "listed in columns.ignore")
     ignored |= {name: "listed in columns.protected" for name in spec.columns.protected if name in builder.candidates}
     return Source(table, builder.without("load", ignored).plus(loaded.warnings), opened.watch)
@@ -99,12 +103,3 @@ def _opened(spec: Spec, scratch: Path) -> Opened:
 def find_target(spec: Spec, table: Table) -> TargetRecord | None:
     check_roles(spec, table)
     return None if spec.target is None else describe_target(spec, table.read(spec.target_columns))
-
-
-def with_steps(spec: Spec, target: TargetRecord | None) -> Spec:
-    """The spec, with the default pipeline where it lists no steps."""
-    if spec.steps is not None:
-        return spec
-    steps = default_steps(target.kind if target else None)
-    default = check_spec({"input": "", "target": target and target.name, "steps": steps})
-    return spec.model_copy(update={"steps": default.steps})
