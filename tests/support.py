@@ -22,7 +22,7 @@ def table(x, y=None):
 def dataset(frame, **spec):
     """The frame as a first step would see it. The target is `y` where there is one."""
     checked = check_spec({"input": "memory", "target": "y" if "y" in frame.columns else None, **spec})
-    return validate_table(describe(checked, in_memory(frame), None, "test", datetime.now(UTC))).data
+    return validate_table(describe(checked, in_memory(frame, checked), None, "test", datetime.now(UTC))).data
 
 
 def method(name, **params):

@@ -107,7 +107,7 @@ def test_the_users_own_schema_is_checked_across_batches(run, tmp_path):
         (spoil(FRAME, y={7: np.inf}), {}, '"y" fails finite'),
         (FRAME.with_columns(y=1.5), {}, 'target "y" is constant'),
         (FRAME.with_columns(y=pl.lit(None, pl.Float64)), {}, 'target "y" has 0 values'),
-        (FRAME.with_columns(pl.col("y").cast(pl.String)), {}, "no class has two rows"),
+        (FRAME.with_columns(y="n" + pl.col("y").cast(pl.String)), {}, "no class has two rows"),
         (FRAME.with_columns(y="colour"), {"task": "regression"}, 'target "y" is text'),
         (FRAME, {"columns": {"weight": "strong"}}, '"strong" fails columns.weight'),
         (FRAME, {"columns": {"weight": "colour"}}, 'columns.weight: column "colour" is text'),
