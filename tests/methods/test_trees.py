@@ -13,7 +13,8 @@ from featsift import InputError
 from featsift.dataset.targets.number import Number
 from featsift.models import shuffling
 from featsift.models.estimators import estimator, fit_model
-from featsift.models.held_out import BalancedAccuracy, RSquared, Trained
+from featsift.models.held_out import Trained
+from featsift.models.measures import BalancedAccuracy, RSquared
 
 TREES = ["random_forest", "extra_trees", "gbdt"]
 MODELS = ["linear", "forest", "gbdt", "knn"]
@@ -130,18 +131,22 @@ def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
     roles = {} if model == "knn" else {"weight": "w"}
     data = dataset(messy(task).with_columns(w=pl.col("count") + 1), columns=roles)
     train, test = folds(data)[0]
-    trained = Trained.of(data, model, np.arange(len(data.columns)), train, test, 0)
+    (trained,) = Trained.of(data, model, np.arange(len(data.columns)), train, test, 0)
     bundle, donors = data.layout.owner, np.random.default_rng(0).permutation(len(test))
     weights = data.rows.take(test).weights
 
     def score(x):
         if task == "regression":
-            return r2_score(data.target.values[test], trained.model.predict(x), sample_weight=weights)
-        lift = trained.model.predict_proba(x) / np.bincount(data.target.values[train], data.rows.take(train).weights)
+            return r2_score(data.target.values[test], trained.fitted.predict(x), sample_weight=weights)
+        lift = trained.fitted.predict_proba(x) / np.bincount(data.target.values[train], data.rows.take(train).weights)
         return balanced_accuracy_score(data.target.values[test], lift.round(12).argmax(axis=1), sample_weight=weights)
 
     shuffled = [score(np.where(bundle == column, trained.x[donors], trained.x)) for column in range(len(data.columns))]
-    measure = RSquared(data, test) if task == "regression" else BalancedAccuracy(data, train, test)
+    measure = (
+        RSquared(trained.held_out, data.rows)
+        if task == "regression"
+        else BalancedAccuracy(trained.held_out, trained.training)
+    )
     assert trained.score(measure) == pytest.approx(score(trained.x))
     found = shuffling.decreases(trained, measure, bundle, donors)
     np.testing.assert_allclose(found, score(trained.x) - np.array(shuffled), atol=1e-9)

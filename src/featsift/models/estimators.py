@@ -1,18 +1,41 @@
 """The predictive models that searches, `permutation` and the evaluation fit."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from featsift.dataset.targets.base import Target
+from featsift.dataset.targets.registry import TARGETS
 from featsift.deferred import lightgbm, sklearn
-from featsift.errors import InputError
+from featsift.errors import InputError, quoted, suggestion
 from featsift.models.boosting import lightgbm_settings
+from featsift.models.loss_models import TREES, BoostedModel, ConstantModel, LinearModel
+from featsift.models.own_estimator import EXAMPLE, OwnEstimator, is_estimator
+from featsift.models.own_fit import check_kind, fit_own, weight_parameter
 from featsift.replay.encoding import Floats
+from featsift.schemas.manifest import TargetRecord
 
 ModelName = Literal["linear", "forest", "gbdt", "knn"]
 
-TREES = 100
+
+def _as_model(given: object) -> object:
+    """Settles which of the two forms was meant, so that a mistake gets one message and not one for each form."""
+    if isinstance(given, Mapping):
+        return OwnEstimator.model_validate(given)
+    if is_estimator(given):
+        return OwnEstimator(estimator=given)
+    if isinstance(given, OwnEstimator) or given in get_args(ModelName):
+        return given
+    raise ValueError(
+        f"there is no model {quoted(given)}. {suggestion(str(given), get_args(ModelName))} "
+        f"An estimator of your own is written as in {EXAMPLE}."
+    )
+
+
+Model = Annotated[ModelName | OwnEstimator, BeforeValidator(_as_model)]
+
 NEIGHBOURS = 5
 
 
@@ -49,31 +72,69 @@ def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> An
     )
 
 
-def check_weights(name: ModelName, weights: Floats | None) -> None:
-    if name == "knn" and weights is not None:
+def check_model(model: Model, target: TargetRecord | None) -> None:
+    """Refuse a model that cannot serve this target."""
+    for part in (target.parts or [target]) if target else ():
+        if isinstance(model, OwnEstimator):
+            check_kind(model, part)
+        elif model in ("forest", "knn") and not TARGETS[part.kind].fits_least_squares:
+            raise InputError(
+                f"model {model} does not serve {part.task}, which is the task of target {quoted(part.name)}. "
+                "Choose the model linear or gbdt."
+            )
+
+
+def check_weights(model: Model, weights: Floats | None) -> None:
+    if weights is None:
+        return
+    if isinstance(model, OwnEstimator) and weight_parameter(model.build(0)) is None:
+        raise InputError(
+            f"model {model} cannot weigh rows, as its `fit` takes no sample_weight. Choose another estimator, or "
+            "remove columns.weight."
+        )
+    if model == "knn":
         raise InputError("model knn cannot weigh rows. Choose another model, or remove columns.weight.")
 
 
-def fit_model(name: ModelName, x: Floats, target: Target, weights: Floats | None, seed: int) -> Any:
-    """A fitted `estimator`. With no column or a target that never varies, it predicts the mean or the class shares."""
+def check_probabilities(model: Model, target: TargetRecord | None) -> None:
+    """For the methods that score classes by their probabilities."""
+    has_classes = target is not None and any(part.classes for part in target.parts or [target])
+    if has_classes and isinstance(model, OwnEstimator):
+        classifier = model.build(0)
+        if not (hasattr(classifier, "predict_proba") or hasattr(classifier, "decision_function")):
+            raise InputError(
+                f"model {model} has no predict_proba and no decision_function, and this method scores classes by "
+                "their probabilities. Choose another estimator."
+            )
 
-    check_weights(name, weights)
+
+def fit_model(model: Model, x: Floats, target: Target, weights: Floats | None, seed: int) -> Any:
+    """A fitted model of a single target. With no column or a target that never varies, it predicts a constant."""
+    check_weights(model, weights)
     classification, y = target.classes > 0, target.values
-    if x.shape[1] == 0 or target.is_constant:
-        model = sklearn.dummy.DummyClassifier() if classification else sklearn.dummy.DummyRegressor()
+    has_nothing_to_learn = x.shape[1] == 0 or target.is_constant
+    if has_nothing_to_learn and not target.fits_least_squares:
+        return ConstantModel(target.loss(weights))
+    if has_nothing_to_learn:
+        unfitted = sklearn.dummy.DummyClassifier() if classification else sklearn.dummy.DummyRegressor()
+    elif isinstance(model, OwnEstimator):
+        return fit_own(model, x, target, weights, seed)
+    elif target.fits_least_squares:
+        unfitted = estimator(model, classification, seed, len(x))
     else:
-        model = estimator(name, classification, seed, len(x))
+        check_model(model, target.record)
+        loss = target.loss(weights)
+        return LinearModel(x, loss) if model == "linear" else BoostedModel(x, loss, seed)
     # Penalties are set for weights that average 1.
-    return model.fit(x, y) if weights is None else model.fit(x, y, sample_weight=weights / weights.mean())
+    return unfitted.fit(x, y) if weights is None else unfitted.fit(x, y, sample_weight=weights / weights.mean())
 
 
-def importances(model: Any, width: int) -> Floats | None:
+def importances(fitted: Any, width: int) -> Floats | None:
     """Each encoded column's share of a tree model's gain: 0 where it is never used. None for other models."""
-
-    if isinstance(model, sklearn.dummy.DummyClassifier | sklearn.dummy.DummyRegressor):
+    if isinstance(fitted, sklearn.dummy.DummyClassifier | sklearn.dummy.DummyRegressor | ConstantModel):
         return np.zeros(width)
-    gains = getattr(getattr(model, "regressor_", model), "feature_importances_", None)
-    return None if gains is None else shares(gains)
+    gains = getattr(getattr(fitted, "regressor_", fitted), "feature_importances_", None)
+    return None if gains is None or len(gains) != width else shares(gains)
 
 
 def shares(gains: Floats) -> Floats:

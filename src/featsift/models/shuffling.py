@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.models.estimators import importances
-from featsift.models.held_out import Measure, Trained
+from featsift.models.held_out import Trained
+from featsift.models.measures import Measure, SumOverRows
 from featsift.replay.encoding import Floats, Ints
 
 # About how many numbers one batch of work holds.
@@ -18,10 +19,10 @@ def decreases(trained: Trained, measure: Measure, bundle: Ints, donors: Ints) ->
     Encoded column `c` is in `bundle[c]`, and row `r` takes the values of row `donors[r]`.
     """
     forest = _Forest.of(trained)
-    if forest is not None:
+    if forest is not None and isinstance(measure, SumOverRows):
         return forest.decreases(trained.x.astype(np.float32), measure, bundle, donors)
     x, found = trained.x, np.zeros(bundle.max() + 1)
-    gains = importances(trained.model, len(bundle))
+    gains = importances(trained.fitted, len(bundle))
     used = np.unique(bundle if gains is None else bundle[gains > 0])
     unshuffled, size = measure.loss(trained.predict(x)), max(BATCH // x.size, 1)
     copies = np.tile(np.ascontiguousarray(x), (min(size, len(used)), 1, 1))
@@ -52,7 +53,9 @@ class _Forest:
 
     @staticmethod
     def of(trained: Trained) -> "_Forest | None":
-        model = trained.model
+        if trained.model != "forest":
+            return None
+        model = trained.fitted
         trees = [one.tree_ for one in getattr(getattr(model, "regressor_", model), "estimators_", [])]
         if not trees:
             return None
@@ -68,7 +71,7 @@ class _Forest:
             (trained.widened(value) if trained.classes else model.transformer_.inverse_transform(value)) / len(trees),
         )
 
-    def decreases(self, x: Floats, measure: Measure, bundle: Ints, donors: Ints) -> Floats:
+    def decreases(self, x: Floats, measure: SumOverRows, bundle: Ints, donors: Ints) -> Floats:
         count, targets, trees = int(bundle.max()) + 1, self.value.shape[1], len(self.roots)
         found, size = np.zeros(count), max(BATCH // (max(count, 10 * trees) * targets), 1)
         for start in range(0, len(x), size):
@@ -79,8 +82,8 @@ class _Forest:
             row = np.repeat(np.arange(height), trees)
             leaf, walk, shuffled, node = self._forks(values, row * 2 * len(bundle), bundle)
             reached = self._leaves(values, row[walk] * 2 * len(bundle), bundle, shuffled, node)
-            cell, change = shuffled * height + row[walk], self.value[reached] - self.value[leaf[walk]]
-            shift = np.column_stack([np.bincount(cell, one, count * height) for one in change.T])
+            entry, change = shuffled * height + row[walk], self.value[reached] - self.value[leaf[walk]]
+            shift = np.column_stack([np.bincount(entry, one, count * height) for one in change.T])
             predicted = self.value[leaf].reshape(height, trees, targets).sum(axis=1)
             touched = np.unique(shuffled)
             changed = predicted + shift.reshape(count, height, targets)[touched]

@@ -13,7 +13,8 @@ from featsift.execution.parallel import each
 from featsift.execution.progress import working
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.boosting import BoostedTrees, lightgbm_settings
-from featsift.models.estimators import TREES, forest_settings, shares
+from featsift.models.estimators import forest_settings, shares
+from featsift.models.loss_models import TREES
 from featsift.models.tree_rows import tree_rows
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import TargetRecord

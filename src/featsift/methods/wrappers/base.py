@@ -1,4 +1,7 @@
-"""What every search shares: where it stops, which of its sets it takes, and how it reports."""
+"""What every search shares: where it stops, which of its subsets it takes, and how it reports.
+
+A search moves candidates. Each of `columns.sets` is one candidate, and so is each column that is in none.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -8,14 +11,15 @@ from pydantic import Field, model_validator
 
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.methods.base import Method
+from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.methods.ranking import asked_size, size_warnings
 from featsift.methods.wrappers.history import SearchHistory
+from featsift.methods.wrappers.scorers import from_statistics
 from featsift.models.curve import Rule
-from featsift.models.estimators import ModelName, check_weights
+from featsift.models.estimators import Model, check_model, check_probabilities, check_weights
 from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import RunWarning
+from featsift.schemas.manifest import RunWarning, TargetRecord
 from featsift.statistics.ties import at_least, best_first
 
 # With more columns than this, a search that drops them takes a tenth each round, unless told otherwise.
@@ -25,17 +29,24 @@ CONSTANT = "has one value wherever it has any"
 
 class Wrapper(Method):
     family = "search"
+    serves = EVERY_TARGET
 
-    model: ModelName = Field(
-        "linear", description="What scores the sets. `linear` is least squares, on class indicators for classes."
+    model: Model = Field(
+        "linear",
+        description="What scores the subsets. `linear` is least squares, on class indicators for classes, or else the "
+        "Poisson or Cox model.",
     )
     k: int | None = Field(None, ge=1, description="Stop at k columns.")
     fraction: float | None = Field(None, gt=0, le=1, description="Stop at this share of the columns, rounded down.")
     target_score: float | None = Field(
-        None, le=1, description="Take the smallest set whose inner score, a cross-validated R squared, reaches this."
+        None,
+        le=1,
+        description="Take the smallest subset whose inner score reaches this: a cross-validated R squared, "
+        "share of deviance explained, or concordance.",
     )
     rule: Rule = Field(
-        "one_se", description="With no other stop: the smallest set within one standard error of the best, or the best."
+        "one_se",
+        description="With no other stop: the smallest subset within one standard error of the best, or the best.",
     )
 
     @model_validator(mode="after")
@@ -45,16 +56,21 @@ class Wrapper(Method):
             raise ValueError(f"{' and '.join(given)} each say where to stop. Give one.")
         return self
 
+    def check(self, target: TargetRecord | None) -> None:
+        super().check(target)
+        check_model(self.model, target)
+        check_probabilities(self.model, target)
+
     def _fit(self, data: Dataset) -> Fit:
         check_weights(self.model, data.rows.weights)
-        size = asked_size(data, self.k, self.fraction)
-        varies = data.layout.total(~data.profile.constant * 1.0) > 0
-        pool = varies | data.must_keep | (size is not None and size >= len(data.columns))
-        goal = None if size is None else int(np.clip(size, data.must_keep.sum(), pool.sum()))
+        size, fixed = asked_size(data, self.k, self.fraction), fixed_candidates(data)
+        varies = data.column_sets.any(data.layout.total(~data.profile.constant * 1.0) > 0)
+        pool = varies | fixed | (size is not None and size >= len(fixed))
+        goal = None if size is None else int(np.clip(size, fixed.sum(), pool.sum()))
         return self._search(data, pool, goal)
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
-        """Among the columns of `pool`, for a set of `goal` columns, or of any size."""
+        """Among the candidates of `pool`, for a subset of `goal` of them, or of any size."""
         raise NotImplementedError
 
     def _choose(self, history: SearchHistory, goal: int | None) -> tuple[int, list[RunWarning]]:
@@ -85,31 +101,36 @@ class Wrapper(Method):
         explain: Callable[[int], str],
         warnings: Sequence[RunWarning],
     ) -> Fit:
-        """Columns rank by being kept, then by `seniority`, then by score."""
-        kept = history.sets[chosen]
+        """Takes an entry for each candidate. They rank by being kept, then by `seniority`, then by score."""
+        kept, ids = history.sets[chosen], data.set_ids
         reasons = [
-            LISTED_IN_KEEP if data.must_keep[column] else explain(column) if pool[column] else CONSTANT
-            for column in range(len(pool))
+            LISTED_IN_KEEP if is_fixed else explain(candidate) if pool[candidate] else CONSTANT
+            for candidate, is_fixed in enumerate(fixed_candidates(data))
         ]
-        order: Ints = best_first(kept * 1.0, pool * 1.0, seniority, score)
-        return selection(data, score, kept, reasons, order=order).plus(
-            {"path": history.table(data.columns, chosen)},
+        ranks = np.argsort(best_first(kept * 1.0, pool * 1.0, seniority, score))
+        order: Ints = np.argsort(ranks[ids], kind="stable")
+        return selection(data, score[ids], kept[ids], [reasons[number] for number in ids], order=order).plus(
+            {"path": history.table(data.columns, ids, chosen)},
             warnings=[*warnings, *size_warnings(data, self.k, int(kept.sum()))],
         )
+
+    def _crowding(self, data: Dataset, pool: Mask) -> list[RunWarning]:
+        """For a search that starts from all columns."""
+        width = int(data.layout.sizes[pool[data.set_ids]].sum())
+        if not from_statistics(data, self.model) or width < len(data.rows):
+            return []
+        message = (
+            f"least squares fits {counted(len(data.rows), 'row')} exactly with {counted(width, 'encoded column')}, so "
+            "the early rounds can drop good ones. Put a filter first, use `forward`, or choose another model, as with:"
+        )
+        return [RunWarning(code="few_rows", message=message, fix={f"steps.{self.name}.model": "gbdt"})]
+
+
+def fixed_candidates(data: Dataset) -> Mask:
+    """The candidates that `columns.keep` holds in every subset."""
+    return data.column_sets.any(data.must_keep)
 
 
 def to_drop(size: int, floor: int, step: int | None, one_by_one: int = ONE_BY_ONE) -> int:
     """How many of `size` columns leave in the next round."""
     return min(step or max(min(size // 10, size - one_by_one), 1), size - floor)
-
-
-def crowding(data: Dataset, model: ModelName, pool: Mask) -> list[RunWarning]:
-    """For a search that starts from all columns."""
-    width = int(data.layout.sizes[pool].sum())
-    if model != "linear" or width < len(data.rows):
-        return []
-    message = (
-        f"least squares fits {counted(len(data.rows), 'row')} exactly with {counted(width, 'encoded column')}, so "
-        "the early rounds can drop good ones. Put a filter first, or use `forward` or another model."
-    )
-    return [RunWarning(code="few_rows", message=message)]

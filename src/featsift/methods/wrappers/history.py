@@ -7,12 +7,12 @@ import polars as pl
 
 from featsift.methods.wrappers.scorers import flipped
 from featsift.models.curve import Curve
-from featsift.replay.encoding import Floats, Mask
+from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.ties import ROUNDING
 
 
 class SearchHistory:
-    """Round 0 is the starting set. Each later round flips some columns, all in or all out."""
+    """Round 0 is the starting set. Each later round flips some candidates, all in or all out."""
 
     def __init__(self, start: Mask) -> None:
         self.inside = start
@@ -44,15 +44,18 @@ class SearchHistory:
         return rounds, Curve(1 - np.column_stack([self.scores[number] for number in rounds]))
 
     def last_moves(self, until: int) -> dict[int, int]:
-        """For each column that has moved by that round, the last round in which it did."""
-        return {column: number for number, moved in enumerate(self.moved[: until + 1]) for column in moved}
+        """For each candidate that has moved by that round, the last round in which it did."""
+        return {candidate: number for number, moved in enumerate(self.moved[: until + 1]) for candidate in moved}
 
-    def table(self, names: Sequence[str], chosen: int) -> pl.DataFrame:
+    def table(self, names: Sequence[str], set_ids: Ints, chosen: int) -> pl.DataFrame:
         """A row for each column moved. Size and scores are those at the end of its round."""
         rows: list[tuple[object, ...]] = []
+        members: dict[int, list[str]] = {}
+        for name, candidate in zip(names, set_ids.tolist(), strict=True):
+            members.setdefault(candidate, []).append(name)
         for number, (inside, moved, scores) in enumerate(zip(self.sets, self.moved, self.scores, strict=True)):
             summary = (scores.mean(), scores.std(ddof=1) / np.sqrt(len(scores))) if scores.size else (None, None)
-            moves = [("add" if inside[column] else "drop", names[column]) for column in moved]
+            moves = [("add" if inside[one] else "drop", name) for one in moved for name in members[one]]
             outcome = (int(inside.sum()), *summary, number == chosen)
             rows += [(number, *move, *outcome) for move in moves] or [(number, "start", None, *outcome)]
         schema = {

@@ -9,9 +9,9 @@ from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
 from featsift.execution.progress import working
 from featsift.methods.fit import Fit
-from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, crowding, to_drop
+from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, fixed_candidates, to_drop
 from featsift.methods.wrappers.history import SearchHistory
-from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, subset_scorer
+from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, from_statistics, subset_scorer
 from featsift.replay.encoding import Floats, Mask
 from featsift.statistics.ties import best_first
 
@@ -30,7 +30,7 @@ class Round(TypedDict):
 class Rfe(Wrapper):
     """Fits a model, drops the column that it leans on least, and repeats. Far fewer fits than `backward`.
 
-    Goes by standardised coefficients, by the trees' importances, or for `knn` by the loss when a column is shuffled.
+    Goes by standardised coefficients, by the trees' importances, or else by the loss when a column is shuffled.
     Copies of a column share these, so drop them first.
     """
 
@@ -39,7 +39,7 @@ class Rfe(Wrapper):
         None,
         ge=1,
         description="Columns to drop each round. By default one, but a tenth while over 500 are left "
-        "(over 20, for a model other than `linear`).",
+        "(over 20, for a model other than least squares).",
     )
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
@@ -56,23 +56,23 @@ class Rfe(Wrapper):
         seniority = np.array([0.0 if kept[column] else left.get(column, 0) for column in range(len(pool))])
 
         def explain(column: int) -> str:
-            strength = f"{STRENGTHS[self.model]} {score[column]:.4g}"
+            strength = f"{STRENGTHS.get(str(self.model), 'importance')} {score[column]:.4g}"
             if kept[column]:
                 return f"{strength} in the {self.model} model of the last {counted(int(kept.sum()), 'column')}"
             among = counted(int(history.sets[left[column] - 1].sum()), "column")
             least = "the least" if len(history.moved[left[column]]) == 1 else "among the least"
             return f"dropped in round {left[column]}: {strength} was {least} of {among}"
 
-        warnings += crowding(data, self.model, pool)
+        warnings += self._crowding(data, pool)
         return self._report(data, pool, history, chosen, score, seniority, explain, warnings)
 
     def _eliminate(self, data: Dataset, pool: Mask, goal: int | None) -> list[Round]:
         """The last round drops nothing, and only scores what is left."""
-        linear = self.model == "linear"
+        linear, fixed = from_statistics(data, self.model), fixed_candidates(data)
         # With the size given, folds only add scores to the path. That is worth it where they cost next to nothing.
         cheap = linear and data.full_form and len(data.folds.splits) > 1
         splits = [None, *(data.splits if goal is None or cheap else ())]
-        floor = int(data.must_keep.sum()) if goal is None else goal
+        floor = int(fixed.sum()) if goal is None else goal
         rounds = [cast("Round", entry) for entry in data.journal.recall()]
         sets = [
             flipped(pool, [column for found in rounds for column in found["dropped"][side]])
@@ -88,10 +88,10 @@ class Rfe(Wrapper):
                     scorers = [subset_scorer(data, self.model, *side) for side in zip(splits, sets, strict=True)]
                     scored_size = size
                 count = to_drop(size, floor, self.step, ONE_BY_ONE if linear else REFIT_ONE_BY_ONE)
-                scores, strengths = zip(*ask(self.model, _weigh, list(zip(scorers, sets, strict=True))), strict=True)
+                weighed = ask(data, self.model, _weigh, list(zip(scorers, sets, strict=True)))
+                scores, strengths = zip(*weighed, strict=True)
                 dropped = [
-                    _weakest(strength, inside & ~data.must_keep, count)
-                    for strength, inside in zip(strengths, sets, strict=True)
+                    _weakest(strength, inside & ~fixed, count) for strength, inside in zip(strengths, sets, strict=True)
                 ]
                 rounds.append(
                     Round(scores=list(scores[1:]), dropped=dropped, strengths=strengths[0][dropped[0]].tolist())

@@ -1,4 +1,8 @@
-"""A model's scores for sets of columns, for one split. Sets are masks over the dataset's columns."""
+"""A model's scores for subsets of the candidates, for one split.
+
+A candidate is a column, or one of `columns.sets`. Candidates are numbered as `data.set_ids` numbers them, and a subset
+is a mask over them.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,8 +14,9 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split, make_folds
 from featsift.execution.parallel import each
-from featsift.models.estimators import ModelName, importances
-from featsift.models.held_out import RSquared, Trained
+from featsift.models.estimators import Model, importances, shares
+from featsift.models.held_out import Trained, by_target
+from featsift.models.measures import Measure, RSquared, measure_for
 from featsift.models.shuffling import decreases
 from featsift.models.solvers.subsets import SubsetFit
 from featsift.replay.encoding import Floats, Ints, Mask
@@ -20,100 +25,138 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def from_statistics(data: Dataset, model: Model) -> bool:
+    """Whether the model is least squares, which needs no rows and no refits."""
+    return model == "linear" and data.target.fits_least_squares
+
+
 class LinearScorer:
-    """Least squares, from the statistics of the columns in `pool`. No other column may be asked about."""
+    """Least squares, from the statistics of the candidates in `pool`. No other may be asked about."""
 
     def __init__(self, data: Dataset, split: Split | None, pool: Mask) -> None:
         self._pool, self._position = pool.copy(), np.cumsum(pool) - 1
-        # An empty pool has no statistics, so it borrows a column that is never let in.
+        # An empty pool has no statistics, so it borrows a candidate that is never let in.
         self._pool[0] |= not pool.any()
-        narrow = data.at(np.flatnonzero(self._pool))
+        narrow = data.at(np.flatnonzero(self._pool[data.set_ids]))
         train, test = (least_squares(narrow, True),) * 2 if split is None else least_squares_fold(narrow, split, True)
-        self._fit = SubsetFit(train, test, narrow.layout)
-        measure = RSquared(data, _sides(data, split)[1])
+        self._fit = SubsetFit(train, test, narrow.set_ids[narrow.layout.owner])
+        measure = RSquared(data.rows.take(_sides(data, split)[1]), data.rows)
         # Two classes are fitted as one target, whose error is that of both.
         self._ceiling, self._costs = measure.ceiling, measure.costs.reshape(len(train.yy), -1).sum(axis=1)
+        # Each of several targets is measured in its own standard deviations, or that with the largest unit would rule.
+        spreads = np.sqrt(np.diag(train.yy))
+        self._units = np.where((spreads > 0) & (len(data.target.parts) > 1), spreads, 1.0)
 
     def score(self, inside: Mask) -> float:
         return self._ceiling - float(self._fit.errors(inside[self._pool]) @ self._costs)
 
-    def trials(self, inside: Mask, columns: Ints) -> Floats:
-        """The score after each column by itself enters or leaves."""
-        return np.asarray(self._ceiling - self._fit.trials(inside[self._pool], self._position[columns]) @ self._costs)
+    def trials(self, inside: Mask, candidates: Ints) -> Floats:
+        """The score after each candidate by itself enters or leaves."""
+        errors = self._fit.trials(inside[self._pool], self._position[candidates])
+        return np.asarray(self._ceiling - errors @ self._costs)
 
     def weigh(self, inside: Mask) -> tuple[float, Floats]:
-        """The score, and how much the model leans on each column, learnt from the training rows alone."""
+        """The score, and how much the model leans on each candidate, learnt from the training rows alone."""
         strengths = np.zeros(len(inside))
-        strengths[self._pool] = self._fit.strengths(inside[self._pool])
+        strengths[self._pool] = self._fit.strengths(inside[self._pool], self._units)
         return self.score(inside), strengths
 
 
 class RefitScorer:
-    """Any other model, fitted anew to the rows."""
+    """Any other model, fitted anew to the rows. Several targets get a model each, and count equally."""
 
-    def __init__(self, data: Dataset, split: Split | None, model: ModelName) -> None:
+    def __init__(self, data: Dataset, split: Split | None, model: Model) -> None:
         self._data, self._split, self._model = data, split, model
 
-    def _trained(self, inside: Mask, train: Ints, test: Ints) -> Trained:
-        return Trained.of(self._data, self._model, np.flatnonzero(inside), train, test, self._data.seed)
+    def _trained(self, inside: Mask, train: Ints, test: Ints) -> list[Trained]:
+        data = self._data
+        return Trained.of(data, self._model, np.flatnonzero(inside[data.set_ids]), train, test, data.seed)
+
+    def _measures(self, trained: Sequence[Trained]) -> list[tuple[Trained, Measure]]:
+        pairs = zip(trained, by_target(self._data.rows), strict=True)
+        return [(one, measure_for(one.held_out, every)) for one, every in pairs]
+
+    def _mean_score(self, trained: Sequence[Trained]) -> float:
+        return float(np.mean([one.score(measure) for one, measure in self._measures(trained)]))
 
     def score(self, inside: Mask) -> float:
-        train, test = _sides(self._data, self._split)
-        return self._trained(inside, train, test).score(RSquared(self._data, test))
+        return self._mean_score(self._trained(inside, *_sides(self._data, self._split)))
 
-    def trials(self, inside: Mask, columns: Ints) -> Floats:
-        return np.array([self.score(flipped(inside, [column])) for column in columns.tolist()])
+    def trials(self, inside: Mask, candidates: Ints) -> Floats:
+        return np.array([self.score(flipped(inside, [candidate])) for candidate in candidates.tolist()])
 
     def weigh(self, inside: Mask) -> tuple[float, Floats]:
         train, test = _sides(self._data, self._split)
         trained, strengths = self._trained(inside, train, test), np.zeros(len(inside))
         if inside.any():
-            bundle = np.repeat(np.arange(inside.sum()), self._data.layout.sizes[inside])
-            gains = importances(trained.model, len(bundle))
-            strengths[inside] = self._shuffled(inside, bundle, train) if gains is None else np.bincount(bundle, gains)
-        return trained.score(RSquared(self._data, test)), strengths
+            candidate = self._data.set_ids[self._data.layout.owner]
+            owner = (np.cumsum(inside) - 1)[candidate[inside[candidate]]]
+            own = [found for one in trained if (found := _own_strengths(one, owner)) is not None]
+            if len(own) < len(trained):
+                strengths[inside] = self._shuffled(inside, owner, train)
+            else:
+                strengths[inside] = own[0] if len(own) == 1 else np.mean([shares(found) for found in own], axis=0)
+        return self._mean_score(trained), strengths
 
-    def _shuffled(self, inside: Mask, bundle: Ints, train: Ints) -> Floats:
+    def _shuffled(self, inside: Mask, owner: Ints, train: Ints) -> Floats:
         """For a model with no importances of its own: what shuffling costs it, on folds of the training rows."""
         data = self._data
         folds = make_folds(data.rows.take(train), data.folds.count, data.seed)
         sides = [[train[indices] for indices in folds.indices(split)] for split in folds.splits] or [[train, train]]
         random = np.random.default_rng(data.seed)
         falls = [
-            decreases(self._trained(inside, fit, held), RSquared(data, held), bundle, random.permutation(len(held)))
+            decreases(one, measure, owner, random.permutation(len(held)))
             for fit, held in sides
+            for one, measure in self._measures(self._trained(inside, fit, held))
         ]
         return np.asarray(np.mean(falls, axis=0))
+
+
+def _own_strengths(trained: Trained, owner: Ints) -> Floats | None:
+    """For each candidate, its share of the trees' gain, or the standard deviation of its part of a linear predictor."""
+    gains = importances(trained.fitted, len(owner))
+    if gains is not None:
+        return np.asarray(np.bincount(owner, gains), dtype=np.float64)
+    slopes = np.atleast_2d(getattr(trained.fitted, "coef_", []))
+    if slopes.shape[1] != len(owner):
+        return None
+    # The encoded columns are standardised, so a single one's part has the size of its coefficient.
+    variances = np.bincount(owner, (slopes**2).sum(axis=0))
+    for candidate in np.flatnonzero(np.bincount(owner) > 1).tolist():
+        block = owner == candidate
+        part = trained.training_x[:, block] @ slopes[:, block].T
+        variances[candidate] = (trained.training.shares @ part**2).sum()
+    return np.sqrt(variances)
 
 
 SubsetScorer = LinearScorer | RefitScorer
 
 
-def subset_scorer(data: Dataset, model: ModelName, split: Split | None, pool: Mask) -> SubsetScorer:
+def subset_scorer(data: Dataset, model: Model, split: Split | None, pool: Mask) -> SubsetScorer:
     """With no split, the model learns from all rows, and its score means nothing."""
-    return LinearScorer(data, split, pool) if model == "linear" else RefitScorer(data, split, model)
+    return LinearScorer(data, split, pool) if from_statistics(data, model) else RefitScorer(data, split, model)
 
 
-def ask(model: ModelName, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def ask(data: Dataset, model: Model, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Refits are spread over the cores. Linear scorers are quick, and must stay here to keep their last fit."""
-    return list(map(work, items)) if model == "linear" else each(work, items, f"fitting {model} models")
+    return list(map(work, items)) if from_statistics(data, model) else each(work, items, f"fitting {model} models")
 
 
 class FoldScorers:
     """A scorer for every fold. Scores come with the folds on the first axis."""
 
-    def __init__(self, data: Dataset, model: ModelName, pool: Mask) -> None:
-        self._model = model
+    def __init__(self, data: Dataset, model: Model, pool: Mask) -> None:
+        self._data, self._model = data, model
         self._scorers = [subset_scorer(data, model, split, pool) for split in data.splits]
 
     def scores(self, inside: Mask) -> Floats:
-        return np.array(ask(self._model, partial(_score, inside), self._scorers))
+        return np.array(ask(self._data, self._model, partial(_score, inside), self._scorers))
 
-    def trials(self, inside: Mask, columns: Ints) -> Floats:
-        parts = [columns] if self._model == "linear" else list(columns[:, None])
+    def trials(self, inside: Mask, candidates: Ints) -> Floats:
+        parts = [candidates] if from_statistics(self._data, self._model) else list(candidates[:, None])
         jobs = [(one, part) for one in self._scorers for part in parts]
-        found = ask(self._model, partial(_trials, inside), jobs)
-        return np.concatenate([np.empty(0), *found]).reshape(len(self._scorers), len(columns))
+        found = ask(self._data, self._model, partial(_trials, inside), jobs)
+        return np.concatenate([np.empty(0), *found]).reshape(len(self._scorers), len(candidates))
 
 
 def _score(inside: Mask, one: SubsetScorer) -> float:
@@ -128,7 +171,7 @@ def _sides(data: Dataset, split: Split | None) -> tuple[Ints, Ints]:
     return (np.arange(len(data.rows)), np.arange(1)) if split is None else data.folds.indices(split)
 
 
-def flipped(inside: Mask, columns: Sequence[int]) -> Mask:
+def flipped(inside: Mask, candidates: Sequence[int]) -> Mask:
     changed = inside.copy()
-    changed[list(columns)] ^= True
+    changed[list(candidates)] ^= True
     return changed

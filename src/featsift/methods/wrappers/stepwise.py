@@ -10,10 +10,10 @@ from featsift.errors import counted
 from featsift.execution.progress import working
 from featsift.lazy import lazy
 from featsift.methods.fit import Fit
-from featsift.methods.wrappers.base import Wrapper, crowding, to_drop
+from featsift.methods.wrappers.base import Wrapper, fixed_candidates, to_drop
 from featsift.methods.wrappers.history import SearchHistory
-from featsift.methods.wrappers.scorers import FoldScorers, flipped
-from featsift.models.estimators import ModelName
+from featsift.methods.wrappers.scorers import FoldScorers, flipped, from_statistics
+from featsift.models.estimators import Model
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.ties import at_least, best_first
 
@@ -32,7 +32,7 @@ class Round(TypedDict):
 class _Walk:
     """A search under way. All that it knows follows from its rounds, so the journal can restore it."""
 
-    def __init__(self, data: Dataset, model: ModelName, pool: Mask, start: Mask) -> None:
+    def __init__(self, data: Dataset, model: Model, pool: Mask, start: Mask) -> None:
         self.data, self.model, self.pool, self.history = data, model, pool, SearchHistory(start)
         self.worth: list[dict[int, float]] = []
         for entry in data.journal.recall():
@@ -57,11 +57,11 @@ class _Walk:
     def _narrow(self, pool: Mask) -> None:
         """Columns that left in bulk do not float back, so their statistics can go."""
         self.pool = pool
-        self.__dict__.pop("panel", None)
+        self.__dict__.pop("scorers", None)
 
     def candidates(self, adding: bool) -> Ints:
         inside = self.history.inside
-        return np.flatnonzero(self.pool & ~inside if adding else inside & ~self.data.must_keep)
+        return np.flatnonzero(self.pool & ~inside if adding else inside & ~fixed_candidates(self.data))
 
     def best(self, adding: bool, count: int = 1) -> Round:
         inside, columns = self.history.inside, self.candidates(adding)
@@ -100,12 +100,13 @@ class _Stepwise(Wrapper):
 
     floating: bool = Field(False, description="After each round, undo earlier ones while that gives a better set.")
 
-    def _moves(self, history: SearchHistory, end: int, goal: int | None) -> int:
+    def _moves(self, data: Dataset, history: SearchHistory, end: int, goal: int | None) -> int:
         """How many columns the next round moves; 0 to stop."""
         raise NotImplementedError
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
-        start, far = (data.must_keep, pool) if self.adding else (pool, data.must_keep)
+        fixed = fixed_candidates(data)
+        start, far = (fixed, pool) if self.adding else (pool, fixed)
         end = int(far.sum()) if goal is None else goal
         walk = _Walk(data, self.model, pool, start)
         history = walk.history
@@ -113,7 +114,7 @@ class _Stepwise(Wrapper):
             while True:
                 size = history.size
                 if not (self.floating and walk.floats(not self.adding)):
-                    if not (count := self._moves(history, end, goal)):
+                    if not (count := self._moves(data, history, end, goal)):
                         break
                     walk.take(walk.best(self.adding, count))
                 advance(abs(end - size) - abs(end - history.size))
@@ -135,7 +136,7 @@ class _Stepwise(Wrapper):
                 return f"{'added' if self.adding else 'dropped'} in round {rounds[column]}, which changed {change}"
             return f"{final}; {'adding' if self.adding else 'dropping'} this one would change {change}"
 
-        warnings += [] if self.adding else crowding(data, self.model, pool)
+        warnings += [] if self.adding else self._crowding(data, pool)
         return self._report(data, pool, history, chosen, score, seniority, explain, warnings)
 
 
@@ -149,14 +150,14 @@ class Forward(_Stepwise):
 
     method: Literal["forward"] = "forward"
 
-    def _moves(self, history: SearchHistory, end: int, goal: int | None) -> int:
-        return int(history.size < end and (goal is not None or self._promising(history)))
+    def _moves(self, data: Dataset, history: SearchHistory, end: int, goal: int | None) -> int:
+        return int(history.size < end and (goal is not None or self._promising(data, history)))
 
-    def _promising(self, history: SearchHistory) -> bool:
+    def _promising(self, data: Dataset, history: SearchHistory) -> bool:
         curve = history.curve()[1]
         if self.target_score is not None and at_least(1 - curve.mean, self.target_score).any():
             return False
-        patience = LINEAR_PATIENCE if self.model == "linear" else REFIT_PATIENCE
+        patience = LINEAR_PATIENCE if from_statistics(data, self.model) else REFIT_PATIENCE
         if curve.best < len(curve.mean) - patience:
             return False
         if self.target_score is not None or self.rule == "best" or len(curve.mean) <= patience:
@@ -184,5 +185,5 @@ class Backward(_Stepwise):
             raise ValueError("floating takes columns back one at a time, so it needs a step of 1. Leave one out.")
         return self
 
-    def _moves(self, history: SearchHistory, end: int, goal: int | None) -> int:
+    def _moves(self, data: Dataset, history: SearchHistory, end: int, goal: int | None) -> int:
         return to_drop(history.size, end, self.step)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints, Layout, Mask
+from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.linear import Dual, Linear
 
 # Added to the diagonal of standardised columns. It is too small to move a well-posed fit, and gives collinear
@@ -128,35 +128,46 @@ class Kernel:
 
 
 class SubsetFit:
-    """One standardised split, fitted on whole columns. Sets that differ by one number cost a rank-one update."""
+    """One standardised split. A candidate is a block of encoded columns that enters or leaves the fit whole.
 
-    def __init__(self, train: Linear, test: Linear, layout: Layout) -> None:
-        self.train, self.test, self.layout = train, test, layout
+    Subsets that differ by one encoded column cost a rank-one update.
+    """
+
+    def __init__(self, train: Linear, test: Linear, owner: Ints) -> None:
+        """`owner` gives the number of each encoded column's candidate."""
+        self.train, self.test, self._owner, self._sizes = train, test, owner, np.bincount(owner)
+        self._by_owner, self._starts = np.argsort(owner, kind="stable"), np.cumsum(self._sizes) - self._sizes
         self._last: Tableau | Kernel | None = None
+
+    def _block(self, candidate: int) -> Ints:
+        return self._by_owner[self._starts[candidate] :][: self._sizes[candidate]]
 
     def errors(self, inside: Mask) -> Floats:
         """The held-out mean squared error of each target."""
         coefficients = self._solved(inside).coefficients
         return np.diag(self.test.yy) + _dots(coefficients, self.test.times(coefficients) - 2 * self.test.xy)
 
-    def trials(self, inside: Mask, columns: Ints) -> Floats:
-        """Columns x targets: the errors after each column by itself enters or leaves."""
-        single = self.layout.sizes[columns] == 1
-        blocks = [self.layout.encoded_indices([column]) for column in columns[~single]]
-        changes = self._solved(inside).changes(self.layout.starts[columns[single]], blocks)
+    def trials(self, inside: Mask, candidates: Ints) -> Floats:
+        """Candidates x targets: the errors after each candidate by itself enters or leaves."""
+        single = self._sizes[candidates] == 1
+        blocks = [self._block(candidate) for candidate in candidates[~single]]
+        changes = self._solved(inside).changes(self._by_owner[self._starts[candidates[single]]], blocks)
         return np.asarray(self.errors(inside) + changes[np.argsort(np.argsort(~single, kind="stable"))])
 
-    def strengths(self, inside: Mask) -> Floats:
-        """The standard deviation of each column's part of the prediction: for a number, its coefficient's size."""
-        coefficients = self._solved(inside).coefficients
-        variances = self.layout.total((coefficients**2).sum(axis=1))
-        for column in np.flatnonzero(inside & (self.layout.sizes > 1)).tolist():
-            block = self.layout.encoded_indices([column])
-            variances[column] = np.vdot(coefficients[block], self.train.gram(block) @ coefficients[block])
+    def strengths(self, inside: Mask, units: Floats) -> Floats:
+        """The standard deviation of each candidate's part of the prediction: for a number, its coefficient's size.
+
+        Each target's prediction is divided by its entry in `units`.
+        """
+        coefficients = self._solved(inside).coefficients / units
+        variances = np.bincount(self._owner, (coefficients**2).sum(axis=1))
+        for candidate in np.flatnonzero(inside & (self._sizes > 1)).tolist():
+            block = self._block(candidate)
+            variances[candidate] = np.vdot(coefficients[block], self.train.gram(block) @ coefficients[block])
         return np.sqrt(np.maximum(variances, 0.0))
 
-    def _solved(self, columns: Mask) -> Tableau | Kernel:
-        inside, last, train, test = columns[self.layout.owner], self._last, self.train, self.test
+    def _solved(self, candidates: Mask) -> Tableau | Kernel:
+        inside, last, train, test = candidates[self._owner], self._last, self.train, self.test
         if last is not None:
             flipped = np.flatnonzero(inside != last.inside)
             if not flipped.size:

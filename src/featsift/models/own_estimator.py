@@ -1,0 +1,137 @@
+"""A user's own scikit-learn estimator as a spec holds it: named in text, or in Python given as an object."""
+
+import hashlib
+import pickle
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import Annotated, Any
+
+from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
+
+from featsift.deferred import sklearn
+from featsift.errors import InputError, printable, quoted, suggestion
+from featsift.settings import Settings
+
+IMPORT_PATH = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+EXAMPLE = '{estimator: "sklearn.svm:SVR", params: {kernel: linear}}'
+
+
+def is_estimator(given: object) -> bool:
+    """Whether this is an estimator or an estimator's class."""
+    return hasattr(given, "fit") and hasattr(given, "get_params")
+
+
+class EstimatorObject:
+    """An unfitted copy of an estimator, so that later changes to the caller's own do not reach the run."""
+
+    def __init__(self, given: Any) -> None:
+        self.estimator = sklearn.base.clone(given)
+        # scikit-learn shortens long descriptions, so only the digest is sure to tell two estimators apart.
+        self.text = f"{' '.join(repr(given).split())} #{_digest(self.estimator)}"
+
+
+def _digest(estimator: object) -> str:
+    """Random where the estimator's code has no lasting name, so that no step that used it is ever reused."""
+    try:
+        content = pickle.dumps(estimator)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return uuid.uuid4().hex[:16]
+    return uuid.uuid4().hex[:16] if b"__main__" in content else hashlib.sha256(content).hexdigest()[:16]
+
+
+def _checked(given: object) -> str | EstimatorObject:
+    if isinstance(given, str | EstimatorObject):
+        return given
+    if isinstance(given, type) and is_estimator(given):
+        raise ValueError(f"{given.__name__} is a class. Give an estimator, as in {given.__name__}().")
+    if not is_estimator(given):
+        raise ValueError(f"an estimator is named by its module and class, as in {EXAMPLE}.")
+    return EstimatorObject(given)
+
+
+def _as_text(source: str | EstimatorObject) -> str:
+    return source if isinstance(source, str) else source.text
+
+
+def _as_plain_data(value: Any) -> Any:
+    """Parameters given in Python can be any objects, and a manifest holds only text and numbers."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_plain_data(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_plain_data(one) for one in value]
+    return value if isinstance(value, str | int | float | None) else f"{value!r} #{_digest(value)}"
+
+
+class OwnEstimator(Settings):
+    """Checking a spec imports nothing. The code is imported when a run needs the estimator."""
+
+    estimator: Annotated[
+        Any, PlainValidator(_checked), PlainSerializer(_as_text, when_used="json"), WithJsonSchema({"type": "string"})
+    ] = Field(description='A scikit-learn estimator, as `"module:Class"`. A run imports and runs that code.')
+    params: Annotated[dict[str, Any], PlainSerializer(_as_plain_data, when_used="json")] = Field(
+        {}, description="Its parameters. One that is an estimator is itself written as `{estimator, params}`."
+    )
+
+    def __str__(self) -> str:
+        return printable(_as_text(self.estimator))
+
+    def build(self, seed: int) -> Any:
+        """An unfitted estimator, in which every `random_state` that was left unset is the seed."""
+        estimator = self._unseeded()
+        with self.reporting("cannot be copied"):
+            estimator = sklearn.base.clone(estimator)
+            unset = [name for name, value in estimator.get_params().items() if value is None]
+            estimator.set_params(**{name: seed for name in unset if name.split("__")[-1] == "random_state"})
+        return estimator
+
+    def _unseeded(self) -> Any:
+        source = self._imported() if isinstance(self.estimator, str) else self.estimator.estimator
+        params = {name: _built(value) for name, value in self.params.items()}
+        with self.reporting("does not take these params"):
+            return source(**params) if isinstance(source, type) else sklearn.base.clone(source).set_params(**params)
+
+    def _imported(self) -> Any:
+        if not IMPORT_PATH.fullmatch(self.estimator):
+            raise InputError(
+                f"model {quoted(self.estimator)} cannot be imported. Name a module and a class with a colon between "
+                f"them, as in {EXAMPLE}."
+            )
+        module_name, name = self.estimator.split(":")
+        with self.reporting("cannot be imported", " The module must be installed, or in a folder on PYTHONPATH."):
+            module = resolve_name(f"{module_name}:")
+        try:
+            source = resolve_name(self.estimator)
+        except (AttributeError, ImportError) as error:
+            offered = [one for one, value in vars(module).items() if is_estimator(value)]
+            raise InputError(f"model {self} cannot be imported: {error}. {suggestion(name, offered)}") from None
+        if not is_estimator(source):
+            raise InputError(f"model {self} is not a scikit-learn estimator: it needs `fit` and `get_params`.")
+        return source
+
+    @contextmanager
+    def reporting(self, problem: str, advice: str = "") -> Iterator[None]:
+        """The user's code can raise anything. That is a fault in the input, so it is reported as one."""
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            cause = printable(" ".join(str(error).split())).rstrip(".")
+            raise InputError(f"model {self} {problem}: {type(error).__name__}: {cause}.{advice}") from error
+
+
+def _built(value: Any) -> Any:
+    """A parameter, with any estimators within it built, such as a pipeline's steps."""
+    if isinstance(value, Mapping) and "estimator" in value and set(value) <= {"estimator", "params"}:
+        if not isinstance(value["estimator"], str) or not isinstance(value.get("params", {}), Mapping):
+            raise InputError(f"model: an estimator within `params` is written as in {EXAMPLE}.")
+        return OwnEstimator(**value)._unseeded()
+    if isinstance(value, list | tuple):
+        items = [_built(one) for one in value]
+        # YAML has no tuples, and scikit-learn wants each named step as one.
+        is_named_step = len(items) > 1 and isinstance(items[0], str) and is_estimator(items[1])
+        return tuple(items) if is_named_step or isinstance(value, tuple) else items
+    return value
