@@ -20,7 +20,7 @@ from featsift.schemas.manifest import TargetRecord
 ModelName = Literal["linear", "forest", "gbdt", "knn"]
 
 
-def _as_model(given: object) -> object:
+def as_model(given: object) -> object:
     """Settles which of the two forms was meant, so that a mistake gets one message and not one for each form."""
     if isinstance(given, Mapping):
         return OwnEstimator.model_validate(given)
@@ -34,7 +34,7 @@ def _as_model(given: object) -> object:
     )
 
 
-Model = Annotated[ModelName | OwnEstimator, BeforeValidator(_as_model)]
+Model = Annotated[ModelName | OwnEstimator, BeforeValidator(as_model)]
 
 NEIGHBOURS = 5
 
