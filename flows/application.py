@@ -4,17 +4,23 @@ from pathlib import Path
 
 from featsift.flows.connection import connected_flow
 from featsift.flows.deployed import scheduled_date
+from featsift.spec.dates import dated
 from featsift.tasks.replay import replay
 
 
 @connected_flow("featsift-apply")
-def apply(manifest: str | Path, data: str | Path, output: str | Path) -> str:
+def apply(
+    manifest: str | Path, data: str | Path, output: str | Path, checks: str | Path | None = None, strict: bool = False
+) -> str:
     """Replay a manifest on new data. Returns the path of the file written.
 
     Args:
         manifest: A manifest file. OUTPUT/manifest.json is always the newest published one.
         data: The table. {date} is the run's scheduled date.
         output: The Parquet file to write. {date} is the run's scheduled date.
+        checks: A JSON file to write the warnings about the new data to. {date} is the run's scheduled date.
+        strict: On any warning, write no features and end as held.
     """
     day = scheduled_date().isoformat()
-    return replay(str(manifest), str(data).replace("{date}", day), str(output).replace("{date}", day))
+    report = None if checks is None else dated(str(checks), day)
+    return replay(str(manifest), dated(str(data), day), dated(str(output), day), report, strict)

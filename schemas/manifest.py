@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -12,17 +12,20 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, Valid
 from featsift.errors import InputError, listed, printable, quoted
 from featsift.remote import is_remote, joined, read_bytes
 from featsift.replay.chain import Replay, check_columns
+from featsift.replay.checks import Checker, Expectations
+from featsift.replay.conversions import conversions, converted
+from featsift.replay.drift import Finding
 from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Op
+from featsift.replay.recovered import read_profile, recover_reference
+from featsift.replay.reference import Reference, Sample, is_none, make_reference
+from featsift.replay.tables import as_polars, column_names, like
 
 FORMAT_VERSION = 1
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+Table = TypeVar("Table")
 Task = Literal["classification", "regression", "count", "survival"]
 Kind = Task | Literal["several"]
-
-
-def _is_none(value: object) -> bool:
-    return value is None
+_ROWS_LEFT_OUT = ("quarantined", "missing_target")
 
 
 class _Record(BaseModel):
@@ -58,8 +61,8 @@ class TargetRecord(_Record):
     task: Task
     classes: list[str | int | float | bool] | None = None
     guessed: bool = Field(False, description="Whether the task was guessed from the values.")
-    exposure: str | None = Field(None, exclude_if=_is_none, description="For counts, the column of exposures.")
-    parts: list["TargetRecord"] | None = Field(None, exclude_if=_is_none, description="Each of several targets.")
+    exposure: str | None = Field(None, exclude_if=is_none, description="For counts, the column of exposures.")
+    parts: list["TargetRecord"] | None = Field(None, exclude_if=is_none, description="Each of several targets.")
 
     @property
     def kind(self) -> Kind:
@@ -78,7 +81,7 @@ class RunWarning(_Record):
     column: str | None = None
     message: str
     fix: dict[str, JsonValue] | None = Field(
-        None, exclude_if=_is_none, description="Dotted spec keys with the values that the message suggests."
+        None, exclude_if=is_none, description="Dotted spec keys with the values that the message suggests."
     )
 
 
@@ -98,7 +101,7 @@ class FoldScore(_Record):
     columns: int
     score: float | None
     baseline_score: float | None
-    model: str | None = Field(None, exclude_if=_is_none, description="The judge, which `model: auto` picks by fold.")
+    model: str | None = Field(None, exclude_if=is_none, description="The judge, which `model: auto` picks by fold.")
 
 
 class Comparison(_Record):
@@ -115,10 +118,10 @@ class Evaluation(_Record):
     spread: float | None = Field(description="The standard deviation of the score over the folds.")
     baseline_score: float | None = Field(description="The same model on all columns.")
     baseline_spread: float | None
-    noise: float | None = Field(None, exclude_if=_is_none, description="How far those scores could differ by chance.")
-    constant_score: float | None = Field(None, exclude_if=_is_none, description="The score of using no column.")
-    constant_noise: float | None = Field(None, exclude_if=_is_none, description="`noise`, against that score.")
-    boosted: Comparison | None = Field(None, exclude_if=_is_none, description="A second check, by boosted trees.")
+    noise: float | None = Field(None, exclude_if=is_none, description="How far those scores could differ by chance.")
+    constant_score: float | None = Field(None, exclude_if=is_none, description="The score of using no column.")
+    constant_noise: float | None = Field(None, exclude_if=is_none, description="`noise`, against that score.")
+    boosted: Comparison | None = Field(None, exclude_if=is_none, description="A second check, by boosted trees.")
     stability: float | None = Field(description="1 where every fold chose the same columns, near 0 for chance.")
     frequency: dict[str, float] = Field(description="The share of folds that chose each column ever chosen.")
     folds: list[FoldScore]
@@ -147,9 +150,12 @@ class Manifest(_Record):
     warnings: list[RunWarning]
     evaluation: Evaluation | None = None
     provenance: Provenance
+    reference: Reference | None = Field(
+        None, exclude_if=is_none, description="A summary of each selected column, with which new data is compared."
+    )
     rolled_back: str | None = Field(
         None,
-        exclude_if=_is_none,
+        exclude_if=is_none,
         description="Only in a published manifest, after a roll-back: when that was. UTC, in ISO 8601.",
     )
 
@@ -170,22 +176,97 @@ class Manifest(_Record):
     def _replay(self) -> Replay:
         return Replay([step.op for step in self.steps], self.outputs)
 
-    def apply(self, frame: Frame) -> Frame:
-        """The carried columns that `frame` has, then the outputs. A LazyFrame stays lazy."""
-        if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-            raise InputError(
-                f"apply takes a Polars DataFrame or LazyFrame, not {type(frame).__name__}. "
-                "Convert it with polars.DataFrame(table)."
-            )
-        replay, carried = binding(self, frame.collect_schema())
-        return replay.bind(frame, carried) if isinstance(frame, pl.DataFrame) else replay.lazy(frame, carried)
+    def apply(self, frame: Table) -> Table:
+        """The carried columns that `frame` has, then the outputs.
+
+        It takes a Polars, pandas or Arrow table, and gives the same kind back. A LazyFrame stays lazy.
+        """
+        is_polars = isinstance(frame, pl.DataFrame | pl.LazyFrame)
+        given: Any = frame if is_polars else as_polars(frame, {*self.selected, *self.carried})
+        ready, schema, changed = self._as_recorded(given, column_names(frame))
+        replay, carried = binding(self, schema)
+        made: Any = replay.lazy(ready, carried) if isinstance(ready, pl.LazyFrame) else replay.bind(ready, carried)
+        result: Table = made if is_polars else like(frame, made, {*replay.computed, *changed})
+        return result
+
+    def check(self, frame: Any) -> list[RunWarning]:
+        """How a table differs from the training data, and which of the spec's rules it breaks."""
+        ready, schema, _ = self._as_recorded(as_polars(frame, {*self.selected, *self.carried}), column_names(frame))
+        binding(self, schema)
+        checker = Checker(expectations(self), schema, ready.height)
+        checker.add(ready)
+        return as_warnings(checker.findings())
+
+    def _as_recorded(self, frame: Any, names: Iterable[str]) -> tuple[Any, dict[str, pl.DataType], list[str]]:
+        """The frame with the types that the run would have given it, its schema, and the columns that this changed.
+
+        The schema has all the `names`, so that a missing column can be matched with a misspelt one.
+        """
+        schema = frame.collect_schema()
+        changes = conversions(schema, _selected_types(self), self.input.reading)
+        types = {**dict.fromkeys(names, pl.Null()), **schema, **{name: one.dtype for name, one in changes.items()}}
+        return converted(frame, changes), types, list(changes)
+
+
+def _selected_types(manifest: Manifest) -> dict[str, ColumnType]:
+    selected = set(manifest.selected)
+    return {column.name: column.type for column in manifest.input.columns if column.name in selected}
 
 
 def binding(manifest: Manifest, schema: Mapping[str, pl.DataType]) -> tuple[Replay, list[str]]:
     """Check that a table with this schema can be replayed. Gives the replay, and the carried columns it has."""
-    selected = set(manifest.selected)
-    check_columns(schema, {column.name: column.type for column in manifest.input.columns if column.name in selected})
+    others = {*manifest.dropped, *manifest.carried, *(manifest.target.columns if manifest.target else ())}
+    check_columns(schema, _selected_types(manifest), others)
     return manifest._replay(), [name for name in manifest.carried if name in schema]
+
+
+def recorded(manifest: Manifest, section: str, key: str) -> Any:
+    """A setting of the spec that made the manifest, or None if it has no such setting."""
+    settings = manifest.provenance.spec.get(section)
+    return settings.get(key) if isinstance(settings, dict) else None
+
+
+def as_warnings(findings: Iterable[Finding]) -> list[RunWarning]:
+    return [RunWarning(**finding._asdict()) for finding in findings]
+
+
+def sampled_columns(manifest: Manifest) -> list[str]:
+    """Those that its reference is made from."""
+    group = recorded(manifest, "columns", "group")
+    return [*manifest.selected, *([group] if group in manifest.carried else [])]
+
+
+def with_reference(manifest: Manifest, rows: pl.DataFrame) -> Manifest:
+    """The manifest with a summary of its selected columns. `rows` are the training rows, or a `Sample` of them."""
+    if not manifest.selected:
+        return manifest
+    sample = Sample(sampled_columns(manifest), rows.height)
+    sample.add(rows)
+    categorical, group = recorded(manifest, "columns", "categorical"), recorded(manifest, "columns", "group")
+    reference = make_reference(sample.frame(), manifest.selected, set(categorical or ()), group)
+    return manifest.model_copy(update={"reference": reference})
+
+
+def reference_of(manifest: Manifest) -> Reference:
+    """Its own, or else as much of one as can be recovered."""
+    if manifest.reference is not None:
+        return manifest.reference
+    profile, artifact = None, manifest.artifacts.get("profile")
+    # The profile counts only the rows that were fitted on, and their number is known only if none was left out.
+    if artifact and manifest._location and all(one.code not in _ROWS_LEFT_OUT for one in manifest.warnings):
+        profile = read_profile(manifest._location, artifact.path)
+    return recover_reference(max(manifest.input.rows, 1), manifest.selected, manifest._replay().projections, profile)
+
+
+def expectations(manifest: Manifest) -> Expectations:
+    """`validation.schema` is left out on purpose: it names code, and a manifest never runs any."""
+    return Expectations(
+        types={column.name: column.type for column in manifest.input.columns},
+        selected=manifest.selected,
+        ids=[name for name in recorded(manifest, "columns", "ids") or () if name in manifest.carried],
+        rules=recorded(manifest, "validation", "columns") or {},
+        reference=reference_of(manifest),
+    )
 
 
 def located(manifest: Manifest, location: str | os.PathLike[str]) -> Manifest:

@@ -1,85 +1,154 @@
-"""Replay a manifest on a file."""
+"""Replay a manifest on a file, and check the new data in the same pass."""
 
+import json
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from featsift.dataset.gather import batch_rows
-from featsift.errors import InputError, quoted
+from featsift.errors import GateError, InputError, counted, quoted
 from featsift.execution.progress import working
 from featsift.pipeline.opening import DOWNLOADS, open_watched
 from featsift.reading.load import Loaded, load_like
 from featsift.reading.table import Table
 from featsift.remote import SCHEME, is_remote, s3
-from featsift.schemas.manifest import Manifest, binding
+from featsift.replay.chain import Replay
+from featsift.replay.checks import Checker
+from featsift.schemas.manifest import Manifest, RunWarning, as_warnings, binding, expectations, read_manifest, recorded
 from featsift.spec.read import absolute
 from featsift.store.files import replacing_durably, write_batches
 from featsift.store.output import RUNS
 from featsift.store.run_folder import RUN_ID
 from featsift.store.untouchable import in_run_folder
 
+MOST_SHOWN = 20
 
-def apply_to_file(manifest: Manifest, data: str, output: str, options: dict[str, object] | None = None) -> int:
-    """Write the carried columns and outputs of `data` to the Parquet file `output`. Returns the row count.
 
-    `options` are reading options that override the guesses.
+@dataclass(frozen=True)
+class Applied:
+    rows: int
+    warnings: list[RunWarning]
+
+    def shown(self) -> list[str]:
+        """The warnings as lines for a terminal or a log."""
+        lines = [f"{warning.code}: {warning.message}" for warning in self.warnings[:MOST_SHOWN]]
+        if (more := len(self.warnings) - MOST_SHOWN) > 0:
+            lines.append(f"and {more:,} more. `--checks FILE.json` lists them all.")
+        return lines
+
+
+def apply_to_file(
+    manifest: Manifest,
+    data: str,
+    output: str,
+    options: dict[str, object] | None = None,
+    *,
+    checks: str | None = None,
+    strict: bool = False,
+) -> Applied:
+    """Write the carried columns and outputs of `data` to the Parquet file `output`, and its warnings to `checks`.
+
+    `options` are reading options that override the guesses. With `strict`, a warning raises `GateError`, and `output`
+    is left as it was.
     """
-    recorded = {column.name: column.type for column in manifest.input.columns}
-    source, target = absolute(data), absolute(output)
-    remote = is_remote(target)
-    is_folder = target.endswith("/") if remote else Path(target).is_dir()
-    if is_folder or Path(target).suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
+    types = {column.name: column.type for column in manifest.input.columns}
+    if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx", ".json") or _is_folder(output):
         raise InputError(f"output {quoted(output)} should be the name of a Parquet file, such as features.parquet.")
-    if re.search(f"/{RUNS}/{RUN_ID}/", target) if remote else in_run_folder(Path(target)):
-        raise InputError(f"output {quoted(output)} is inside a run's folder, which never changes. Name another.")
+    targets = {"output": output}
+    if checks is not None:
+        _check_name_of_checks(checks)
+        targets["checks"] = checks
+    for role, name in targets.items():
+        target = absolute(name)
+        if re.search(f"/{RUNS}/{RUN_ID}/", target) if is_remote(target) else in_run_folder(Path(target)):
+            raise InputError(f"{role} {quoted(name)} is inside a run's folder, which never changes. Name another.")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
 
         def read(path: str) -> Loaded:
-            return load_like(path, scratch, manifest.input.reading, recorded, options, verbatim=_labels(manifest))
+            return load_like(path, scratch, manifest.input.reading, types, options, verbatim=_labels(manifest))
 
-        opened = open_watched(source, scratch, read)
-        # Where the output would be, had it been among the objects that were downloaded.
-        local = scratch / DOWNLOADS / target.removeprefix(SCHEME) if remote else Path(target)
-        if local.exists() and any(local.samefile(file) for file in opened.loaded.files):
-            raise InputError(f"output {quoted(output)} is the input, whose other columns would be lost. Name another.")
-        written = scratch / "output.parquet" if remote else local
-        try:
-            with replacing_durably(written) as file:
-                file.touch()  # Polars would report a refusal in a type of its own.
-                write_batches(file, _replayed(manifest, opened.loaded.table))
-                opened.watch.check()
-        except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-            raise InputError(f"output {quoted(output)} cannot be written: {error.strerror}. Name another.") from None
-        if remote:
-            _upload(written, target)
-    return opened.loaded.table.rows
+        opened = open_watched(absolute(data), scratch, read)
+        table = opened.loaded.table
+        for role, name in targets.items():
+            target = absolute(name)
+            # Where the file would be, had it been among the objects that were downloaded.
+            local = scratch / DOWNLOADS / target.removeprefix(SCHEME) if is_remote(target) else Path(target)
+            if local.exists() and any(local.samefile(file) for file in opened.loaded.files):
+                raise InputError(
+                    f"{role} {quoted(name)} is the input, whose other columns would be lost. Name another."
+                )
+        replay, carried = binding(manifest, table.schema)
+        checker = Checker(expectations(manifest), table.schema, table.rows)
+        with _writing("output", output, scratch) as file:
+            write_batches(file, _replayed(table, replay, carried, checker))
+            opened.watch.check()
+            applied = Applied(table.rows, as_warnings(checker.findings()))
+            if checks is not None:
+                with _writing("checks", checks, scratch) as report:
+                    report.write_text(_as_json(applied), encoding="utf-8")
+            if strict and applied.warnings:
+                count = counted(len(applied.warnings), "warning")
+                summary = f"the new data raised {count}, so nothing was written to {quoted(output)}."
+                raise GateError("\n  ".join([summary, *applied.shown()]), reasons=applied.shown())
+    return applied
+
+
+def _is_folder(name: str) -> bool:
+    return name.endswith("/") if is_remote(name) else Path(absolute(name)).is_dir()
+
+
+def _check_name_of_checks(checks: str) -> None:
+    if _is_folder(checks) or Path(checks).suffix.lower() != ".json":
+        raise InputError(f"checks {quoted(checks)} should be the name of a JSON file, such as checks.json.")
+    try:
+        read_manifest(absolute(checks))
+    except InputError:
+        return
+    raise InputError(f"checks {quoted(checks)} is a manifest, which would be lost. Name another.")
+
+
+def _as_json(applied: Applied) -> str:
+    warnings = [warning.model_dump(include={"code", "column", "message"}) for warning in applied.warnings]
+    return json.dumps({"rows": applied.rows, "warnings": warnings}, indent=1, ensure_ascii=False) + "\n"
 
 
 def _labels(manifest: Manifest) -> list[str]:
     """The carried columns that are names, not amounts: an id that was 7 in training may be 007 or A7 now."""
-    roles = manifest.provenance.spec.get("columns")
-    amounts = [roles.get("weight"), roles.get("time")] if isinstance(roles, dict) else []
+    amounts = [recorded(manifest, "columns", role) for role in ("weight", "time", "exposure")]
     return [name for name in manifest.carried if name not in amounts]
 
 
-def _upload(file: Path, url: str) -> None:
+@contextmanager
+def _writing(role: str, name: str, scratch: Path) -> Iterator[Path]:
+    """Yield a file to write. It takes the place of the file or object `name` if the block ends without an error."""
+    target = absolute(name)
+    written = scratch / f"{role}.upload" if is_remote(target) else Path(target)
     try:
-        with s3(url) as files:
-            files.put_file(str(file), url)
-    except FileNotFoundError:
-        raise InputError(f"output {quoted(url)}: there is no such bucket. Create it first.") from None
+        with replacing_durably(written) as file:
+            file.touch()  # Polars would report a refusal in a type of its own.
+            yield file
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise InputError(f"{role} {quoted(name)} cannot be written: {error.strerror}. Name another.") from None
+    if is_remote(target):
+        try:
+            with s3(target) as files:
+                files.put_file(str(written), target)
+        except FileNotFoundError:
+            raise InputError(f"{role} {quoted(name)}: there is no such bucket. Create it first.") from None
 
 
-def _replayed(manifest: Manifest, table: Table) -> Iterator[pl.DataFrame]:
-    replay, carried = binding(manifest, table.schema)
+def _replayed(table: Table, replay: Replay, carried: list[str], checker: Checker) -> Iterator[pl.DataFrame]:
     columns = [*carried, *replay.inputs]
     if not table.rows:
         yield replay.eager(table.read(columns), carried)
     with working("replaying", table.rows) as advance:
         for batch in table.batches(columns, batch_rows(len(columns))):
+            checker.add(batch)
             yield replay.eager(batch, carried)
             advance(batch.height)

@@ -94,7 +94,8 @@ class Projector:
     def __call__(self, frame: pl.DataFrame) -> list[pl.Series]:
         op = self._op
         values = self._layout.encode(frame)
-        np.copyto(values, np.array(op.fills), where=np.isnan(values))
+        # An infinity is filled too, since it would make every component of its row infinite or NaN.
+        np.copyto(values, np.array(op.fills), where=~np.isfinite(values))
         values -= np.array(op.centre)
         values = _ordered_product(values, self._matrices[0], op.bias)
         for layer, weights in zip(op.layers, self._matrices[1:], strict=True):

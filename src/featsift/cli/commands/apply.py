@@ -1,8 +1,8 @@
-"""`apply`: replay a manifest on new data."""
+"""`apply`: replay a manifest on new data, and check that data."""
 
 from argparse import Namespace
 
-from featsift.cli.terminal import say, showing_progress
+from featsift.cli.terminal import note, say, showing_progress
 from featsift.errors import counted
 from featsift.pipeline.apply import apply_to_file
 from featsift.schemas.manifest import read_manifest
@@ -13,5 +13,11 @@ def handle(options: Namespace) -> None:
     manifest = read_manifest(options.manifest)
     reading = {key.removeprefix("input."): value for key, value in as_mapping(options.set).items()}
     with showing_progress():
-        rows = apply_to_file(manifest, options.data, options.output, reading)
-    say(f"{counted(rows, 'row')} of {counted(len(manifest.outputs), 'feature')} written to {options.output}")
+        applied = apply_to_file(
+            manifest, options.data, options.output, reading, checks=options.checks, strict=options.strict
+        )
+    if manifest.reference is None and manifest.selected and (options.checks or options.strict):
+        note("note: this manifest has no reference, so only some checks were made. A new run records one.")
+    for line in applied.shown():
+        note(f"warning: {line}")
+    say(f"{counted(applied.rows, 'row')} of {counted(len(manifest.outputs), 'feature')} written to {options.output}")

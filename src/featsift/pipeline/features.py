@@ -1,0 +1,51 @@
+"""Write a run's features, and summarise the selected columns in the same pass."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from featsift.dataset.gather import batch_rows, batches
+from featsift.dataset.rows import Rows
+from featsift.errors import quoted
+from featsift.pipeline.run import Run
+from featsift.pipeline.validate import Validated
+from featsift.replay.drift import compare
+from featsift.replay.encoding import pick
+from featsift.replay.reference import Sample
+from featsift.schemas.manifest import Manifest, as_warnings, binding, reference_of, sampled_columns, with_reference
+
+
+def write_features(run: Run, validated: Validated, manifest: Manifest, published: Manifest | None) -> Manifest:
+    """The manifest with its features, its reference, and a warning for each column that changed since `published`."""
+    earlier = None if published is None else reference_of(published)
+    own = Sample(sampled_columns(manifest), len(validated.accepted))
+    # A column that was ruined is unlikely to be selected again, so these are read whether they were or not.
+    watched = [name for name in (earlier.columns if earlier else ()) if name in validated.table.schema]
+    again = Sample(watched, len(validated.accepted))
+    artifact = run.folder.write_table("features.parquet", features(validated, manifest, [own, again]))
+    warnings = list(manifest.warnings)
+    if published is not None and earlier is not None:
+        warnings += as_warnings(
+            compare(earlier, again.frame(), f"the data of published run {quoted(published.run_id)}")
+        )
+    update = {"artifacts": {**manifest.artifacts, "features": artifact}, "warnings": warnings}
+    return with_reference(manifest.model_copy(update=update), own.frame())
+
+
+def features(validated: Validated, manifest: Manifest, samples: Sequence[Sample] = ()) -> Iterator[pl.DataFrame]:
+    """The carried columns, the manifest's outputs and the target, in the input's row order.
+
+    Each of the samples is filled on the way.
+    """
+    replay, carried = binding(manifest, validated.table.schema)
+    target = [] if manifest.target is None else manifest.target.columns
+    needed = [*carried, *replay.inputs, *target]
+    columns = list(dict.fromkeys([*needed, *(name for sample in samples for name in sample.columns)]))
+    if not columns:
+        yield pl.DataFrame()
+        return
+    for batch in batches(validated.table, columns, Rows(validated.accepted), batch_rows(len(columns))):
+        for sample in samples:
+            sample.add(batch.frame)
+        made = replay.bind(batch.frame, [*carried, *target])
+        yield pick(made, [*carried, *manifest.outputs, *target])

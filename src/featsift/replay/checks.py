@@ -1,0 +1,120 @@
+"""Check new data batch by batch, in the pass that makes its features."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from featsift.deferred import deferred
+from featsift.errors import InputError, counted, quoted
+from featsift.replay.drift import Finding, compare
+from featsift.replay.encoding import ColumnType, pick, unnamed
+from featsift.replay.reference import Reference, Sample
+
+# These import Pandera, which only a manifest with rules needs.
+contracts, schemas = deferred("featsift.validation.contracts"), deferred("featsift.schemas.rules")
+
+_FINITE = "finite"
+_DTYPES: dict[ColumnType, pl.DataType] = {
+    "integer": pl.Int64(),
+    "boolean": pl.Boolean(),
+    "text": pl.String(),
+    "temporal": pl.Datetime(),
+}
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """What a manifest asks of new data."""
+
+    types: Mapping[str, ColumnType]  # of the selected and the carried columns
+    selected: Sequence[str]
+    ids: Sequence[str]
+    rules: Mapping[str, Any]  # the spec's `validation.columns`, as JSON
+    reference: Reference
+
+
+@dataclass
+class _Failure:
+    rows: int
+    first_row: int | None  # None where the whole column fails
+    first_value: str | None
+
+
+class Checker:
+    """Give it each batch of a table of `rows` rows, in order, and then ask for its findings."""
+
+    def __init__(self, expected: Expectations, schema: Mapping[str, pl.DataType], rows: int) -> None:
+        self._expected = expected
+        self._absent_ids = [name for name in expected.ids if name not in schema]
+        self._floats = [name for name in expected.selected if schema[name].is_float()]
+        self._sample = Sample(list(expected.reference.columns), rows)
+        checked = {*expected.selected, *expected.ids}.intersection(schema)
+        rules = _parsed({name: given for name, given in expected.rules.items() if name in checked})
+        # A value may repeat one in another batch, so a column that must be unique is kept, and checked at the end.
+        self._whole_rules = {name: own for name, own in rules.items() if own.unique}
+        self._batch_rules = {name: own for name, own in rules.items() if not own.unique}
+        self._kept: list[pl.DataFrame] = []
+        self._failures: dict[tuple[str, str], _Failure] = {}
+        self._next_row = 1
+
+    def add(self, batch: pl.DataFrame) -> None:
+        self._sample.add(batch)
+        for name in self._floats:
+            column = unnamed(batch.get_column(name))
+            if (infinite := column.is_infinite()).any():
+                rows = infinite.arg_true()
+                self._count(name, _FINITE, _Failure(len(rows), self._next_row + rows[0], str(column[rows[0]])))
+        if self._batch_rules:
+            self._run_rules(batch, self._batch_rules, self._next_row)
+        if self._whole_rules:
+            self._kept.append(pick(batch, list(self._whole_rules)))
+        self._next_row += batch.height
+
+    def findings(self) -> list[Finding]:
+        if self._kept:
+            self._run_rules(pl.concat(self._kept), self._whole_rules, 1)
+            self._kept.clear()
+        return [*self._broken_rules(), *compare(self._expected.reference, self._sample.frame(), "the training data")]
+
+    def _run_rules(self, frame: pl.DataFrame, rules: Mapping[str, Any], first_row: int) -> None:
+        columns = [frame.get_column(name) for name in rules]
+        # A column with no values may have no type either, which is no breach of a rule about its type.
+        typed = [
+            one.cast(_DTYPES.get(self._expected.types[one.name], pl.Float64())) if one.dtype == pl.Null else one
+            for one in columns
+        ]
+        failures = contracts.failures_in(pl.DataFrame(typed), rules, first_row)
+        counts = failures.group_by("column", "rule").agg(pl.len(), pl.col("row", "value").first())
+        for name, rule, *found in counts.iter_rows():
+            self._count(name, rule, _Failure(*found))
+
+    def _count(self, name: str, rule: str, failure: _Failure) -> None:
+        if (earlier := self._failures.setdefault((name, rule), failure)) is not failure:
+            earlier.rows += failure.rows
+
+    def _broken_rules(self) -> Iterator[Finding]:
+        for name in self._absent_ids:
+            message = f"the id column {quoted(name)} is missing, so the features cannot be joined to their rows by it."
+            yield Finding("rule_failed", name, message)
+        for (name, rule), failure in sorted(self._failures.items()):
+            value = "missing" if failure.first_value is None else quoted(failure.first_value)
+            where = f"in {counted(failure.rows, 'row')}, first in row {failure.first_row or 0:,}"
+            if failure.first_row is None:
+                message = f"breaks the rule `{rule}`: {failure.first_value}."
+            elif rule == _FINITE:
+                message = f"is infinite {where}. A component treats that as missing; a kept column passes it on."
+            else:
+                message = f"breaks the rule `{rule}` {where}, where it is {value}."
+            yield Finding("rule_failed", name, f"{quoted(name)} {message}")
+
+
+def _parsed(rules: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return {name: schemas.ColumnRules.model_validate(given) for name, given in rules.items()}
+    except ValidationError as error:
+        raise InputError(
+            f"the manifest holds a rule that this featsift cannot read: {error.errors()[0]['msg']} Upgrade featsift."
+        ) from None
