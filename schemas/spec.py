@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,9 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from featsift.deferred import sklearn
 from featsift.errors import quoted, suggestion
 from featsift.methods.registry import METHODS, AnyMethod
+from featsift.models.estimators import MODEL_NAMES, as_model
+from featsift.models.measures import OWN_METRICS
+from featsift.models.own_estimator import OwnEstimator
 from featsift.reading.options import InputOptions
 from featsift.schemas.manifest import Kind, Task
 from featsift.schemas.rules import Validation
@@ -72,20 +76,26 @@ class CrossValidation(Settings):
 
 
 class Evaluate(Settings):
-    metric: str | None = Field(None, description="Any scikit-learn scorer. By default `balanced_accuracy` or `r2`.")
-    model: Literal["linear", "forest", "gbdt", "knn", "auto"] = Field(
+    metric: str | None = Field(
+        None,
+        description="Any scikit-learn scorer. By default `balanced_accuracy`, `r2`, `d2_poisson` for counts or "
+        "`concordance` for survival.",
+    )
+    model: Annotated[
+        Literal["linear", "forest", "gbdt", "knn", "auto"] | OwnEstimator,
+        BeforeValidator(partial(as_model, names=(*MODEL_NAMES, "auto"))),
+    ] = Field(
         "linear", description="The model that is scored. `auto` takes `linear` or `gbdt`, whichever suits the table."
     )
 
     @field_validator("metric")
     @classmethod
     def _is_a_scorer(cls, metric: str | None) -> str | None:
-        if metric is None:
-            return None
-
-        if metric not in sklearn.metrics.get_scorer_names():
+        if metric is None or metric in OWN_METRICS:
+            return metric
+        if metric not in (names := sklearn.metrics.get_scorer_names()):
             raise ValueError(
-                f"scikit-learn has no scorer {quoted(metric)}. {suggestion(metric, sklearn.metrics.get_scorer_names())}"
+                f"scikit-learn has no scorer {quoted(metric)}. {suggestion(metric, [*names, *OWN_METRICS])}"
             )
         return metric
 

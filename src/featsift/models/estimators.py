@@ -14,22 +14,24 @@ from featsift.models.boosting import lightgbm_settings
 from featsift.models.loss_models import TREES, BoostedModel, ConstantModel, LinearModel
 from featsift.models.own_estimator import EXAMPLE, OwnEstimator, is_estimator
 from featsift.models.own_fit import check_kind, fit_own, weight_parameter
+from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import TargetRecord
 
 ModelName = Literal["linear", "forest", "gbdt", "knn"]
+MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
 
 
-def as_model(given: object) -> object:
+def as_model(given: object, *, names: tuple[str, ...] = MODEL_NAMES) -> object:
     """Settles which of the two forms was meant, so that a mistake gets one message and not one for each form."""
     if isinstance(given, Mapping):
         return OwnEstimator.model_validate(given)
     if is_estimator(given):
         return OwnEstimator(estimator=given)
-    if isinstance(given, OwnEstimator) or given in get_args(ModelName):
+    if isinstance(given, OwnEstimator) or given in names:
         return given
     raise ValueError(
-        f"there is no model {quoted(given)}. {suggestion(str(given), get_args(ModelName))} "
+        f"there is no model {quoted(given)}. {suggestion(str(given), names)} "
         f"An estimator of your own is written as in {EXAMPLE}."
     )
 
@@ -44,7 +46,7 @@ def forest_settings(classification: bool, rows: int) -> dict[str, Any]:
     return {"max_features": "sqrt" if classification else 1 / 3, "min_samples_leaf": min(max(rows // 500, 1), 20)}
 
 
-def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> Any:
+def estimator(name: ModelName, classification: bool, seed: int, rows: int, leaf: int | None = None) -> Any:
     """An unfitted scikit-learn estimator for a complete, standardised matrix of `rows` training rows."""
     if name == "linear":
         return (
@@ -59,10 +61,12 @@ def estimator(name: ModelName, classification: bool, seed: int, rows: int) -> An
     if name == "forest":
         # One thread: more would add up the trees' predictions in whatever order they finish.
         forest = sklearn.ensemble.RandomForestClassifier if classification else sklearn.ensemble.RandomForestRegressor
-        trees = forest(TREES, random_state=seed, **forest_settings(classification, rows))
+        trees = forest(TREES, random_state=seed, **with_smaller_leaves(forest_settings(classification, rows), leaf))
     else:
         booster = lightgbm.LGBMClassifier if classification else lightgbm.LGBMRegressor
-        trees = booster(n_estimators=TREES, importance_type="gain", **lightgbm_settings(seed, rows))
+        trees = booster(
+            n_estimators=TREES, importance_type="gain", **with_smaller_leaves(lightgbm_settings(seed, rows), leaf)
+        )
     if classification:
         return trees
 
@@ -108,8 +112,13 @@ def check_probabilities(model: Model, target: TargetRecord | None) -> None:
             )
 
 
-def fit_model(model: Model, x: Floats, target: Target, weights: Floats | None, seed: int) -> Any:
-    """A fitted model of a single target. With no column or a target that never varies, it predicts a constant."""
+def fit_model(
+    model: Model, x: Floats, target: Target, weights: Floats | None, seed: int, fixed_leaves: bool = False
+) -> Any:
+    """A fitted model of a single target. With no column or a target that never varies, it predicts a constant.
+
+    With `fixed_leaves`, the trees for numbers and classes keep their usual leaf size, even where there is a rare flag.
+    """
     check_weights(model, weights)
     classification, y = target.classes > 0, target.values
     has_nothing_to_learn = x.shape[1] == 0 or target.is_constant
@@ -120,7 +129,9 @@ def fit_model(model: Model, x: Floats, target: Target, weights: Floats | None, s
     elif isinstance(model, OwnEstimator):
         return fit_own(model, x, target, weights, seed)
     elif target.fits_least_squares:
-        unfitted = estimator(model, classification, seed, len(x))
+        adapts = model in ("forest", "gbdt") and not fixed_leaves
+        leaf = leaf_for_rare_flags(x, target.standardised().loss(weights)) if adapts else None
+        unfitted = estimator(model, classification, seed, len(x), leaf)
     else:
         check_model(model, target.record)
         loss = target.loss(weights)

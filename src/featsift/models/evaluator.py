@@ -46,13 +46,13 @@ class Evaluator:
                 for rows in by_target(data.rows):
                     if isinstance(model, OwnEstimator):
                         check_parameter_values(model, rows.target)
-                    if evaluator._metric_for(rows.target) != rows.target.default_metric:
+                    if evaluator.metric_for(rows.target) != rows.target.default_metric:
                         _try_metric(evaluator.metric, rows)
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"evaluate cannot score this target by {quoted(evaluator.metric)}: {error}") from None
         return evaluator
 
-    def _metric_for(self, part: Target) -> str:
+    def metric_for(self, part: Target) -> str:
         """The default for a mix of numbers and labels names two metrics, and each target takes its own."""
         return part.default_metric if part.default_metric in self.metric.split(" and ") else self.metric
 
@@ -76,8 +76,9 @@ class Evaluator:
             for rows, matrix in zip(sides, matrices, strict=True):
                 for batch in batches(data.table, replay.inputs, rows, batch_rows(len(replay.inputs))):
                     fitted.layout.encode(replay.bind(batch.frame), out=matrix[batch.indices])
-        trained = Trained.on(self.model, sides, matrices, data.seed)
-        return [_score_if_defined(self._metric_for(one.held_out.target), one) for one in trained]
+        # The judge's settings never change, so that a score can be compared with those of stored runs.
+        trained = Trained.on(self.model, sides, matrices, data.seed, fixed_leaves=True)
+        return [_score_if_defined(self.metric_for(one.held_out.target), one) for one in trained]
 
     def baselines(self, data: Dataset, split: Split, train: Dataset) -> list[float | None]:
         """Each target's score from the same model on all columns. Linear regression needs no rows for that."""

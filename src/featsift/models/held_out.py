@@ -34,11 +34,13 @@ class Trained:
     x: Floats  # the held-out rows, filled and scaled as the training rows were
 
     @staticmethod
-    def on(model: Model, sides: Sequence[Rows], matrices: list[Floats], seed: int) -> list["Trained"]:
+    def on(
+        model: Model, sides: Sequence[Rows], matrices: list[Floats], seed: int, fixed_leaves: bool = False
+    ) -> list["Trained"]:
         """One for each target, from the training and held-out rows and their encoded matrices, which it overwrites."""
         x, held = completed(matrices, sides[0].weights, standardize=True) if matrices[0].size else matrices
         return [
-            Trained(model, fit_model(model, x, train.target, train.weights, seed), train, x, test, held)
+            Trained(model, fit_model(model, x, train.target, train.weights, seed, fixed_leaves), train, x, test, held)
             for train, test in zip(*map(by_target, sides), strict=True)
         ]
 

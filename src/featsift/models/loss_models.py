@@ -8,6 +8,7 @@ import numpy as np
 from featsift.dataset.targets.loss import Loss
 from featsift.deferred import lightgbm
 from featsift.models.boosting import BoostedTrees, lightgbm_settings
+from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.models.solvers.ridge_fit import ridge_fit
 from featsift.replay.encoding import Floats
 
@@ -35,7 +36,7 @@ class LinearModel:
 
 class BoostedModel:
     def __init__(self, x: Floats, loss: Loss, seed: int) -> None:
-        settings = lightgbm_settings(seed, len(x)) | GENTLE_BOOSTING
+        settings = with_smaller_leaves(lightgbm_settings(seed, len(x)) | GENTLE_BOOSTING, leaf_for_rare_flags(x, loss))
         self._trees = BoostedTrees(lightgbm.Dataset(x, params=settings), loss, settings).grow(TREES)
         self.feature_importances_ = self._trees.gains()
 

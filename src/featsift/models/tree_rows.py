@@ -7,6 +7,7 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.targets.base import Target
+from featsift.models.rare_flags import leaf_for_rare_flags
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import LARGEST
 
@@ -20,6 +21,7 @@ class TreeRows:
     columns: Ints  # the index in the dataset of each column of x
     target: Target  # standardised
     weights: Floats | None  # averaging 1
+    rare_flag_leaf: int | None  # for `with_smaller_leaves`
 
 
 def tree_rows(data: Dataset) -> TreeRows:
@@ -40,7 +42,9 @@ def _build(data: Dataset) -> TreeRows:
         if values.any():
             varying.append(column)
     scaled = None if weights is None else weights / weights.mean()
-    return TreeRows(x[:, : len(varying)], np.array(varying, dtype=np.intp), data.target.standardised(), scaled)
+    target = data.target.standardised()
+    leaf = leaf_for_rare_flags(data.matrix, target.loss(scaled))
+    return TreeRows(x[:, : len(varying)], np.array(varying, dtype=np.intp), target, scaled, leaf)
 
 
 def _near_unit(values: Floats) -> Floats:

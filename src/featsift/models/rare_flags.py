@@ -1,0 +1,53 @@
+"""Let trees see a flag that is set on fewer rows than a leaf must usually hold.
+
+Small leaves also fit noise, so they are allowed only where such a flag says something about the target.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from featsift.dataset.targets.loss import Loss
+from featsift.replay.encoding import Floats, Mask
+
+# No tree here wants more than 20 rows in a leaf. Twice that leaves room for trees that see only a sample of the rows.
+RARE = 40
+# How many standard errors the flagged rows' target must lie from that of all rows.
+TELLING = 3.0
+
+
+def leaf_for_rare_flags(x: Floats, loss: Loss) -> int | None:
+    """A leaf size at which trees can split on every telling rare flag, or None where there is no such flag.
+
+    A flag is a column in which few rows differ from all the others, by their value or by lacking one.
+    """
+    # If fewer than half of a column's first rows differ from its usual value, their median is that value.
+    head = x[: 4 * RARE]
+    usual = np.sort(head, axis=0)[len(head) // 2]
+    suspects = np.flatnonzero(_differs(head, usual).sum(axis=0) < min(RARE, len(head) / 2))
+    flagged = (np.flatnonzero(_differs(x[:, column], usual[column])) for column in suspects)
+    flags = [rows for rows in flagged if 2 <= len(rows) < RARE]
+    if not flags:
+        return None
+    gradient = loss.derivatives(loss.constant())[0]
+    pull, spread = gradient * loss.shares, np.sqrt(gradient**2 @ loss.shares)
+    sizes = [
+        len(rows)
+        for rows in flags
+        if (np.abs(pull[:, rows].sum(axis=1)) > TELLING * spread * np.linalg.norm(loss.shares[rows])).any()
+    ]
+    return min(sizes) // 2 if sizes else None
+
+
+def _differs(values: Floats, usual: Floats) -> Mask:
+    return np.asarray((values != usual) & ~(np.isnan(values) & np.isnan(usual)))
+
+
+def with_smaller_leaves(settings: dict[str, Any], leaf: int | None) -> dict[str, Any]:
+    """LightGBM's settings or a scikit-learn forest's, with leaves as small as `leaf_for_rare_flags` asks."""
+    if leaf is None:
+        return settings
+    if "min_samples_leaf" in settings:
+        return settings | {"min_samples_leaf": min(settings["min_samples_leaf"], leaf)}
+    # LightGBM learns its bins from a sample of a long table, and the sample could miss the flag.
+    return settings | {"min_child_samples": min(settings["min_child_samples"], leaf), "subsample_for_bin": 2**31 - 1}
