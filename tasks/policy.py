@@ -1,5 +1,6 @@
-"""What all tasks share: Prefect's cache is off, and only a failure to read or write is retried."""
+"""What all tasks share: Prefect's cache is off, and only a passing failure to read or write is retried."""
 
+import errno
 from collections import deque
 from collections.abc import Callable
 from functools import wraps
@@ -9,11 +10,17 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.runtime import task_run
+from prefect.states import Failed
+
+from featsift.errors import GateError
+from featsift.store.files import error_numbers
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 RETRY_SECONDS = [1.0, 5.0]
+# Faults of a disk or a network file system that may pass, unlike a missing file or a refused permission.
+PASSING = {errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EBUSY, errno.EMFILE, errno.ENFILE}
 
 # The id of the newest task run. A server records task runs in order, so once it has this one it has them all.
 newest: deque[str] = deque(maxlen=1)
@@ -41,4 +48,11 @@ def as_task(name: str, work: Callable[Arguments, Result], *, io: bool = False) -
 
 
 def _failed_on_io(task: object, task_run: object, state: State[Any]) -> bool:
-    return isinstance(state.data, OSError)
+    error: object = state.data
+    # The readers report a file that cannot be read as an InputError, so the cause is looked at too.
+    return isinstance(error, OSError) or (isinstance(error, Exception) and not PASSING.isdisjoint(error_numbers(error)))
+
+
+def held(error: GateError) -> State[Any]:
+    """The state of a task or flow that a gate held back. Its type is FAILED, and asking for its result raises."""
+    return Failed(name="Held", message=str(error), data=error)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from prefect import get_run_logger
+from prefect import State, get_run_logger
 from prefect.utilities.annotations import quote
 
 from featsift.errors import GateError, counted, listed, printable, quoted
+from featsift.inspection.summary import warning_lines
+from featsift.inspection.verdict import verdict
 from featsift.methods.base import Method
 from featsift.pipeline.direct import Stages
 from featsift.pipeline.evaluate import evaluate as evaluate_run
@@ -22,11 +24,9 @@ from featsift.pipeline.validate import Validated
 from featsift.pipeline.validate import validate as validate_run
 from featsift.schemas.manifest import RunWarning, location_of
 from featsift.spec.fixes import with_fix
-from featsift.tasks.event import emit_published
-from featsift.tasks.policy import as_task
-from featsift.tasks.summary import post_summary, score_line
-
-MOST_WARNINGS = 20
+from featsift.tasks.event import emit_held, emit_published
+from featsift.tasks.policy import as_task, held
+from featsift.tasks.summary import post_summary
 
 
 def _load(run: Run) -> Source:
@@ -58,33 +58,35 @@ def _step(run: Run, validated: Validated, so_far: Selection, step: Method) -> Fi
 
 
 def _evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> ManifestBuilder:
-    """Score the whole selection on held-out rows."""
+    """Score the whole selection on held-out rows or, for the default pipeline, check it quickly."""
     evaluated = evaluate_run(run, validated, builder)
-    _log(evaluated.warnings[len(builder.warnings) :], score_line(evaluated.manifest()) or "There is no score.")
+    outcome = verdict(evaluated.evaluation) if evaluated.evaluation else "Made a quick check for lost signal."
+    _log(evaluated.warnings[len(builder.warnings) :], outcome or "There is no score.")
     return evaluated
 
 
-def _publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finished:
+def _publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finished | State[Any]:
     """Write the features, and publish the run if the gates allow."""
     try:
         finished = publish_run(run, validated, builder)
     except GateError as error:
-        post_summary(builder.manifest(), f"Held back: {error}")
-        raise
-    manifest = finished.manifest
-    if finished.is_published:
-        emit_published(manifest)
-        _log((), f"Published {counted(len(manifest.outputs), 'feature')} as run {run.run_id}.")
-    else:
-        _log((), "Not published: a newer run got there first.")
+        emit_held(error.manifest, error.reasons)
+        _log(error.manifest.warnings[len(builder.warnings) :], f"Held back: {error}")
+        post_summary(error.manifest, f"Held back: {' '.join(str(error).splitlines())}")
+        return held(error)
+    manifest, outcome = finished.manifest, "Not published: a newer run got there first."
+    if finished.entry is not None:
+        emit_published(manifest, finished.entry)
+        outcome = f"Published {counted(len(manifest.outputs), 'feature')} as run {run.run_id}."
+    _log(manifest.warnings[len(builder.warnings) :], outcome)
     post_summary(manifest, f"{'Published' if finished.is_published else 'Overtaken'}: {location_of(manifest)}")
     return finished
 
 
 def _log(warnings: Sequence[RunWarning], outcome: str) -> None:
     logger = get_run_logger()
-    for warning in warnings[:MOST_WARNINGS]:
-        logger.warning("%s", printable(warning.message))
+    for message in warning_lines(warnings):
+        logger.warning("%s", printable(message))
     logger.info("%s", outcome)
 
 

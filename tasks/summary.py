@@ -5,10 +5,11 @@ import re
 from prefect.artifacts import create_markdown_artifact
 
 from featsift.errors import counted, listed, printable
-from featsift.inspection.summary import funnel
+from featsift.inspection.summary import funnel, warning_lines
+from featsift.inspection.verdict import verdict
 from featsift.schemas.manifest import Manifest
 
-MOST_COLUMNS, MOST_WARNINGS = 100, 20
+MOST_COLUMNS = 100
 
 
 def post_summary(manifest: Manifest, outcome: str) -> None:
@@ -26,18 +27,11 @@ def summary(manifest: Manifest, outcome: str) -> str:
         f"# {_text(manifest.name)}",
         _text(outcome),
         "\n".join(["| step | in | out | seconds |", "|---|--:|--:|--:|", *rows]),
-        _text(score_line(manifest)),
+        _text(verdict(manifest.evaluation) if manifest.evaluation else ""),
         f"**Selected {counted(len(manifest.selected), 'column')}** {_text(listed(manifest.selected, MOST_COLUMNS))}",
-        "\n".join(f"- **Warning** {_text(warning.message)}" for warning in manifest.warnings[:MOST_WARNINGS]),
+        "\n".join(f"- **Warning** {_text(message)}" for message in warning_lines(manifest.warnings)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def score_line(manifest: Manifest) -> str:
-    found = manifest.evaluation
-    if found is None or found.score is None or found.baseline_score is None:
-        return ""
-    return f"{found.metric} is {found.score:.3f} on held-out rows; with all columns, {found.baseline_score:.3f}."
 
 
 def _text(text: str) -> str:

@@ -53,13 +53,14 @@ def test_four_first_runs_at_once_are_all_recorded(alone):
     assert files[0] == files[1]
 
 
-def test_a_flow_called_from_python_gets_the_same_server_and_uses_dask(alone):
+def test_a_flow_called_from_python_gets_the_same_server_with_its_password_and_uses_dask(alone):
     script = (
         "import pathlib, psutil; from featsift.flows.selection import select\n"
         "print(select(pathlib.Path('tiny.yaml'), ['dask=1']))\n"
         "assert not any('server_process' in ' '.join(child.cmdline()) for child in psutil.Process().children())"
     )
     alone.spec()
+    alone.env["PREFECT_SERVER_API_AUTH_STRING"] = "me:dummy"
     status, out, err = alone.call("python", "-c", script)
     assert status == 0, err
     assert "Connecting to an existing Dask cluster at tcp://127.0.0.1" in err
@@ -82,6 +83,15 @@ def test_a_stopped_run_leaves_no_server(alone, stop):
     assert (status, err.splitlines()[-1], alone.processes()) == (1, "stopped: interrupted", [])
     assert "Traceback" not in err
     assert query(alone, "select state_type from flow_run where parameters like ?", f"%{spec}%") == [("CRASHED",)]
+
+
+def test_a_direct_run_that_is_terminated_says_so(alone):
+    (alone.folder / "contract.py").write_text(STALLING)
+    process = alone.start("featsift", "run", alone.spec(validation={"schema": "contract.py:schema"}), "--direct")
+    alone.until((alone.folder / "stalled").exists)
+    process.terminate()
+    status, _, err = alone.finish(process)
+    assert (status, err.splitlines()[-1]) == (1, "stopped: interrupted")
 
 
 @pytest.mark.parametrize(("chosen", "expected"), [(None, "false"), ("true", "true")])
@@ -123,20 +133,24 @@ def test_an_unreachable_server_is_named(alone):
     assert not (alone.folder / "out").exists()
 
 
-def test_serve_publishes_on_schedule_and_stops_its_server(alone):
+def test_serve_runs_two_specs_on_schedule_and_stops_its_server(alone):
     (alone.folder / "elsewhere").mkdir()
-    arguments = [alone.spec(), "--interval", 5, "--output", "served", "--set", "seed=7"]
+    alone.env["PREFECT_SERVER_API_AUTH_STRING"] = "me:dummy"
+    specs = alone.spec(), alone.spec("strict", output="other", gates={"min_features": 5})
+    arguments = [*specs, "--name", "first", "--name", "second", "--interval", 10, "--set", "seed=7"]
     process = alone.start("featsift", "serve", *arguments, cwd=alone.folder / "elsewhere")
-    manifest = alone.folder / "elsewhere/served/manifest.json"
-    alone.until(lambda: manifest.exists() or process.poll() is not None)
+    manifest = alone.folder / "out/manifest.json"
+    alone.until(lambda: (manifest.exists() and "state Held(" in process.err.read_text()) or process.poll() is not None)
     assert featsift.read_manifest(manifest).provenance.seed == 7
-    told = dict(line.split(maxsplit=1) for line in process.out.read_text().splitlines())
+    lines = [line.split(maxsplit=1) for line in process.out.read_text().splitlines()]
+    assert [name for key, name in lines if key == "deployment"] == ["featsift-select/first", "featsift-select/second"]
+    told = dict(lines)
     assert told["UI"].startswith("http://127.0.0.1:")
     assert "<html" in httpx.get(told["UI"], follow_redirects=True, timeout=60, trust_env=False).text
     process.terminate()
     status, _, err = alone.finish(process)
     assert status == 0, err
-    assert "Traceback" not in err
+    assert "Traceback" not in err and "unexpected exception" not in err
     alone.until(lambda: not alone.processes())
 
 
@@ -144,6 +158,10 @@ def test_serve_publishes_on_schedule_and_stops_its_server(alone):
     ("arguments", "message"),
     [
         (["--cron", "61 * * * *"], "is not a cron expression"),
+        (["--interval", "9", "--name", "a/b"], "should be at most 100 letters"),
+        (["--interval", "9", "--name", "a", "--name", "b"], "2 names for 1 spec"),
+        (["tiny.yaml", "--interval", "9"], "two of the specs have the output"),
+        (["--interval", "9", "--set", f"name={'n' * 600_000}"], "more than Prefect stores"),
         (["--interval", "0"], "--interval should be from 1"),
         (["--interval", "nan"], "--interval should be from 1"),
         (["--cron", "0 2 * * *", "--timezone", "Europe/Pariss"], 'Did you mean "Europe/Paris"'),

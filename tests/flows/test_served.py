@@ -1,9 +1,13 @@
 """On a running server."""
 
 import json
+import re
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
 
@@ -33,7 +37,30 @@ def events(workspace, name):
     return workspace.ask("events/filter", filter=wanted)["events"]
 
 
-def test_a_gated_run_fails_with_its_cause_and_is_announced_once_accepted(served):
+@pytest.fixture
+def alerts(served):
+    """The recipe in the docs, set up to call a webhook on loopback. Gives the requests' bodies as they come."""
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        threading.Thread(target=hook.serve_forever, daemon=True).start()
+        (recipe,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/scheduling.md").read_text(), re.DOTALL)
+        assert "127.0.0.1:9000" in recipe
+        status, _, err = served.call("python", "-c", recipe.replace(":9000", f":{hook.server_port}"))
+        assert status == 0, err
+        yield received
+        for automation in served.ask("automations/filter"):
+            httpx.delete(f"{served.api}/automations/{automation['id']}", trust_env=False)
+        hook.shutdown()
+
+
+def test_a_held_run_has_its_own_state_raises_an_alert_and_is_announced_once_accepted(served, alerts):
     name = "<b>held</b>|*"
     status, _, err = served.call(
         "featsift", "run", served.spec(gates={"min_features": 5}), "--set", f"name={json.dumps(name)}"
@@ -44,11 +71,11 @@ def test_a_gated_run_fails_with_its_cause_and_is_announced_once_accepted(served)
     (path,) = served.folder.glob("out/runs/*/manifest.json")
     flow_run = featsift.read_manifest(path).provenance.flow_run_id
     (found,) = of_run(served, "flow_runs", flow_run)
-    assert found["state"]["type"] == "FAILED"
+    assert (found["state"]["type"], found["state"]["name"]) == ("FAILED", "Held")
     assert "gates.min_features is 5" in found["state"]["message"]
 
     tasks = ended_tasks(served, flow_run, "publish")
-    assert (tasks["publish"]["state_type"], tasks["publish"]["run_count"]) == ("FAILED", 1)
+    assert (tasks["publish"]["state_name"], tasks["publish"]["run_count"]) == ("Held", 1)
     logs = of_run(served, "logs", flow_run)
     assert {task["id"] for task in tasks.values()} <= {log["task_run_id"] for log in logs}
     assert any("columns in" in log["message"] for log in logs if log["task_run_id"] == tasks["sparse"]["id"])
@@ -57,27 +84,34 @@ def test_a_gated_run_fails_with_its_cause_and_is_announced_once_accepted(served)
     assert artifact["data"].startswith("# \\<b\\>held\\</b\\>\\|\\*\n\nHeld back")
     assert "| pca |" in artifact["data"]
 
-    assert served.call("featsift", "publish", path)[0] == 0
-    assert [event["payload"]["manifest"] for event in served.until(lambda: events(served, name))] == [str(path)]
+    (alert,) = served.until(lambda: alerts)
+    assert (alert["name"], alert["manifest"]) == (name, str(path))
+    assert "gates.min_features is 5" in alert["reasons"][0]
+
+    assert served.call("featsift", "publish", path, "--reason", "two will do")[::2] == (0, "")
+    (payload,) = [event["payload"] for event in served.until(lambda: events(served, name))]
+    assert (payload["manifest"], payload["kind"], payload["reason"]) == (str(path), "override", "two will do")
 
 
-def test_only_io_is_retried(served):
+def test_only_io_is_retried_and_a_flow_called_from_python_raises(served):
     script = """
-import pytest, featsift
+import errno, pytest, featsift
 from featsift.flows.selection import select
 from featsift.tasks import stages
 
 def flaky(name, error):
     real, calls = getattr(stages, name), []
-    def once(run):
-        calls.append(real(run))
+    def once(*given):
+        calls.append(real(*given))
         if len(calls) == 1:
             raise error
         return calls[-1]
     setattr(stages, name, once)
     return calls
 
-loads, publishes = flaky("load_run", OSError("blip")), flaky("publish_run", TimeoutError("blip"))
+unreadable = featsift.InputError("cannot be read")
+unreadable.__cause__ = OSError(errno.EIO, "Input/output error")
+loads, publishes = flaky("load_run", unreadable), flaky("publish_run", TimeoutError("blip"))
 select("retried.yaml")
 assert (len(loads), len(publishes)) == (2, 2)
 for name, error in ("validate_run", OSError("blip")), ("load_run", featsift.InputError("bad")):
@@ -85,6 +119,11 @@ for name, error in ("validate_run", OSError("blip")), ("load_run", featsift.Inpu
     with pytest.raises(type(error)):
         select("retried.yaml")
     assert len(calls) == 1
+
+# A spec that is too large for Prefect to record still runs, and a held run still raises.
+large = {"input": "table.parquet", "target": "y", "steps": [], "gates": {"min_features": 99}}
+with pytest.raises(featsift.GateError):
+    select(large | {"validation": {"columns": {"count": {"allowed": list(range(100_000))}}}})
 """
     served.spec("retried")
     status, _, err = served.call("python", "-c", script)
@@ -107,22 +146,31 @@ def test_the_shipped_deployments_work_from_any_folder(served):
 
     served.start("prefect", "worker", "start", "--pool", "featsift", "--type", "process", cwd=elsewhere)
     served.until(lambda: served.ask("work_pools/filter"))
-    # Users have copies of the released file, which must still deploy. Today's then replaces its deployments.
+    # Users have copies of the released file, which must still deploy.
     shutil.copy(Path(__file__).with_name("prefect-0.1.0.yaml"), project / "released.yaml")
     for file in "released.yaml", "prefect.yaml":
         status, out, err = served.call("prefect", "deploy", "--all", "--prefect-file", file, cwd=project)
         assert (status, out.count("successfully created")) == (0, 3), out + err
+    names = {deployment["name"] for deployment in served.ask("deployments/filter")}
+    assert names == {prefix + name for prefix in ("", "my-project-") for name in ("nightly", "daily", "on-publish")}
+    for automation in served.ask("automations/filter"):
+        if not automation["name"].startswith("my-project"):
+            httpx.delete(f"{served.api}/automations/{automation['id']}", trust_env=False)
 
     # Long overdue, and on the next day in the schedule's time zone.
     due = ["--start-at", "2020-03-01 20:00 UTC", "--watch", "--watch-interval", 1]
     change = 'overrides={"input": "{date}.csv"}'
-    status, out, err = served.call("prefect", "deployment", "run", "featsift-select/nightly", "-p", change, *due)
+    status, out, err = served.call(
+        "prefect", "deployment", "run", "featsift-select/my-project-nightly", "-p", change, *due
+    )
     assert status == 0, out + err
     manifest = featsift.read_manifest(project / "runs/breast_cancer")
     assert (Path(manifest.input.path).name, manifest.provenance.seed) == ("2020-03-02.csv", 7)
 
     change = "data=data/{date}.csv"
-    status, out, err = served.call("prefect", "deployment", "run", "featsift-apply/daily", "-p", change, *due)
+    status, out, err = served.call(
+        "prefect", "deployment", "run", "featsift-apply/my-project-daily", "-p", change, *due
+    )
     assert status == 0, out + err
     features = pl.read_parquet(project / "runs/breast_cancer" / manifest.artifacts["features"].path)
     for name in "2020-03-02", manifest.run_id:

@@ -86,6 +86,14 @@ def test_a_key_that_is_set_twice_warns_with_a_flag_that_has_both(quick):
     assert list(as_mapping(["cv.folds=3", "cv={}", "cv.folds=4"])) == ["cv", "cv.folds"]
 
 
+def test_the_default_steps_take_overrides(quick):
+    assert quick("steps.correlation.threshold=0.999", "steps.lasso.alpha=0.3")[0] == 0
+    _, correlation, lasso = featsift.read_manifest("out").steps
+    assert (correlation.params["threshold"], lasso.params["alpha"]) == (0.999, 0.3)
+    assert 'no step has the id "logistic"' in quick("steps.logistic.C=1")[2]
+    assert 'Did you mean "threshold"' in quick("steps.correlation.treshold=1", data="unread.csv")[2]
+
+
 def test_date_stands_in_the_output_but_not_in_the_name_of_a_file_that_exists(quick):
     Path("{date}").mkdir()
     Path("data.parquet").rename("{date}/{date}.parquet")

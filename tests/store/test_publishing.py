@@ -111,10 +111,10 @@ def test_a_damaged_published_manifest_holds_max_change_and_is_otherwise_set_asid
         job.run(gates={"max_change": 1})
     assert cli("prune", job.out, "--keep", 0)[0] == 2
     assert len(job.run_ids) == 2
-    mended = job.run()
-    assert [warning.code for warning in mended.warnings].count("published_unreadable") == 1
-    assert job.published.run_id == mended.run_id
-    assert (job.out / f"manifest.json.before-{mended.run_id}").read_text() == '{"format_ver'
+    repaired = job.run()
+    assert [warning.code for warning in repaired.warnings].count("published_unreadable") == 1
+    assert job.published.run_id == repaired.run_id
+    assert (job.out / f"manifest.json.before-{repaired.run_id}").read_text() == '{"format_ver'
 
 
 def test_only_a_sound_finished_run_in_its_folder_is_published_by_hand(job, cli):
@@ -130,7 +130,7 @@ def test_only_a_sound_finished_run_in_its_folder_is_published_by_hand(job, cli):
 @pytest.mark.parametrize("source", ["environment", None])
 def test_publishing_by_hand_is_announced_only_to_a_configured_server(job, cli, monkeypatch, source):
     announced, manifest = [], job.run()
-    monkeypatch.setattr("featsift.cli.launch.announce_published", announced.append)
+    monkeypatch.setattr("featsift.cli.launch.announce_published", lambda manifest, _: announced.append(manifest))
     if source:
         monkeypatch.setenv("PREFECT_API_URL", "http://127.0.0.1:9/api")
     assert cli("publish", job.out)[0] == 0

@@ -54,7 +54,9 @@ def build_parser() -> ArgumentParser:
     report = command("report", "write a run's report as one HTML file that works offline", manifest="MANIFEST")
     report.add_argument("--output", metavar="FILE.html", default="report.html", help="by default report.html")
 
-    serve = command("serve", "run a spec on a schedule, until stopped", spec="SPEC")
+    serve = command("serve", "run specs on a schedule, until stopped")
+    serve.add_argument("specs", metavar="SPEC", nargs="+")
+    serve.add_argument("--name", action="append", default=[], help="the deployment's name; give one for each spec")
     when = serve.add_mutually_exclusive_group(required=True)
     when.add_argument("--cron", metavar="EXPR", help='when to run: "0 2 * * *"')
     when.add_argument("--interval", metavar="SECONDS", type=float, help="the time between runs")
@@ -69,9 +71,13 @@ def build_parser() -> ArgumentParser:
 
     command("verify", "check a manifest and its files' hashes", manifest="MANIFEST")
 
-    command("publish", "accept a run that a gate held back, or roll back to an older one", manifest="RUN_MANIFEST")
+    history = command("history", "list an output's runs, and who published which", output="DIR")
+    history.add_argument("--json", action="store_true", help="print the runs as JSON")
 
-    pin = command("pin", "mark a run so that prune spares it", manifest="RUN_MANIFEST")
+    publish = command("publish", "accept a run that a gate held back, or roll back to an older one", manifest="RUN")
+    publish.add_argument("--reason", metavar="TEXT", help="why, for the log that history shows")
+
+    pin = command("pin", "mark a run so that prune spares it", manifest="RUN")
     pin.add_argument("--remove", action="store_true", help="take the mark away")
 
     prune = command("prune", "remove old and abandoned runs")

@@ -9,6 +9,7 @@ from featsift.cli.terminal import note
 from featsift.deferred import deferred
 from featsift.flows.connection import RUN_LOGGERS, connected, send_pending
 from featsift.schemas.manifest import Manifest
+from featsift.store.publish_log import LogEntry
 from featsift.tasks.event import emit_published
 
 selection = deferred("featsift.flows.selection")
@@ -29,8 +30,8 @@ def run_selection(parameters: dict[str, Any]) -> str:
         return str(state.result())
 
 
-def announce_published(manifest: Manifest) -> None:
+def announce_published(manifest: Manifest, entry: LogEntry) -> None:
     """Emit `featsift.published` for a run that was published by hand."""
     with connected():
-        emit_published(manifest)
+        emit_published(manifest, entry)
         send_pending()

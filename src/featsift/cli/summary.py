@@ -2,7 +2,7 @@
 
 import textwrap
 
-from featsift.cli.terminal import note, print_table, say
+from featsift.cli.terminal import print_table, say, show_warnings
 from featsift.errors import counted, listed
 from featsift.inspection.explain import strongest_first
 from featsift.inspection.summary import funnel
@@ -11,20 +11,11 @@ from featsift.schemas.manifest import Manifest, location_of
 from featsift.store.output import MANIFEST
 from featsift.store.published import home_of, parse_published
 
-MOST_WARNINGS, MOST_COLUMNS = 20, 40
-
-
-def _print_warnings(manifest: Manifest) -> None:
-    # A warning about several columns is recorded for each of them.
-    messages = list(dict.fromkeys(warning.message for warning in manifest.warnings))
-    for message in messages[:MOST_WARNINGS]:
-        note(f"warning: {message}")
-    if len(messages) > MOST_WARNINGS:
-        note(f"warning: {len(messages) - MOST_WARNINGS:,} more are in the manifest.")
+MOST_COLUMNS = 40
 
 
 def summarise(manifest: Manifest) -> None:
-    _print_warnings(manifest)
+    show_warnings(manifest.warnings)
     if target := manifest.target:
         classes = f", {len(target.classes)} classes" if target.classes else ""
         guess = " (guessed; `task` overrides it)" if target.guessed else ""

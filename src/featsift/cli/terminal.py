@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from featsift.deferred import deferred
 from featsift.errors import printable
 from featsift.execution import progress
+from featsift.inspection.summary import warning_lines
 from featsift.schemas.manifest import RunWarning
 
 rich = deferred("rich")
@@ -17,7 +18,6 @@ rich = deferred("rich")
 # Work that ends sooner than this is never mentioned.
 QUIET_SECONDS = 2.0
 LOG_EVERY_SECONDS = 10.0
-MOST_WARNINGS = 20
 
 
 def say(text: str = "") -> None:
@@ -29,10 +29,8 @@ def note(text: str) -> None:
 
 
 def show_warnings(warnings: Sequence[RunWarning]) -> None:
-    for warning in warnings[:MOST_WARNINGS]:
-        note(f"warning: {warning.message}")
-    if len(warnings) > MOST_WARNINGS:
-        note(f"warning: {len(warnings) - MOST_WARNINGS:,} more are in the manifest.")
+    for message in warning_lines(warnings):
+        note(f"warning: {message}")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

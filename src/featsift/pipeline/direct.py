@@ -38,7 +38,7 @@ def run_stages(run: Run, stages: Stages) -> Finished:
         validated = stages.validate(run, source)
         selection = fit_steps(validated.builder.spec.steps or (), validated.data, partial(stages.step, run, validated))
         builder = validated.builder.with_steps(selection.steps)
-        if run.spec.evaluate:
+        if run.spec.evaluate or (run.spec.steps is None and run.spec.target is not None):
             builder = stages.evaluate(run, validated, builder)
     return stages.publish(run, validated, builder)
 

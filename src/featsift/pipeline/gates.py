@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from featsift.errors import counted, listed, quoted
 from featsift.inspection.summary import jaccard_distance
-from featsift.schemas.manifest import Manifest
+from featsift.schemas.manifest import Evaluation, Manifest
 from featsift.schemas.spec import Gates
 
 
@@ -12,14 +12,37 @@ def own_faults(gates: Gates, manifest: Manifest) -> Iterator[str]:
     least = gates.min_features
     if len(manifest.outputs) < least:
         step = next((step.id for step in manifest.steps if len(step.op.produces) < least), "validate")
-        yield f"step {quoted(step)} left {counted(len(manifest.outputs), 'column')}, and gates.min_features is {least}."
-    if gates.min_score is None:
-        return
-    found = manifest.evaluation
-    if found is None or found.score is None:
-        yield f"the evaluation gave no score, and gates.min_score is {gates.min_score:g}."
-    elif found.score < gates.min_score:
-        yield f"{found.metric} is {found.score:.6g} on held-out rows, and gates.min_score is {gates.min_score:g}."
+        left = f"step {quoted(step)} left {counted(len(manifest.outputs), 'column')}"
+        yield f"{'' if manifest.outputs else 'nothing was found: '}{left}, and gates.min_features is {least}."
+    for code in dict.fromkeys(gates.warnings):
+        if found := [warning for warning in manifest.warnings if warning.code == code]:
+            columns = dict.fromkeys(warning.column for warning in found if warning.column is not None)
+            about = f" about {listed(columns)}" if columns else ""
+            yield f"the run has the warning {quoted(code)}{about}, which gates.warnings lists."
+    yield from _evaluation_faults(gates, manifest.evaluation)
+
+
+def _evaluation_faults(gates: Gates, found: Evaluation | None) -> Iterator[str]:
+    """A gate whose figure is missing holds the run, since nothing shows that it is met."""
+    if (least := gates.min_score) is not None:
+        if found is None or found.score is None:
+            yield f"the evaluation gave no score, and gates.min_score is {least:g}."
+        elif found.score < least:
+            yield f"{found.metric} is {found.score:.6g} on held-out rows, and gates.min_score is {least:g}."
+    if (most := gates.max_score_loss) is not None:
+        if found is None or found.score is None or found.baseline_score is None:
+            yield f"the evaluation gave no scores to compare, and gates.max_score_loss is {most:g}."
+        # Rounded, so that a loss of exactly the limit passes whatever the last bits are.
+        elif (loss := round(found.baseline_score - found.score, 12)) > most:
+            yield (
+                f"{found.metric} is {found.score:.6g} on held-out rows, which is {loss:.3g} below the "
+                f"{found.baseline_score:.6g} of all columns, and gates.max_score_loss is {most:g}."
+            )
+    if (least := gates.min_stability) is not None:
+        if found is None or found.stability is None:
+            yield f"the evaluation gave no stability, and gates.min_stability is {least:g}."
+        elif found.stability < least:
+            yield f"the stability over the folds is {found.stability:.6g}, and gates.min_stability is {least:g}."
 
 
 def change_faults(gates: Gates, manifest: Manifest, published: Manifest | None) -> Iterator[str]:

@@ -1,17 +1,22 @@
 """The publish stage: write the features and the run's manifest, and publish it if the gates allow."""
 
+import shlex
 from dataclasses import dataclass
 
 from featsift.deferred import deferred
-from featsift.errors import GateError, quoted
+from featsift.errors import GateError, printable, quoted
 from featsift.execution.progress import working
+from featsift.pipeline.features import write_features
 from featsift.pipeline.gates import change_faults, own_faults
 from featsift.pipeline.manifest_builder import ManifestBuilder
+from featsift.pipeline.review import reviewed, target_of
 from featsift.pipeline.run import Run
 from featsift.pipeline.validate import Validated
 from featsift.schemas.manifest import Manifest, located, location_of, read_manifest
 from featsift.store.output import MANIFEST, RUNS
+from featsift.store.publish_log import LogEntry, append, published_itself
 from featsift.store.published import overtakes, parse_published, successor
+from featsift.store.status import RunStatus, record_status
 
 page = deferred("featsift.report.page")
 
@@ -19,7 +24,11 @@ page = deferred("featsift.report.page")
 @dataclass(frozen=True)
 class Finished:
     manifest: Manifest  # the run's own
-    is_published: bool  # False where a newer run overtook it
+    entry: LogEntry | None  # None where a newer run overtook it
+
+    @property
+    def is_published(self) -> bool:
+        return self.entry is not None
 
 
 def publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finished:
@@ -27,34 +36,63 @@ def publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finishe
     written = run.output.read(f"{RUNS}/{run.run_id}/{MANIFEST}") is not None
     manifest = read_manifest(run.folder.at(MANIFEST)) if written else _finish(run, validated, builder)
     run.worth_keeping.set()
-    gates, overtaken = run.spec.gates, False
+    verdict = RunStatus(status="published")
+    entry = LogEntry(kind="publish", run_id=run.run_id, replaced=run.published.run_id if run.published else None)
 
     def decide(current: bytes | None) -> bytes | None:
-        nonlocal overtaken
+        nonlocal verdict, entry
         published = parse_published(run.output, current)
         if published is not None and published.run_id == run.run_id:
+            verdict = RunStatus(status="published")
             return None  # An earlier attempt published it, and failed afterwards.
-        overtaken = published is not None and overtakes(published, manifest, run.published)
-        faults = list(own_faults(gates, manifest))
-        if current is not None and not overtaken:
-            faults += change_faults(gates, manifest, published)
-        if faults:
-            raise GateError(
-                "\n".join(faults) + f" Nothing was published. The run is kept at {quoted(location_of(manifest))}; "
-                "`featsift publish` accepts it anyway.",
-                manifest,
-                faults,
-            )
-        return None if overtaken else successor(run.output, current, manifest)
+        verdict = _verdict(run, manifest, current)
+        entry = LogEntry(kind="publish", run_id=run.run_id, replaced=published.run_id if published else None)
+        return successor(run.output, current, manifest) if verdict.status == "published" else None
 
+    if written and published_itself(run.output, run.run_id):
+        return Finished(manifest, entry)
     run.output.swap(decide)
-    return Finished(manifest, not overtaken)
+    if verdict.status == "published":
+        append(run.output, entry)
+        return Finished(manifest, entry)
+    record_status(run.output, run.run_id, verdict)
+    if verdict.status == "held":
+        raise GateError("\n".join([*verdict.reasons, _advice(manifest)]), manifest, verdict.reasons)
+    return Finished(manifest, None)
+
+
+def _verdict(run: Run, manifest: Manifest, current: bytes | None) -> RunStatus:
+    """What becomes of the run, if `current` is what is published."""
+    published = parse_published(run.output, current)
+    overtaken = published is not None and overtakes(published, manifest, run.published)
+    faults = list(own_faults(run.spec.gates, manifest))
+    if current is not None and not overtaken:
+        faults += change_faults(run.spec.gates, manifest, published)
+    if faults:
+        return RunStatus(status="held", reasons=tuple(faults))
+    if published is not None and overtaken:
+        how = "rolled back to" if published.rolled_back else "published first, and is newer"
+        return RunStatus(status="overtaken", reasons=(f"run {published.run_id} was {how}.",))
+    return RunStatus(status="published")
+
+
+def _advice(manifest: Manifest) -> str:
+    kept = f"Nothing was published. The run is kept at {quoted(location_of(manifest))}."
+    folder = printable(shlex.quote(location_of(manifest).removesuffix(f"/{MANIFEST}")))
+    if not manifest.outputs:
+        return f"{kept}\nTo see why each column was dropped: featsift explain {folder}"
+    return f"{kept}\nTo accept it anyway: featsift publish {folder}"
 
 
 def _finish(run: Run, validated: Validated, builder: ManifestBuilder) -> Manifest:
-    manifest, folder = builder.manifest(), run.folder
-    with working("writing features", 0), validated.watch.blaming_changes():
-        manifest.artifacts["features"] = folder.write_table("features.parquet", validated.features(manifest))
+    current, folder = run.output.read(MANIFEST), run.folder
+    published = parse_published(run.output, current)
+    with validated.watch.blaming_changes():
+        manifest = reviewed(validated, builder, published)
+        # Another target's data says nothing about how this one's has changed.
+        comparable = published if published is not None and target_of(published) == target_of(manifest) else None
+        with working("writing features", 0):
+            manifest = write_features(run, validated, manifest, comparable)
     validated.watch.check()
     if run.spec.report:
         html = page.render(located(manifest, folder.at(MANIFEST)))

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from featsift.pipeline.gates import own_faults
-from featsift.pipeline.load import find_target, open_input, with_steps
+from featsift.pipeline.load import find_target, open_input
 from featsift.schemas.manifest import Manifest, TargetRecord
 from featsift.schemas.spec import Columns, Gates, Spec
 from featsift.spec.fixes import as_yaml
-from featsift.spec.read import Overrides, as_mapping, quick_spec, read_spec
+from featsift.spec.read import Overrides, as_mapping, quick_spec, read_spec, with_default_steps
 
 RECOMMENDED = {
     "steps": [{"method": "variance"}, {"method": "duplicates"}, {"method": "auto"}],
@@ -32,7 +32,10 @@ KEY_COMMENTS = {
 # These keys have lines of their own. Any other that the spec sets follows the steps.
 WRITTEN = ("name", "output", "target", "task", "columns", "steps", "gates")
 SCHEDULE_GATES: dict[str, tuple[Any, str]] = {
-    "warnings": (["leak", "no_signal", "drifted", "unseen_level", "more_missing"], "hold a run with any of these"),
+    "warnings": (
+        ["leak", "no_signal", "drifted", "unseen_level", "more_missing", "other_selection"],
+        "hold a run with any of these",
+    ),
     "max_score_loss": (0.05, "or one that scores this much below all columns"),
     "min_stability": (0.3, "or one whose folds agree this little on the columns"),
     "max_change": (0.6, "or one whose columns differ this much from the published ones"),
@@ -48,7 +51,7 @@ def starter_spec(data: str, target: str, overrides: Overrides) -> str:
     assert found is not None
     header = f"# {table.rows:,} rows and {len(table.schema):,} columns. Save this as SPEC.yaml for `featsift run`."
     output = spec.output if "output" in as_mapping(overrides) else None
-    return _as_text(header, with_steps(spec, found).model_copy(update={"output": output}), found, None)
+    return _as_text(header, with_default_steps(spec, found.kind).model_copy(update={"output": output}), found, None)
 
 
 def selected_spec(spec: Spec, manifest: Manifest) -> str:
@@ -91,6 +94,11 @@ def _gate_lines(spec: Spec, finished: Manifest | None) -> Iterator[str]:
     given = {"min_features": spec.gates.min_features} | spec.gates.model_dump(mode="json", exclude_unset=True)
     yield from (f"  {key}: {as_yaml(value)}" for key, value in given.items())
     for key, (value, comment) in SCHEDULE_GATES.items():
+        if key == "warnings" and finished is not None:
+            # The other codes still guard the schedule.
+            raised = [code for code in value if any(warning.code == code for warning in finished.warnings)]
+            value = [code for code in value if code not in raised]
+            comment += f"; add {', '.join(raised)} once this run's warning is answered" * bool(raised)
         if key not in given:
             passes = finished is not None and not any(own_faults(Gates.model_validate({key: value}), finished))
             yield _line(f"  {'# ' * (not passes)}{key}: {as_yaml(value)}", comment)

@@ -7,6 +7,7 @@ from pathlib import Path
 from featsift.execution.progress import working
 from featsift.methods.base import Method
 from featsift.methods.fit import Fit
+from featsift.pipeline.features import features
 from featsift.pipeline.journal import FileJournal
 from featsift.pipeline.reuse import offer, reuse, step_key
 from featsift.pipeline.run import Run
@@ -25,8 +26,8 @@ def run_step(run: Run, validated: Validated, so_far: Selection, step: Method) ->
     run.worth_keeping.set()
     fitted = FittedStep(step, fit, time.perf_counter() - started, artifacts, cached=reused is not None)
     if step.materialize:
-        features = validated.features(validated.builder.with_steps([*so_far.steps, fitted]).manifest())
-        data = run.folder.write_table(f"{task}/data.parquet", features)
+        manifest = validated.builder.with_steps([*so_far.steps, fitted]).manifest()
+        data = run.folder.write_table(f"{task}/data.parquet", features(validated, manifest))
         fitted = replace(fitted, artifacts={**artifacts, "data": data})
     run.folder.write_manifest(validated.builder.with_steps([*so_far.steps, fitted]).manifest(), task)
     return fitted

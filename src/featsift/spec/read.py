@@ -13,6 +13,7 @@ from featsift.schemas.manifest import Kind
 from featsift.schemas.spec import Spec, default_steps, step_ids
 from featsift.spec.fixes import as_flags, as_yaml
 from featsift.spec.messages import spec_error
+from featsift.spec.warning_codes import WARNING_CODES
 from featsift.spec.yaml_loader import parse_yaml, read_yaml
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -75,9 +76,14 @@ def with_default_steps(spec: Spec, kind: Kind | None) -> Spec:
 def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
     plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in document.items()}
     try:
-        return Spec.model_validate(plain)
+        spec = Spec.model_validate(plain)
     except ValidationError as error:
         raise spec_error(error, plain, source) from None
+    for code in spec.gates.warnings:
+        if code not in WARNING_CODES:
+            hint = suggestion(code, WARNING_CODES)
+            raise InputError(f"{source}: gates.warnings: no warning has the code {quoted(code)}. {hint}")
+    return spec
 
 
 def quick_spec(data: str, target: str) -> dict[str, Any]:
@@ -147,7 +153,7 @@ def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
 
 
 def _with_absolute_paths(spec: Spec, home: Path) -> Spec:
-    output = spec.output or "runs/" + re.sub(r"[^\w-]+", "_", spec.name)[:100]
+    output = spec.output or f"runs/{folder_name(spec.name)}"
     update: dict[str, Any] = {
         "input": spec.input.model_copy(update={"path": absolute(spec.input.path, home)}),
         "output": absolute(output, home),
@@ -156,6 +162,10 @@ def _with_absolute_paths(spec: Spec, home: Path) -> Spec:
     if module.endswith(".py"):
         update["validation"] = spec.validation.model_copy(update={"pandera_schema": f"{absolute(module, home)}:{name}"})
     return spec.model_copy(update=update)
+
+
+def folder_name(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name)[:100]
 
 
 def absolute(path: str, home: Path | None = None) -> str:

@@ -24,16 +24,20 @@ def needing_room(location: str | Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause: BaseException | None = error
-        while cause is not None:
-            code_in_text = isinstance(cause, pl.exceptions.PolarsError | OSError)
-            match = re.search(r"\(os error (\d+)\)", str(cause)) if code_in_text else None
-            code = int(match[1]) if match else getattr(cause, "errno", None)
-            if code in _NO_ROOM:
-                message = f"{quoted(location)} cannot be written: {os.strerror(code)}. Make room, and run again."
-                raise OSError(message) from error
-            cause = cause.__cause__
+        if code := next((code for code in error_numbers(error) if code in _NO_ROOM), None):
+            message = f"{quoted(location)} cannot be written: {os.strerror(code)}. Make room, and run again."
+            raise OSError(message) from error
         raise
+
+
+def error_numbers(error: BaseException | None) -> Iterator[int]:
+    """The system's errno for an error and each of its causes. Polars gives it only in the text."""
+    while error is not None:
+        code_in_text = isinstance(error, pl.exceptions.PolarsError | OSError)
+        match = re.search(r"\(os error (\d+)\)", str(error)) if code_in_text else None
+        if code := int(match[1]) if match else getattr(error, "errno", None):
+            yield code
+        error = error.__cause__ or error.__context__
 
 
 def sync(path: Path) -> None:

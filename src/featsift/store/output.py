@@ -1,6 +1,7 @@
 """An output folder, on a disk or in a bucket: the operations that running and publishing need."""
 
 import os
+import posixpath
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
@@ -45,6 +46,10 @@ class Output(ABC):
             raise InputError(f"{quoted(self.at(name))} cannot be read: {error.strerror}. Fix or move it.") from None
 
     @abstractmethod
+    def names(self, folder: str) -> list[str]:
+        """The files and folders directly in a folder, which need not exist."""
+
+    @abstractmethod
     def write(self, name: str, content: bytes) -> None:
         """Write a file so that readers see either all of it or none of it."""
 
@@ -83,6 +88,12 @@ class DiskOutput(Output):
     def locked(self) -> Any:
         """The lock on the whole output. It is held briefly to start a run, publish, pin or choose what to prune."""
         return lock_on(Path(self.location, ".lock"))
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return [entry.name for entry in Path(self.location, folder).iterdir()]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
 
     def write(self, name: str, content: bytes) -> None:
         write_file(Path(self.location, name), content)
@@ -132,6 +143,11 @@ class BucketOutput(Output):
 
     def at(self, name: str) -> str:
         return joined(self.location, name)
+
+    def names(self, folder: str) -> list[str]:
+        with s3(self.location) as files, suppress(FileNotFoundError):
+            return [posixpath.basename(key) for key in files.ls(self.at(folder))]
+        return []
 
     def write(self, name: str, content: bytes) -> None:
         with s3(self.location) as files:

@@ -11,6 +11,7 @@ from featsift.schemas.manifest import Manifest, read_manifest
 from featsift.store.artifacts import every_artifact
 from featsift.store.files import DRAFT, sync
 from featsift.store.output import CACHE, JOURNALS, MANIFEST, RUNNING, RUNS, DiskOutput, Output, lock_on, open_output
+from featsift.store.publish_log import LOG
 from featsift.store.published import home_of
 from featsift.store.run_folder import RUN_ID
 from featsift.store.step_cache import KEY, run_behind
@@ -132,6 +133,7 @@ def _tidy(home: Path, found: Pruned) -> None:
     stale = [file for file in _files(home / CACHE, KEY) if run_behind(file.read_bytes()) not in found.kept]
     if not any(_is_running(home / RUNS / run_id) for run_id in found.kept):
         stale += [*_files(home, DRAFT), *_files(home / CACHE, DRAFT), *_files(home / JOURNALS, KEY)]
+        stale += _files(home / LOG, DRAFT)
     for file in stale:
         file.unlink(missing_ok=True)
 

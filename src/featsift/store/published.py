@@ -8,15 +8,16 @@ from featsift.remote import joined
 from featsift.schemas.manifest import Manifest, as_bytes, located, location_of, parse_manifest, read_manifest
 from featsift.store.artifacts import rebased
 from featsift.store.output import MANIFEST, RUNS, Output, open_output
+from featsift.store.publish_log import LogEntry, PublishKind, append
 from featsift.store.verify import verify
 
 
-def parse_published(output: Output, content: bytes | None) -> Manifest | None:
-    """None where nothing is published, or what is there cannot be read."""
+def parse_published(output: Output, content: bytes | None, name: str = MANIFEST) -> Manifest | None:
+    """The published manifest, or the one called `name`. None where there is none, or it cannot be read."""
     if content is None:
         return None
     try:
-        return located(parse_manifest(content, output.at(MANIFEST)), output.at(MANIFEST))
+        return located(parse_manifest(content, output.at(name)), output.at(name))
     except InputError:
         return None
 
@@ -53,8 +54,11 @@ def home_of(manifest: Manifest) -> Output:
     )
 
 
-def publish_by_hand(given: Manifest) -> tuple[Manifest, Manifest | None]:
-    """Publish a run whatever the gates said. Returns its own manifest, and the one that was published before."""
+def publish_by_hand(given: Manifest, overriding: bool, reason: str | None) -> tuple[Manifest, LogEntry]:
+    """Publish a run whatever the gates said. Returns its own manifest, and the log's entry.
+
+    `overriding` says that the run has never been published.
+    """
     output = home_of(given)
     own = f"{RUNS}/{given.run_id}/{MANIFEST}"
     if "features" not in given.artifacts:
@@ -64,16 +68,19 @@ def publish_by_hand(given: Manifest) -> tuple[Manifest, Manifest | None]:
         )
     manifest = read_manifest(output.at(own))
     verify(manifest)
-    before: Manifest | None = None
+    attempts: list[LogEntry] = []
 
     def decide(current: bytes | None) -> bytes:
-        nonlocal before
         if output.read(own) is None:
             raise InputError(f"run {quoted(given.run_id)} was pruned just now. Choose another.")
         before = parse_published(output, current)
         going_back = before is not None and before.run_id > manifest.run_id
         rolled_back = datetime.now(UTC).isoformat() if going_back else before.rolled_back if before else None
+        kind: PublishKind = "override" if overriding else "rollback" if going_back else "publish"
+        replaced = before.run_id if before else None
+        attempts.append(LogEntry(kind=kind, run_id=manifest.run_id, replaced=replaced, by_hand=True, reason=reason))
         return successor(output, current, manifest, rolled_back)
 
     output.swap(decide)
-    return manifest, before
+    append(output, attempts[-1])
+    return manifest, attempts[-1]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from featsift.cli.terminal import say
 from featsift.deferred import deferred
+from featsift.inspection.history import status_of
 from featsift.schemas.manifest import read_manifest
 from featsift.store.published import publish_by_hand
 
@@ -14,12 +15,16 @@ settings = deferred("prefect.settings")
 
 
 def handle(options: Namespace) -> None:
-    manifest, before = publish_by_hand(read_manifest(options.manifest))
-    replaced = f" in place of {before.run_id}" if before and before.run_id != manifest.run_id else ""
+    given = read_manifest(options.manifest)
+    found = status_of(given)
+    overriding = found is None or found.status not in ("published", "superseded")
+    reason = options.reason and options.reason.encode(errors="replace").decode()
+    manifest, entry = publish_by_hand(given, overriding, reason)
+    replaced = f" in place of {entry.replaced}" if entry.replaced not in (None, manifest.run_id) else ""
     say(f"published run {manifest.run_id}{replaced}")
     if _has_prefect_server():
         try:
-            launch.announce_published(manifest)
+            launch.announce_published(manifest, entry)
         except OSError as error:
             raise OSError(f"the run is published, but no event tells of it: {error}") from error
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import featsift
+from featsift.cli.parameters import flow_parameters, overrides_of
 from featsift.cli.summary import summarise
 from featsift.cli.terminal import showing_progress
 from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
-from featsift.execution.dask_setup import check_dask
 from featsift.schemas.manifest import Manifest, read_manifest
-from featsift.spec.read import Overrides, absolute, as_mapping, quick_spec, read_spec
+from featsift.spec.read import Overrides, absolute, quick_spec
 
 launch = deferred("featsift.cli.launch")
 
@@ -31,21 +31,6 @@ def handle(options: Namespace) -> None:
     summarise(manifest)
 
 
-def overrides_of(options: Namespace) -> dict[str, Any]:
-    """The changes to the spec that `--set` and `--output` ask for."""
-    return as_mapping(options.set) | ({} if options.output is None else {"output": absolute(options.output)})
-
-
 def _as_flow(spec: str | dict[str, Any], overrides: Overrides) -> Manifest:
     parameters = flow_parameters(spec, overrides)
     return read_manifest(launch.run_selection(parameters))
-
-
-def flow_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:
-    """The parameters for `featsift-select`. A bad spec is refused here, before Prefect is even imported."""
-    checked = read_spec(spec, overrides)
-    check_dask(checked.dask)
-    if isinstance(spec, str) and not Path(spec := absolute(spec)).is_file():
-        # A pipe cannot be read a second time.
-        return {"spec": checked.model_dump(mode="json", by_alias=True, exclude_unset=True)}
-    return {"spec": spec, "overrides": as_mapping(overrides)}

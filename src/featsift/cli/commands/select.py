@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 import featsift
-from featsift.cli.commands.run import overrides_of
+from featsift.cli.parameters import overrides_of
 from featsift.cli.summary import summarise
 from featsift.cli.terminal import say, showing_progress
-from featsift.errors import InputError, quoted
+from featsift.errors import GateError, InputError, quoted
 from featsift.pipeline.starter import RECOMMENDED, selected_spec
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Spec
@@ -22,8 +22,12 @@ def handle(options: Namespace) -> None:
         raise InputError(f"{quoted(options.data)} is a spec, not a table. Give it to `featsift run`.")
     document, overrides = quick_spec(absolute(options.data), options.target) | RECOMMENDED, overrides_of(options)
     spec = read_spec(document, overrides)
-    with showing_progress():
-        manifest = featsift.run(document, overrides)
+    try:
+        with showing_progress():
+            manifest = featsift.run(document, overrides)
+    except GateError as error:
+        _write_spec(spec, error.manifest)
+        raise
     summarise(manifest)
     _write_spec(spec, manifest)
 

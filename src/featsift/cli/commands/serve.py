@@ -1,10 +1,14 @@
-"""`serve`: run a spec on a schedule, until Ctrl-C or SIGTERM pauses it. Each run reads the spec file afresh."""
+"""`serve`: run specs on a schedule, until Ctrl-C or SIGTERM pauses it. Each run reads its spec file afresh."""
 
 import hashlib
 import re
 import sys
 from argparse import Namespace
+from collections import Counter
+from dataclasses import dataclass
 from datetime import timedelta
+from itertools import zip_longest
+from typing import Any
 from zoneinfo import available_timezones
 
 from prefect import serve
@@ -15,8 +19,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from featsift.cli.parameters import flow_parameters, overrides_of
 from featsift.cli.terminal import say
-from featsift.errors import InputError, quoted, suggestion
-from featsift.flows.connection import connected
+from featsift.errors import InputError, counted, quoted, suggestion
+from featsift.flows.connection import connected, fits_prefect
 from featsift.flows.selection import select
 from featsift.spec.read import read_spec
 
@@ -38,19 +42,54 @@ def _schedule(cron: str | None, interval: float | None, timezone: str) -> Schedu
 
 def handle(options: Namespace) -> None:
     schedule = _schedule(options.cron, options.interval, options.timezone)
-    parameters = flow_parameters(options.spec, overrides_of(options))
-    checked = read_spec(parameters["spec"], parameters.get("overrides"))
-    # The hash of the output keeps two specs with the same name from replacing each other's deployment.
-    digest = hashlib.sha256(str(checked.output).encode(errors="surrogateescape")).hexdigest()
-    name = "-".join([*re.findall(r"\w+", checked.name[:100]), digest[:6]])
+    if options.name and len(options.name) != len(options.specs):
+        given = f"{counted(len(options.name), 'name')} for {counted(len(options.specs), 'spec')}"
+        raise InputError(f"--name gives {given}. Give it once for each spec, in their order.")
+    served = [_served(spec, name, overrides_of(options)) for spec, name in zip_longest(options.specs, options.name)]
+    for what, values in ("output", [one.output for one in served]), ("name", [one.name for one in served]):
+        if twice := [value for value, count in Counter(values).items() if count > 1]:
+            raise InputError(f"two of the specs have the {what} {quoted(twice[0])}. Give each its own.")
     with connected(scheduling=True):
-        deployment = RunnerDeployment.from_flow(
-            select, name, schedule=schedule, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH
-        )
+        deployments = [
+            RunnerDeployment.from_flow(
+                select,
+                one.name,
+                schedule=schedule,
+                parameters=one.parameters,
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+            for one in served
+        ]
+        for one in served:
+            say(f"deployment  {select.name}/{one.name}")
+            say(f"output      {one.output}")
         settings = get_current_settings()
-        say(f"deployment  {select.name}/{name}")
         say(f"UI          {settings.ui_url}")
         say(f"API         {settings.api.url}")
-        say(f"output      {checked.output}")
         sys.stdout.flush()
-        serve(deployment, limit=1, print_starting_message=False)
+        serve(*deployments, limit=1, print_starting_message=False)
+
+
+@dataclass(frozen=True)
+class _Served:
+    name: str
+    output: str
+    parameters: dict[str, Any]
+
+
+def _served(spec: str, name: str | None, overrides: dict[str, Any]) -> _Served:
+    parameters = flow_parameters(spec, overrides)
+    if not fits_prefect(parameters):
+        raise InputError(
+            f"spec {quoted(spec)} and its overrides are more than Prefect stores for a deployment. "
+            "Save them in a file, and serve that."
+        )
+    checked = read_spec(parameters["spec"], parameters["overrides"])
+    output = str(checked.output)
+    if name is None:
+        # The hash of the output keeps two specs with the same name from replacing each other's deployment.
+        digest = hashlib.sha256(output.encode(errors="surrogateescape")).hexdigest()
+        name = "-".join([*re.findall(r"\w+", checked.name[:100]), digest[:6]])
+    elif not re.fullmatch(r"\w[\w -]{0,99}", name):
+        raise InputError(f"--name {quoted(name)} should be at most 100 letters, digits, spaces, _ and -.")
+    return _Served(name, output, parameters)

@@ -1,0 +1,132 @@
+"""The gates on warnings and on the evaluation, and what a held run says."""
+
+import ast
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import featsift
+from featsift import GateError, InputError
+from featsift.schemas.manifest import Evaluation
+from featsift.spec.warning_codes import WARNING_CODES
+
+
+def codes(manifest):
+    return {warning.code for warning in manifest.warnings}
+
+
+def test_a_listed_warning_holds_the_run_and_leaves_a_record(job):
+    job.run(gates={"warnings": ["drifted", "no_signal"]})
+    job.frame.with_columns(copy=pl.col("y")).write_parquet(job.data)
+    with pytest.raises(GateError, match=r'the warning "leak" about .*"copy"') as held:
+        job.run(gates={"warnings": "leak"})
+    record = json.loads((job.folder(held.value.manifest) / "status.json").read_text())
+    assert record == {"status": "held", "reasons": held.value.reasons}
+    assert "copy" not in job.published.selected
+    assert "leak" in codes(job.run(gates={"warnings": ["no_signal"]}))
+
+
+def test_data_that_changed_since_the_published_run_is_held(job):
+    gates = {"warnings": ["drifted", "more_missing"], "max_change": 0}
+    job.run(gates=gates)
+    job.frame.sample(300, seed=0).write_parquet(job.data)
+    job.run(gates=gates)
+    job.frame.with_columns(pl.col("x00") * 30).write_parquet(job.data)
+    with pytest.raises(GateError, match='the warning "drifted" about "x00", which'):
+        job.run(gates=gates)
+
+
+def test_an_unknown_code_is_refused(job):
+    with pytest.raises(InputError, match=r'gates.warnings: .* "drift"\. Did you mean "drifted"'):
+        job.run(gates={"warnings": ["leak", "drift"]})
+
+
+@pytest.mark.parametrize(
+    ("gates", "figures", "fault"),
+    [
+        ({"max_score_loss": 0.1}, {"score": 0.7, "baseline_score": 0.8}, None),
+        ({"max_score_loss": 0.1}, {"score": 0.69, "baseline_score": 0.8}, "0.11 below the 0.8 of all columns"),
+        ({"max_score_loss": 0}, {"score": -1.0, "baseline_score": -2.0}, None),
+        ({"max_score_loss": 0.1}, {"score": 0.7}, "no scores to compare"),
+        ({"min_stability": 0.6}, {"stability": 0.6}, None),
+        ({"min_stability": 0.6}, {"stability": 0.59}, "stability over the folds is 0.59"),
+        ({"min_stability": 0}, {}, "gave no stability"),
+    ],
+)
+def test_the_gates_on_the_evaluation(job, gates, figures, fault):
+    run = job.fitted(evaluate=True, gates=gates)
+    blank = dict.fromkeys(("score", "spread", "baseline_score", "baseline_spread", "stability"))
+    evaluation = Evaluation(metric="r2", model="linear", frequency={}, folds=[], **blank | figures)
+    run.builder = replace(run.builder, evaluation=evaluation)
+    if fault:
+        with pytest.raises(GateError, match=fault):
+            run.publish()
+    else:
+        run.publish()
+    assert (job.out / "manifest.json").exists() == (fault is None)
+
+
+def test_a_held_run_ends_with_a_command_that_works(job, cli):
+    def advice(*changes):
+        flags = [word for change in changes for word in ("--set", change)]
+        status, _, errors = cli("run", job.spec, "--direct", "--output", "my out", *flags)
+        command = shlex.split(errors.splitlines()[-1].split(": featsift ")[1])
+        assert (status, cli(*command)[0]) == (3, 0)
+        return errors
+
+    assert "featsift publish" in advice("gates.min_features=3")
+    empty = advice("steps=[{method: lasso, alpha: 1e6}]")
+    assert "nothing was found" in empty and "featsift publish" not in empty
+
+
+@pytest.mark.parametrize("change", [{"name": "credit"}, {"target": "x00"}])
+def test_replacing_another_selection_warns(job, change):
+    job.run()
+    assert "other_selection" not in codes(job.run(3))
+    with pytest.raises(GateError) as held:
+        job.run(**change, gates={"warnings": ["other_selection"]})
+    (warning,) = [one for one in held.value.manifest.warnings if one.code == "other_selection"]
+    assert '"job" (target "y")' in warning.message
+    assert "other_selection" not in codes(job.run(**change, **warning.fix))
+
+
+def test_select_writes_its_spec_even_when_it_is_held(job, cli):
+    steps = ("--set", "steps=[{method: pearson, k: 2}]", "--set", "evaluate=false", "--set", "report=false")
+    assert cli("select", job.data, "--target", "y", "--output", "o", *steps, "--set", "gates.min_features=3")[0] == 3
+    assert cli("run", "o/spec.yaml", "--direct", "--set", "gates.min_features=2")[0] == 0
+
+
+def codes_in_the_source():
+    """The text that is given for any parameter or field named `code`."""
+    files = [file for package in ("", "schemas") for file in Path(featsift.__path__[0], package).rglob("*.py")]
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+    positions = {}
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef):
+            names = [argument.arg for argument in node.args.args if argument.arg not in ("self", "cls")]
+        elif isinstance(node, ast.ClassDef):
+            names = [ast.unparse(field.target) for field in node.body if isinstance(field, ast.AnnAssign)]
+        else:
+            continue
+        if "code" in names:
+            positions[node.name] = names.index("code")
+    given = []
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        given += [keyword.value for keyword in call.keywords if keyword.arg == "code"]
+        if (index := positions.get(ast.unparse(call.func).split(".")[-1])) is not None:
+            given += call.args[index : index + 1]
+    given += [node.value for node in nodes if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "code"]
+    choices = [
+        one for value in given for one in ([value.body, value.orelse] if isinstance(value, ast.IfExp) else [value])
+    ]
+    return {one.value for one in choices if isinstance(one, ast.Constant) and isinstance(one.value, str)}
+
+
+def test_every_warning_of_a_run_can_be_gated():
+    found = codes_in_the_source()
+    assert len(found) > 25
+    assert found - {"rule_failed"} <= set(WARNING_CODES)
