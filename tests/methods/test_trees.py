@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -11,10 +12,10 @@ from support import dataset, fit, folds, messy, table
 
 from featsift import InputError
 from featsift.dataset.targets.number import Number
-from featsift.models import shuffling
 from featsift.models.estimators import estimator, fit_model
 from featsift.models.held_out import Trained
 from featsift.models.measures import BalancedAccuracy, RSquared
+from featsift.models.shuffling import decreases as shuffling
 
 TREES = ["random_forest", "extra_trees", "gbdt"]
 MODELS = ["linear", "forest", "gbdt", "knn"]
@@ -124,15 +125,15 @@ def test_boruta_keeps_copies_and_settles_what_is_tentative():
     assert [warning.code for warning in hurried.warnings] == ["tentative"]
 
 
-@pytest.mark.parametrize("task", ["classification", "regression"])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("model", "task"), [*product(MODELS, ["classification", "regression"]), ("gbdt", "binary")])
 def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
-    monkeypatch.setattr(shuffling, "BATCH", 2000 if model != "forest" else 20_000)
+    monkeypatch.setattr(shuffling, "BATCH", 20_000 if model in ("forest", "gbdt") else 2000)
     roles = {} if model == "knn" else {"weight": "w"}
-    data = dataset(messy(task).with_columns(w=pl.col("count") + 1), columns=roles)
+    frame = messy("regression").with_columns(pl.col("y") > 0) if task == "binary" else messy(task)
+    data = dataset(frame.with_columns(w=pl.col("count") + 1), columns=roles)
     train, test = folds(data)[0]
     (trained,) = Trained.of(data, model, np.arange(len(data.columns)), train, test, 0)
-    bundle, donors = data.layout.owner, np.random.default_rng(0).permutation(len(test))
+    bundle, donors = data.layout.owner, np.random.default_rng(0).random((2, len(test))).argsort()
     weights = data.rows.take(test).weights
 
     def score(x):
@@ -141,7 +142,10 @@ def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
         lift = trained.fitted.predict_proba(x) / np.bincount(data.target.values[train], data.rows.take(train).weights)
         return balanced_accuracy_score(data.target.values[test], lift.round(12).argmax(axis=1), sample_weight=weights)
 
-    shuffled = [score(np.where(bundle == column, trained.x[donors], trained.x)) for column in range(len(data.columns))]
+    shuffled = [
+        np.mean([score(np.where(bundle == column, trained.x[one], trained.x)) for one in donors])
+        for column in range(len(data.columns))
+    ]
     measure = (
         RSquared(trained.held_out, data.rows)
         if task == "regression"

@@ -17,7 +17,7 @@ from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.estimators import Model, check_model, check_probabilities, check_weights
 from featsift.models.held_out import Trained, by_target
 from featsift.models.measures import BalancedAccuracy, Measure, measure_for
-from featsift.models.shuffling import decreases
+from featsift.models.shuffling.decreases import decreases
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import RunWarning, TargetRecord
 from featsift.statistics.ties import at_least
@@ -42,7 +42,8 @@ class Permutation(Ranker):
     model: Model | None = Field(
         None, description="The model to fit on each split. By default `forest`, or `gbdt` for counts and survival."
     )
-    repeats: int = Field(2, ge=1, description="How many times to divide the rows into folds and shuffle afresh.")
+    repeats: int = Field(2, ge=1, description="How many times to divide the rows into folds and fit afresh.")
+    shuffles: int = Field(1, ge=1, description="How many times to shuffle each column under each fitted model.")
     together: float | None = Field(
         None, gt=0, le=1, description="Shuffle as one the columns that a chain of correlations this strong links."
     )
@@ -59,7 +60,9 @@ class Permutation(Ranker):
         fold_count = len(data.splits)
         bundle = data.set_ids if self.together is None else _bundles(data, self.together)
         splits = [(repeat, split) for repeat in range(self.repeats) for split in _repeated_folds(data, repeat).splits]
-        found = each(partial(_shuffle, data, model, bundle), list(enumerate(splits)), "shuffling columns")
+        found = each(
+            partial(_shuffle, data, model, bundle, self.shuffles), list(enumerate(splits)), "shuffling columns"
+        )
         scores, chances, falls = (np.array(part) for part in zip(*found, strict=True))
         measure = " and ".join(dict.fromkeys(_measure(rows, rows, rows).label for rows in by_target(data.rows)))
         unshuffled, label, warnings = float(scores.mean()), f"decrease in held-out {measure}", []
@@ -83,14 +86,14 @@ class Permutation(Ranker):
 
 
 def _shuffle(
-    data: Dataset, model: Model, bundle: Ints, job: tuple[int, tuple[int, Split]]
+    data: Dataset, model: Model, bundle: Ints, shuffles: int, job: tuple[int, tuple[int, Split]]
 ) -> tuple[float, float, Floats]:
     """The unshuffled score, the score of a guess, and each bundle's decrease: each a mean over the targets."""
     number, (repeat, split) = job
     train, test = _repeated_folds(data, repeat).indices(split)
     random = np.random.default_rng([data.seed, number])
     models = Trained.of(data, model, np.arange(len(bundle)), train, test, int(random.integers(2**31)))
-    donors, found = random.permutation(len(test)), []
+    donors, found = np.array([random.permutation(len(test)) for _ in range(shuffles)]), []
     for trained, every in zip(models, by_target(data.rows), strict=True):
         measure = _measure(trained.held_out, trained.training, every)
         falls = decreases(trained, measure, bundle[data.layout.owner], donors)

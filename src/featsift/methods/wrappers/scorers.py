@@ -17,7 +17,7 @@ from featsift.execution.parallel import each
 from featsift.models.estimators import Model, importances, shares
 from featsift.models.held_out import Trained, by_target
 from featsift.models.measures import Measure, RSquared, measure_for
-from featsift.models.shuffling import decreases
+from featsift.models.shuffling.decreases import decreases
 from featsift.models.solvers.subsets import SubsetFit
 from featsift.replay.encoding import Floats, Ints, Mask
 
@@ -105,7 +105,7 @@ class RefitScorer:
         sides = [[train[indices] for indices in folds.indices(split)] for split in folds.splits] or [[train, train]]
         random = np.random.default_rng(data.seed)
         falls = [
-            decreases(one, measure, owner, random.permutation(len(held)))
+            decreases(one, measure, owner, random.permutation(len(held))[None])
             for fit, held in sides
             for one, measure in self._measures(self._trained(inside, fit, held))
         ]

@@ -1,44 +1,16 @@
-"""How much a fitted model's held-out score falls when some columns take another row's values."""
+"""Shuffle columns under a forest, without predicting every row again for each column."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.models.estimators import importances
 from featsift.models.held_out import Trained
-from featsift.models.measures import Measure, SumOverRows
+from featsift.models.measures import SumOverRows
 from featsift.replay.encoding import Floats, Ints
-
-# About how many numbers one batch of work holds.
-BATCH = 1_000_000
-
-
-def decreases(trained: Trained, measure: Measure, bundle: Ints, donors: Ints) -> Floats:
-    """One decrease for each bundle of columns that are shuffled together.
-
-    Encoded column `c` is in `bundle[c]`, and row `r` takes the values of row `donors[r]`.
-    """
-    forest = _Forest.of(trained)
-    if forest is not None and isinstance(measure, SumOverRows):
-        return forest.decreases(trained.x.astype(np.float32), measure, bundle, donors)
-    x, found = trained.x, np.zeros(bundle.max() + 1)
-    gains = importances(trained.fitted, len(bundle))
-    used = np.unique(bundle if gains is None else bundle[gains > 0])
-    unshuffled, size = measure.loss(trained.predict(x)), max(BATCH // x.size, 1)
-    copies = np.tile(np.ascontiguousarray(x), (min(size, len(used)), 1, 1))
-    for start in range(0, len(used), size):
-        some = used[start : start + size]
-        encoded = np.flatnonzero(np.isin(bundle, some))
-        copy = np.searchsorted(some, bundle[encoded])
-        copies[copy, :, encoded] = x[:, encoded][donors].T
-        predicted = trained.predict(copies[: len(some)].reshape(-1, x.shape[1]))
-        found[some] = measure.loss(predicted.reshape(len(some), len(x), -1)) - unshuffled
-        copies[copy, :, encoded] = x[:, encoded].T
-    return found
 
 
 @dataclass(frozen=True)
-class _Forest:
+class ForestNodes:
     """All trees' nodes, end to end.
 
     A shuffle changes a tree's answer for a row only from the first node where the donor's value turns the other way.
@@ -52,7 +24,7 @@ class _Forest:
     value: Floats  # nodes x targets, divided by the number of trees
 
     @staticmethod
-    def of(trained: Trained) -> "_Forest | None":
+    def of(trained: Trained) -> "ForestNodes | None":
         if trained.model != "forest":
             return None
         model = trained.fitted
@@ -63,7 +35,7 @@ class _Forest:
         roots = np.cumsum(sizes) - sizes
         children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
         value = np.vstack([tree.value[:, 0] for tree in trees])
-        return _Forest(
+        return ForestNodes(
             roots,
             np.concatenate([tree.feature for tree in trees]),
             np.concatenate([tree.threshold for tree in trees]),
@@ -71,9 +43,9 @@ class _Forest:
             (trained.widened(value) if trained.classes else model.transformer_.inverse_transform(value)) / len(trees),
         )
 
-    def decreases(self, x: Floats, measure: SumOverRows, bundle: Ints, donors: Ints) -> Floats:
+    def decreases(self, x: Floats, measure: SumOverRows, bundle: Ints, donors: Ints, batch: int) -> Floats:
         count, targets, trees = int(bundle.max()) + 1, self.value.shape[1], len(self.roots)
-        found, size = np.zeros(count), max(BATCH // (max(count, 10 * trees) * targets), 1)
+        found, size = np.zeros(count), max(batch // (max(count, 10 * trees) * targets), 1)
         for start in range(0, len(x), size):
             rows = slice(start, start + size)
             height = len(x[rows])
