@@ -111,6 +111,13 @@ class Comparison(_Record):
     rows: int = Field(description="How many held-out rows were scored.")
 
 
+class TargetScore(_Record):
+    target: str
+    metric: str
+    score: float | None
+    baseline_score: float | None
+
+
 class Evaluation(_Record):
     metric: str
     model: str
@@ -125,6 +132,9 @@ class Evaluation(_Record):
     stability: float | None = Field(description="1 where every fold chose the same columns, near 0 for chance.")
     frequency: dict[str, float] = Field(description="The share of folds that chose each column ever chosen.")
     folds: list[FoldScore]
+    target_scores: list[TargetScore] | None = Field(
+        None, exclude_if=is_none, description="Each of several targets' own score. `score` is their mean."
+    )
 
 
 class Provenance(_Record):
