@@ -44,6 +44,7 @@ def test_an_override_changes_one_key(read):
     spec = read(text, "steps.lasso.alpha=0.3", "input.separator=;", "columns.keep=[a, b]")
     assert [(step.alpha, step.rule) for step in spec.steps] == [(0.3, "best"), (None, "one_se")]
     assert (spec.input.separator, spec.input.path[-8:], spec.columns.keep) == (";", "data.csv", ("a", "b"))
+    assert [step.id for step in read(text, "steps.lasso=null").steps] == ["late"]
     with pytest.raises(InputError, match=r'no step has the id "laso"\. Did you mean "lasso"'):
         read(text, "steps.laso.alpha=1")
 

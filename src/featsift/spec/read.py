@@ -142,6 +142,8 @@ def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
         ids = step_ids([(str(step.get("method")), step.get("id") and str(step["id"])) for step in steps])
         if head not in ids:
             raise InputError(f"--set {quoted(key)}: no step has the id {quoted(head)}. {suggestion(head, ids)}")
+        if not rest and value is None:
+            return [step for name, step in zip(ids, node, strict=True) if name != head]
         return [
             _with_value(step, rest, value, key) if name == head else step for name, step in zip(ids, node, strict=True)
         ]
