@@ -5,9 +5,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from featsift.deferred import deferred
 from featsift.errors import InputError, printable, quoted
@@ -45,9 +46,47 @@ def s3(url: str) -> Iterator[Any]:
         # Other processes write here too, so a cached listing could be out of date.
         yield s3fs.S3FileSystem(use_listings_cache=False)
     except (PermissionError, exceptions.NoCredentialsError, exceptions.ProfileNotFound) as error:
-        raise InputError(f"{quoted(url)} is refused: {printable(str(error))}. Check the AWS credentials.") from error
+        why = printable(str(error)).rstrip(".")
+        raise InputError(
+            f"{quoted(url)} is refused: {why}. Check the AWS credentials and their permissions."
+        ) from error
+    except FileNotFoundError as error:
+        if answer_to(error).get("Error", {}).get("Code") == "NoSuchBucket":
+            raise InputError(f"{quoted(url)}: there is no such bucket. Check its name, or create it.") from error
+        raise
     except exceptions.BotoCoreError as error:
         raise OSError(f"{quoted(url)} cannot be reached: {printable(str(error))}") from error
+
+
+def answer_to(error: OSError) -> dict[str, Any]:
+    """S3's own answer, which s3fs turned into this error."""
+    return getattr(error.__cause__, "response", {})
+
+
+class Stored(NamedTuple):
+    """What tells one version of an object from another."""
+
+    etag: str
+    size: int
+    modified: datetime
+
+    @classmethod
+    def of(cls, about: dict[str, Any]) -> "Stored":
+        return cls(about["ETag"], about["size"], about["LastModified"])
+
+
+def objects_below(files: Any, folder: str, start: str = "") -> dict[str, Stored]:
+    """Every BUCKET/KEY in a folder, at any depth, whose path from there begins with `start`."""
+    bucket, _, key = folder.rstrip("/").partition("/")
+    request, found = {"Bucket": bucket, "Prefix": posixpath.join(key, start)}, {}
+    # s3fs's own `find` goes on to ask about the folder itself, which S3 may refuse to someone who can list it.
+    while True:
+        page = files.call_s3("list_objects_v2", **request)
+        for one in page.get("Contents", []):
+            found[f"{bucket}/{one['Key']}"] = Stored(one["ETag"], one["Size"], one["LastModified"])
+        if not page.get("IsTruncated"):
+            return found
+        request["ContinuationToken"] = page["NextContinuationToken"]
 
 
 @contextmanager
@@ -55,7 +94,8 @@ def opened(location: str) -> Iterator[IO[bytes]]:
     """A file or an object, to read."""
     if is_remote(location):
         with s3(location) as files:
-            if not files.isfile(location):
+            # Unlike `isfile`, this does not take a refusal for a missing object.
+            if files.info(location)["type"] != "file":
                 raise FileNotFoundError(2, "No such object", location)
             with files.open(location, "rb") as stream:
                 yield stream

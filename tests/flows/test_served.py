@@ -1,6 +1,7 @@
 """On a running server."""
 
 import json
+import os
 import re
 import shutil
 import threading
@@ -10,6 +11,8 @@ from pathlib import Path
 import httpx
 import polars as pl
 import pytest
+from buckets import Bucket, moto_server
+from support import messy
 
 import featsift
 
@@ -130,6 +133,20 @@ with pytest.raises(featsift.GateError):
     assert status == 0, err
     assert served.call("featsift", "verify", "out/manifest.json")[0] == 0
     assert len(served.until(lambda: events(served, "retried"))) == 1
+
+
+def test_a_flow_run_from_a_bucket_to_a_bucket(served):
+    with moto_server(served.folder) as client:
+        served.env |= {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+        for name in "AWS_PROFILE", "AWS_SESSION_TOKEN":
+            served.env.pop(name, None)
+        bucket = Bucket(client)
+        spec = served.spec("lake", input=bucket.put("table.parquet", messy("regression")), output=bucket.out)
+        status, _, err = served.call("featsift", "run", spec)
+        assert status == 0, err
+        (event,) = served.until(lambda: events(served, "lake"))
+        assert (event["resource"]["featsift.output"], event["payload"]["kind"]) == (bucket.out, "publish")
+        assert featsift.read_manifest(event["payload"]["manifest"]).run_id == featsift.read_manifest(bucket.out).run_id
 
 
 def test_the_shipped_deployments_work_from_any_folder(served):

@@ -1,74 +1,36 @@
 """Against a moto server on loopback."""
 
-import io
-import itertools
 import json
 import sys
-import threading
+from functools import partial
 
-import boto3
 import polars as pl
 import pytest
-import s3fs
-from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
+from buckets import Bucket, moto_server
 
 import featsift
 from featsift import GateError, InputError
+from featsift.pipeline.load import load
+from featsift.pipeline.run import start_run
+from featsift.remote import s3
 from featsift.schemas.manifest import location_of
+from featsift.spec.read import read_spec
+from featsift.store.prune import prune
+from featsift.store.published import successor
+from featsift.store.retention import sort_runs
 from featsift.store.verify import verify
-
-_numbers = itertools.count()
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    # One request at a time: moto's conditional put is not atomic among threads, as that of S3 is.
-    server = make_server("127.0.0.1", 0, DomainDispatcherApplication(create_backend_app))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    endpoint, nowhere = f"http://127.0.0.1:{server.port}", str(tmp_path_factory.mktemp("aws") / "none")
-    settings = {
-        **dict.fromkeys(("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"), endpoint),
-        **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "dummy"),
-        **dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), nowhere),
-        **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1"),
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name in "AWS_PROFILE", "AWS_SESSION_TOKEN":
-            patch.delenv(name, raising=False)
-        for name, value in settings.items():
-            patch.setenv(name, value)
-        s3fs.S3FileSystem.clear_instance_cache()
-        yield boto3.client("s3", endpoint_url=endpoint)
-        s3fs.S3FileSystem.clear_instance_cache()
-    server.shutdown()
-
-
-class Bucket:
-    def __init__(self, client):
-        self._client, self._name = client, f"bucket-{next(_numbers)}"
-        self.url, self.out = f"s3://{self._name}", f"s3://{self._name}/out"
-        client.create_bucket(Bucket=self._name)
-
-    def put(self, key, content):
-        if isinstance(content, pl.DataFrame):
-            (content.write_csv if key.endswith(".csv") else content.write_parquet)(buffer := io.BytesIO())
-            content = buffer.getvalue()
-        self._client.put_object(Bucket=self._name, Key=key, Body=content)
-        return f"{self.url}/{key}"
-
-    def get(self, key):
-        return self._client.get_object(Bucket=self._name, Key=key)["Body"].read()
-
-    def keys(self):
-        return [one["Key"] for one in self._client.list_objects_v2(Bucket=self._name).get("Contents", [])]
+    with moto_server(tmp_path_factory.mktemp("aws")) as client:
+        yield client
 
 
 @pytest.fixture
 def bucket(client):
-    return Bucket(client)
+    yield Bucket(client)
+    client.refusing.clear()
 
 
 def test_from_a_bucket_to_a_bucket(job, bucket, cli):
@@ -95,14 +57,19 @@ def test_from_a_bucket_to_a_bucket(job, bucket, cli):
     assert featsift.read_manifest(bucket.out).run_id == first.run_id
     bucket.put(f"out/{first.artifacts['features'].path}", b"other")
     assert "has changed" in cli("verify", bucket.out)[2]
-    for command in ("pin", bucket.out), ("prune", bucket.out, "--keep", 1):
-        assert "needs an output folder on a disk" in cli(*command)[2]
+    assert [(run["status"]) for run in json.loads(cli("history", bucket.out, "--json")[1])] == [
+        "published",
+        "superseded",
+    ]
+    assert "rollback" in cli("history", bucket.out)[1]
 
 
-@pytest.mark.parametrize("path", ["parts", "parts/", "parts/*/*.parquet", "parts/day=*", "text/*.csv", "a[1].csv"])
+@pytest.mark.parametrize(
+    "path", ["parts", "parts/", "parts/*/*.parquet", "parts/*", "parts/**", "text/*", "text/*.csv", "a[1].csv"]
+)
 def test_globs_and_folders(job, bucket, path):
-    bucket.put("parts/", b"")
-    bucket.put("parts/_SUCCESS", b"")
+    for marker in "parts", "parts/", "parts/_SUCCESS", "parts/day=0", "parts/day=1_$folder$", "text/", "text/_SUCCESS":
+        bucket.put(marker, b"")
     bucket.put("parts-of-another/a.parquet", job.frame)
     bucket.put("a[1].csv", job.frame)
     for day, part in enumerate(job.frame.iter_slices(200)):
@@ -161,7 +128,105 @@ def test_faults_name_the_url(job, bucket):
             job.run(**change)
     with pytest.raises(InputError, match="No such object"):
         featsift.read_manifest(bucket.out)
-    assert bucket.keys() == ["empty.csv"]
+    assert bucket.listing() == ["empty.csv"]
+
+
+def test_a_glob_into_a_delta_table_is_refused(job, bucket):
+    bucket.put("lake/_delta_log/0.json", b"{}")
+    bucket.put("lake/day=1/a.parquet", job.frame)
+    with pytest.raises(InputError, match="Delta"):
+        job.run(input=f"{bucket.url}/lake/*/*.parquet")
+
+
+@pytest.mark.parametrize("change", ["replaced", "deleted", "added"])
+def test_a_load_that_is_retried_reads_one_listing(job, bucket, monkeypatch, change):
+    for name in "abc":
+        bucket.put(f"parts/{name}.parquet", job.frame)
+
+    def get_then_change(get_file, key, path):
+        get_file(key, path)
+        if key.endswith("a.parquet") and change == "deleted":
+            bucket.delete("parts/a.parquet"), bucket.delete("parts/b.parquet")
+        elif key.endswith("a.parquet"):
+            bucket.put(f"parts/{'a' if change == 'replaced' else 'd'}.parquet", job.frame.head(100))
+
+    with start_run(read_spec(job.spec, {"input": f"{bucket.url}/parts"})) as run:
+        with monkeypatch.context() as patch, s3(bucket.url) as files:
+            patch.setattr(files, "get_file", partial(get_then_change, files.get_file))
+            with pytest.raises(OSError, match="changed while it was being downloaded"):
+                load(run)
+        assert load(run).table.rows == {"replaced": 900, "deleted": 400, "added": 1300}[change]
+
+
+def test_a_refusal_is_not_taken_for_a_missing_object(job, bucket, client, cli):
+    data = bucket.put("secret/data.parquet", job.frame)
+    job.run(output=bucket.out)
+    client.refusing.append(lambda request: "secret" in request.url or "features.parquet" in request.url)
+    for path in data, f"{bucket.url}/secret", f"{bucket.url}/secret/*.parquet":
+        with pytest.raises(InputError, match="is refused"):
+            job.run(input=path)
+    assert "is refused" in cli("verify", bucket.out)[2]
+
+
+def test_access_to_the_two_folders_is_enough(job, bucket, client):
+    bucket.put("parts/a.parquet", job.frame)
+
+    def elsewhere(request):
+        key = request.args.get("prefix", request.path[1:].partition("/")[2])
+        return not key.startswith(("parts/", "out/"))
+
+    client.refusing.append(elsewhere)
+    for path in "parts", "parts/*.parquet", "parts/a.parquet":
+        assert job.run(input=f"{bucket.url}/{path}", output=bucket.out).input.rows == 400
+
+
+def run_ids(bucket):
+    return sorted({key.split("/")[2] for key in bucket.listing() if key.startswith("out/runs/")})
+
+
+def test_prune_spares_the_published_the_pinned_and_the_young_unfinished(job, bucket, cli):
+    pinned, old = (job.run(k, output=bucket.out) for k in (1, 2))
+    running, published = job.begun(output=bucket.out), job.run(3, output=bucket.out)
+    foreign = "20200101T000000000000Z-aaaa"
+    bucket.put(f"out/runs/{foreign}/mine.txt", b"")
+    assert cli("pin", location_of(pinned))[0] == 0
+    assert f"removed {old.run_id}  old" in cli("prune", bucket.out, "--keep", 1)[1]
+    assert run_ids(bucket) == [foreign, pinned.run_id, running.run_id, published.run_id]
+    assert cli("verify", location_of(pinned))[0] == cli("pin", location_of(pinned), "--remove")[0] == 0
+    assert f"removed {running.run_id}  abandoned" in cli("prune", bucket.out, "--keep", 0, "--abandoned-after", 0)[1]
+    assert run_ids(bucket) == [foreign, published.run_id]
+    assert sum("/.cache/" in key for key in bucket.listing()) == 2
+    assert cli("verify", bucket.out)[0] == 0
+    assert (
+        cli("prune", bucket.url, "--keep", 0)[0]
+        == cli("prune", bucket.out, "--keep", 0, "--abandoned-after", "nan")[0]
+        == 2
+    )
+
+
+@pytest.mark.parametrize("command", ["pin", "publish"])
+def test_a_run_that_is_claimed_after_prune_chose_it_stays_whole(job, bucket, cli, monkeypatch, command):
+    old, _ = (job.run(k, output=bucket.out) for k in (1, 2))
+
+    def sort_then_claim(*given):
+        found = sort_runs(*given)
+        assert cli(command, location_of(old))[0] == 0
+        return found
+
+    monkeypatch.setattr("featsift.store.prune_bucket.sort_runs", sort_then_claim)
+    assert prune(bucket.out, 0).removed == {}
+    verify(featsift.read_manifest(location_of(old)))
+
+
+def test_a_run_that_is_being_published_by_hand_is_not_pruned(job, bucket, cli, monkeypatch):
+    old, _ = (job.run(k, output=bucket.out) for k in (1, 2))
+
+    def prune_then_go_on(*given):
+        assert prune(bucket.out, 0).kept[old.run_id] == "being published"
+        return successor(*given)
+
+    monkeypatch.setattr("featsift.store.published.successor", prune_then_go_on)
+    assert cli("publish", location_of(old))[0] == cli("verify", bucket.out)[0] == 0
 
 
 def test_without_the_extra_it_is_named(job, bucket, monkeypatch):

@@ -83,6 +83,13 @@ def build_parser() -> ArgumentParser:
     prune = command("prune", "remove old and abandoned runs")
     prune.add_argument("output", metavar="DIR", help="the output folder")
     prune.add_argument("--keep", metavar="N", type=int, required=True, help="how many of the newest runs to keep")
+    prune.add_argument(
+        "--abandoned-after",
+        metavar="HOURS",
+        type=float,
+        default=24,
+        help="in S3, leave an unfinished run alone until it has written nothing for this long (default: 24)",
+    )
     return parser
 
 

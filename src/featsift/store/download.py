@@ -1,14 +1,19 @@
 """Bring an input that is in S3 to the disk, where the readers can pass over it again and again."""
 
+import posixpath
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.execution.progress import working
-from featsift.remote import SCHEME, is_remote, s3
+from featsift.remote import SCHEME, Stored, is_remote, objects_below, s3
+
+fsspec = deferred("fsspec")
 
 
 @contextmanager
@@ -17,22 +22,20 @@ def on_disk(location: str, scratch: Path) -> Iterator[str]:
     if not is_remote(location):
         yield location
         return
+    # An earlier attempt may have left objects that have been deleted since.
+    shutil.rmtree(scratch, ignore_errors=True)
+    path = location.removeprefix(SCHEME)
     with s3(location) as files:
-        objects = _objects(files, location)
+        objects = _objects(files, path)
         if not objects:
             raise InputError(f"{quoted(location)} matches no object. Check the bucket and the key.")
-        with working("downloading", len(objects)) as advance:
-            for key in objects:
-                if ".." in key.split("/"):
-                    raise InputError(f"{quoted(SCHEME + key)} has `..` in its key, which no file can. Rename it.")
-                (scratch / key).parent.mkdir(parents=True, exist_ok=True)
-                files.get_file(key, str(scratch / key))
-                advance(1)
-        # A large object arrives in several requests, so a change meanwhile could mix two versions.
-        if _objects(files, location) != objects:
+        whole = _download(files, list(objects), scratch)
+        # Each object arrives in requests of its own, so the copies are one table only if none changed meanwhile.
+        if not whole or _objects(files, path) != objects:
             raise OSError(f"{quoted(location)} changed while it was being downloaded. Run again.")
+        _mark_table_logs(files, objects, scratch)
     try:
-        yield str(scratch / location.removeprefix(SCHEME))
+        yield str(scratch / path)
     except InputError as error:
         raise InputError(as_urls(str(error), scratch)) from error
 
@@ -41,16 +44,84 @@ def as_urls(text: str, scratch: Path) -> str:
     return text.replace(quoted(f"{scratch}/")[1:-1], SCHEME)
 
 
-def _objects(files: Any, url: str) -> dict[str, str]:
-    """The ETag of each matching BUCKET/KEY. The URL is read as a glob only if no object has that exact name."""
+def _download(files: Any, keys: list[str], scratch: Path) -> bool:
+    """False if one of the objects has gone."""
+    with working("downloading", len(keys)) as advance:
+        for key in keys:
+            if ".." in key.split("/"):
+                raise InputError(f"{quoted(SCHEME + key)} has `..` in its key, which no file can. Rename it.")
+            (scratch / key).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                files.get_file(key, str(scratch / key))
+            except FileNotFoundError:
+                return False
+            advance(1)
+    return True
+
+
+def _objects(files: Any, path: str) -> dict[str, Stored]:
+    """The objects that BUCKET/KEY stands for: the one of that name, or else a folder's, or else a glob's."""
+    exact: dict[str, Stored] = {}
+    refusal = None
     try:
-        found = {files.info(url)["name"]: files.info(url)} if files.isfile(url) else files.find(url, detail=True)
-        if not found and re.search(r"[*?[]", url):
-            matches = files.glob(url.rstrip("/"), detail=True)
-            found = {key: about for key, about in matches.items() if about["type"] == "file"}
-            for folder in () if found else matches:
-                found |= files.find(folder, detail=True)
+        if "/" in path.rstrip("/") and not path.endswith("/") and (about := files.info(path))["type"] == "file":
+            exact[path] = Stored.of(about)
     except FileNotFoundError:
+        pass
+    except PermissionError as error:
+        # S3 also refuses to say that a key is absent, to someone who may list only a part of the bucket.
+        refusal = error
+    if exact and exact[path].size:
+        return exact
+    found = _without_folder_markers(objects_below(files, path)) or exact or _matches(files, path.rstrip("/"))
+    if refusal and not found:
+        raise refusal
+    return found
+
+
+def _matches(files: Any, pattern: str) -> dict[str, Stored]:
+    """As on a disk, a glob that matches no table stands for the folders that it matches."""
+    start = re.split(r"[*?[]", pattern)[0]
+    if start == pattern:
         return {}
-    # Consoles mark a folder with an empty object whose key ends in a slash.
-    return {key: about["ETag"] for key, about in found.items() if not key.endswith("/")}
+    # One listing of all that may match. The file system's own glob passes over a folder that it is refused.
+    below = _without_folder_markers(objects_below(files, *posixpath.split(start)))
+    matches = re.compile(fsspec.utils.glob_translate(pattern)).match
+    found = {key: about for key, about in below.items() if matches(key)}
+    if any(about.size and not posixpath.basename(key).startswith(("_", ".")) for key, about in found.items()):
+        return found
+    return found | {key: about for key, about in below.items() if any(map(matches, _folders_of([key])))}
+
+
+def _without_folder_markers(objects: dict[str, Stored]) -> dict[str, Stored]:
+    """Tools mark a folder with an empty object that has its name, with or without a slash or a suffix."""
+    folders = _folders_of(objects)
+    return {
+        key: about
+        for key, about in objects.items()
+        if not key.endswith(("/", "_$folder$")) and (about.size or key not in folders)
+    }
+
+
+def _folders_of(keys: Iterable[str]) -> set[str]:
+    return {str(folder) for key in keys for folder in PurePosixPath(key).parents[:-1]}
+
+
+def _mark_table_logs(files: Any, keys: Iterable[str], scratch: Path) -> None:
+    """Show the readers where the objects lie in a Delta, Hudi or Iceberg table, whose log a glob does not match."""
+    for folder in _folders_of(keys):
+        if "=" in posixpath.basename(folder):
+            continue  # A partition, of which there may be thousands, has no log.
+        with suppress(PermissionError):
+            for log in "_delta_log", ".hoodie":
+                if _first_keys(files, f"{folder}/{log}/", 1):
+                    (scratch / folder / log).mkdir(exist_ok=True)
+            if any(".metadata.json" in key for key in _first_keys(files, f"{folder}/metadata/", 1000)):
+                (scratch / folder / "metadata").mkdir(exist_ok=True)
+                (scratch / folder / "metadata" / "table.metadata.json").touch()
+
+
+def _first_keys(files: Any, prefix: str, most: int) -> list[str]:
+    bucket, _, start = prefix.partition("/")
+    listing = files.call_s3("list_objects_v2", Bucket=bucket, Prefix=start, MaxKeys=most)
+    return [found["Key"] for found in listing.get("Contents", [])]

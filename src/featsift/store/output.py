@@ -6,20 +6,20 @@ import shutil
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
-from featsift.remote import is_remote, joined, read_bytes, s3
+from featsift.remote import answer_to, is_remote, joined, read_bytes, s3
 from featsift.store.files import sync, write_file
 
 filelock = deferred("filelock")
 
 MANIFEST = "manifest.json"
 RUNS, CACHE, JOURNALS = "runs", ".cache", ".journals"
-RUNNING = ".running"
+RUNNING, PUBLISHING = ".running", ".publishing"
 MOST_WAIT_SECONDS = 600
 MOST_SWAPS = 50
 
@@ -66,6 +66,10 @@ class Output(ABC):
     @abstractmethod
     def discard(self, name: str) -> None:
         """Remove a run's folder, as far as that can be done."""
+
+    def publishing(self, name: str) -> AbstractContextManager[None]:
+        """Keep `prune` from a finished run's folder while it is published by hand. On a disk, the lock does that."""
+        return nullcontext()
 
     @abstractmethod
     def swap(self, decide: Decision) -> None:
@@ -155,17 +159,26 @@ class BucketOutput(Output):
 
     @contextmanager
     def working_folder(self, name: str) -> Iterator[Path]:
-        try:
-            with s3(self.location) as files:
-                files.call_s3("head_bucket", Bucket=files.split_path(self.location)[0])
-        except FileNotFoundError:
-            raise InputError(f"output {quoted(self.location)}: there is no such bucket. Create it first.") from None
         with tempfile.TemporaryDirectory(prefix="featsift-") as folder:
             yield Path(folder)
 
     def upload(self, file: Path, name: str) -> None:
         with s3(self.location) as files:
             files.put_file(str(file), self.at(name))
+
+    def remove(self, name: str) -> None:
+        with s3(self.location) as files:
+            files.rm_file(self.at(name))
+
+    @contextmanager
+    def publishing(self, name: str) -> Iterator[None]:
+        self.write(f"{name}/{PUBLISHING}", b"")
+        try:
+            yield
+        finally:
+            # Publishing needs no permission to delete. A mark that stays only puts off the run's pruning.
+            with suppress(OSError, InputError):
+                self.remove(f"{name}/{PUBLISHING}")
 
     def discard(self, name: str) -> None:
         with suppress(OSError, InputError), s3(self.location) as files:
@@ -188,7 +201,6 @@ class BucketOutput(Output):
                     files.call_s3("put_object", Bucket=bucket, Key=key, Body=content, **unchanged)
                     return
                 except OSError as error:
-                    answer = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
-                    if answer.get("HTTPStatusCode") not in (409, 412):
+                    if answer_to(error).get("ResponseMetadata", {}).get("HTTPStatusCode") not in (409, 412):
                         raise
         raise OSError(f"{quoted(url)} changed {MOST_SWAPS} times while this run tried to publish. Run again.")

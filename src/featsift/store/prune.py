@@ -3,33 +3,40 @@
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 from featsift.errors import InputError, quoted
-from featsift.schemas.manifest import Manifest, read_manifest
-from featsift.store.artifacts import every_artifact
+from featsift.remote import is_remote
+from featsift.schemas.manifest import Manifest
 from featsift.store.files import DRAFT, sync
-from featsift.store.output import CACHE, JOURNALS, MANIFEST, RUNNING, RUNS, DiskOutput, Output, lock_on, open_output
+from featsift.store.output import (
+    CACHE,
+    JOURNALS,
+    MANIFEST,
+    RUNNING,
+    RUNS,
+    BucketOutput,
+    DiskOutput,
+    lock_on,
+)
+from featsift.store.prune_bucket import pin_in_bucket, prune_bucket
 from featsift.store.publish_log import LOG
 from featsift.store.published import home_of
+from featsift.store.retention import PIN, Pruned, StoredRun, published_runs, sort_runs
 from featsift.store.run_folder import RUN_ID
 from featsift.store.step_cache import KEY, run_behind
 
-PIN = "pinned"
+ABANDONED_AFTER = timedelta(hours=24)
 PRUNED_SUFFIX = ".pruned"
 
 
-@dataclass
-class Pruned:
-    """Run ids, each with the reason."""
-
-    removed: dict[str, str] = field(default_factory=dict)
-    kept: dict[str, str] = field(default_factory=dict)
-
-
 def pin(manifest: Manifest, pinned: bool) -> None:
-    output = _on_disk(home_of(manifest), "pin")
+    output = home_of(manifest)
+    if isinstance(output, BucketOutput):
+        pin_in_bucket(output, manifest.run_id, pinned)
+        return
+    assert isinstance(output, DiskOutput)
     folder = Path(output.location, RUNS, manifest.run_id)
     if not folder.is_dir():
         raise InputError(f"run {quoted(manifest.run_id)} has no folder in {quoted(folder.parent)}. Choose another.")
@@ -41,12 +48,16 @@ def pin(manifest: Manifest, pinned: bool) -> None:
         sync(folder)
 
 
-def prune(location: str, keep: int) -> Pruned:
-    """Spare the newest `keep` finished runs, and any that is published, pinned or in progress."""
-    output = _on_disk(open_output(location), "prune")
-    home, runs = Path(location), Path(location, RUNS)
+def prune(location: str, keep: int, abandoned_after: timedelta = ABANDONED_AFTER) -> Pruned:
+    """Spare the newest `keep` finished runs, and any that is published, pinned or in progress.
+
+    On a disk, a run in progress holds a lock. In S3 it is one that has written something within `abandoned_after`.
+    """
     if keep < 0:
         raise InputError(f"--keep is {keep}, and should be 0 or more.")
+    if is_remote(location):
+        return prune_bucket(BucketOutput(location), keep, abandoned_after)
+    output, home, runs = DiskOutput(location), Path(location), Path(location, RUNS)
     if runs.is_symlink():
         raise InputError(f"{quoted(runs)} is a link, and prune follows none. Prune the output that it leads into.")
     if not runs.is_dir() or not (
@@ -54,7 +65,7 @@ def prune(location: str, keep: int) -> Pruned:
     ):
         raise InputError(f"{quoted(location)} is not a featsift output folder. Give the spec's `output`.")
     with output.locked():
-        found = _sort_runs(runs, keep, _published_runs(home))
+        found = sort_runs(map(_stored, filter(_is_run_folder, runs.iterdir())), keep, published_runs(output))
         # One rename takes a run away whole, so a prune that is killed leaves no half of one.
         for run_id in found.removed:
             with suppress(FileNotFoundError):  # A failed run removes its own folder.
@@ -67,45 +78,10 @@ def prune(location: str, keep: int) -> Pruned:
     return found
 
 
-def _on_disk(output: Output, command: str) -> DiskOutput:
-    if not isinstance(output, DiskOutput):
-        raise InputError(
-            f"{command} needs an output folder on a disk, and {quoted(output.location)} is in S3, where a run in "
-            "progress cannot be told from an abandoned one. Remove old runs there with your S3 tools."
-        )
-    return output
-
-
-def _published_runs(home: Path) -> set[str]:
-    if not (home / MANIFEST).exists():
-        return set()
-    try:
-        published = read_manifest(home / MANIFEST)
-    except InputError as error:
-        raise InputError(
-            f"{error}\nWithout it prune cannot tell which run is published, so nothing was removed. "
-            "Run again or use `featsift publish` first."
-        ) from None
-    return {published.run_id, *(part for artifact in every_artifact(published) for part in artifact.path.split("/"))}
-
-
-def _sort_runs(runs: Path, keep: int, published: set[str]) -> Pruned:
-    found, newer = Pruned(), 0
-    for folder in sorted(filter(_is_run_folder, runs.iterdir()), reverse=True):
-        # The order matters: checked the other way round, a run that ends in between would look abandoned.
-        running, finished = _is_running(folder), (folder / MANIFEST).exists()
-        reasons = {
-            "published": folder.name in published,
-            "pinned": (folder / PIN).exists(),
-            "in progress": running,
-            "recent": finished and newer < keep,
-        }
-        newer += finished
-        if reason := next((reason for reason, holds in reasons.items() if holds), None):
-            found.kept[folder.name] = reason
-        else:
-            found.removed[folder.name] = "old" if finished else "abandoned"
-    return found
+def _stored(folder: Path) -> StoredRun:
+    # The order matters: checked the other way round, a run that ends in between would look abandoned.
+    running, finished = _is_running(folder), (folder / MANIFEST).exists()
+    return StoredRun(folder.name, running, finished, (folder / PIN).exists())
 
 
 def _is_run_folder(folder: Path) -> bool:

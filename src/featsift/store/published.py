@@ -81,6 +81,7 @@ def publish_by_hand(given: Manifest, overriding: bool, reason: str | None) -> tu
         attempts.append(LogEntry(kind=kind, run_id=manifest.run_id, replaced=replaced, by_hand=True, reason=reason))
         return successor(output, current, manifest, rolled_back)
 
-    output.swap(decide)
+    with output.publishing(f"{RUNS}/{given.run_id}"):
+        output.swap(decide)
     append(output, attempts[-1])
     return manifest, attempts[-1]
