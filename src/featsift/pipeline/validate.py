@@ -1,4 +1,4 @@
-"""The validate stage: check the rows, settle which columns can be features, and warn of leaks."""
+"""The validate stage: check the rows, settle which columns can be features, and warn of doubtful data."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -17,10 +17,15 @@ from featsift.pipeline.run import Run
 from featsift.pipeline.selection import naming
 from featsift.replay.encoding import Ints
 from featsift.schemas.manifest import Manifest, RunWarning, binding
+from featsift.schemas.spec import Spec
+from featsift.validation.copies import find_copies
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
 from featsift.validation.roles import fitting_rows
-from featsift.validation.unusable import not_values, row_counters
+from featsift.validation.unusable import not_values, row_counters, tick_boxes
+from featsift.validation.warnings.far_values import find_far_values
 from featsift.validation.warnings.leaks import find_leaks
+from featsift.validation.warnings.row_order import find_row_order
+from featsift.validation.warnings.task import find_doubtful_task
 
 FOLDER = "01-validate"
 
@@ -82,11 +87,35 @@ def validate_table(source: Source) -> Validated:
         data, accepted, reasons, warnings = _screen(source, failures)
     reasons |= row_counters(data) if data.columns else {}
     data = data.only(name for name in data.columns if name not in reasons)
+    if data.columns:
+        data, doubts = _examine(data, spec)
+        if any(doubt.code == "task_doubtful" for doubt in doubts):
+            # Rare classes are then only a sign of the same trouble, and setting them aside would be bad advice.
+            warnings = [warning for warning in warnings if warning.code != "small_class"]
+        warnings += doubts
     if len(accepted) < table.rows:
         message = f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside."
         warnings.insert(0, RunWarning(code="quarantined", message=message))
     builder = replace(builder, target=data.target.record).without("validate", reasons)
-    return Validated(table, builder.plus([*warnings, *find_leaks(data)]), source.watch, data, accepted, failures)
+    return Validated(table, builder.plus(warnings), source.watch, data, accepted, failures)
+
+
+def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[RunWarning]]:
+    """The warnings about the data, and the dataset as the profile shows that it should be read and divided."""
+    copies, repeated = find_copies(data, spec)
+    warnings = [
+        *find_leaks(data, spec),
+        *find_doubtful_task(data, spec),
+        *find_far_values(data, spec),
+        # Copies that lie side by side would look like a series, or like groups.
+        *(repeated or find_row_order(data, spec)),
+    ]
+    if ticks := tick_boxes(data):
+        data = data.changed(categorical=data.categorical | ticks)
+    if copies is not None:
+        rows = replace(data.rows, copies=copies)
+        data = data.changed(rows=rows, folds=make_folds(rows, spec.cv.folds, spec.seed))
+    return data, warnings
 
 
 def _screen(source: Source, failures: Failures) -> tuple[Dataset, Ints, dict[str, str], list[RunWarning]]:

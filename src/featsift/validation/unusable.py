@@ -1,4 +1,4 @@
-"""Find the columns that cannot be features, whatever the method."""
+"""Find the columns that cannot be features as they are, whatever the method."""
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,8 @@ from featsift.schemas.rules import LONGEST_LEVEL
 FEWEST_COUNTED_ROWS = 5
 # Text is like an id where it has this many levels for each value. Below this many values, it takes no repeat at all.
 NEARLY_UNIQUE, FEWEST_NEARLY_UNIQUE = 0.8, 30
+# One value with blanks is a tick box if that value is 1 or true, or else if this share of the rows is blank.
+BLANK_SHARE = 0.1
 OVERRIDE = "list it in columns.ids to carry it, or in columns.keep to keep it"
 
 
@@ -75,3 +77,12 @@ def row_counters(data: Dataset) -> dict[str, str]:
         for column in data.table.read(suspects).iter_columns()
         if np.array_equal(np.diff(column[index].to_numpy()), np.diff(index))
     }
+
+
+def tick_boxes(data: Dataset) -> frozenset[str]:
+    """Columns of numbers that hold one value or are blank. As numbers they are constant, but not as categories."""
+    profile, first = data.profile, data.layout.starts
+    blank = 1 - profile.count[first] / len(data.rows)
+    one_value = ~data.layout.categorical & profile.constant[first] & (blank > 0) & (blank < 1)
+    ticked = np.flatnonzero(one_value & ((profile.low[first] == 1) | (blank >= BLANK_SHARE)))
+    return frozenset(data.columns[column] for column in ticked)

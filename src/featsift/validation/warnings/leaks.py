@@ -1,64 +1,115 @@
 """Warn of columns that give the target away."""
 
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
+from featsift.dataset.folds import leave_each_out
 from featsift.dataset.measures.association import with_target
+from featsift.dataset.rows import Rows
 from featsift.errors import listed, quoted
-from featsift.replay.encoding import Floats, Ints, as_floats
+from featsift.reading.table import FrameTable
+from featsift.replay.encoding import Floats, Ints, Mask, as_floats
 from featsift.schemas.manifest import RunWarning
+from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
-from featsift.statistics.ties import best_first
+from featsift.validation.warnings.fixes import ignoring
+from featsift.validation.warnings.outcomes import outcomes
+from featsift.validation.warnings.suspects import read, sample, suspects
 
 NEARLY_ALL = 0.98
 EXACT = 1e-7
 FEWEST_ROWS = 10
 # A curved or stepped leak still shows some plain correlation, so only the strongest columns are sorted.
-SORTED_COLUMNS, SORTED_STRENGTH, SORTED_ROWS = 10, 0.3, 20_000
+SORTED_COLUMNS, SORTED_STRENGTH = 10, 0.3
 WIDEST_COMBINATION = 2000
-ASK = "If it is not known when predictions are made, list it in columns.ignore."
+# How often a table may have a column that sorts its classes by chance.
+FALSE_ALARMS = 0.002
+
+Leak = tuple[str, str]  # a column, and how it gives the target away
 
 
-def find_leaks(data: Dataset) -> list[RunWarning]:
-    if data.target.record is None or not data.columns:
-        return []
-    target = quoted(data.target.record.name)
-    found = dict.fromkeys(_alone(data).tolist(), f"almost gives {target} by itself")
-    for column in _by_absence(data).tolist():
-        found.setdefault(column, f"almost gives {target} by whether it is missing")
-    parts = _in_combination(data).tolist()
-    for column in parts:
-        others = listed((data.columns[other] for other in parts if other != column), 4)
-        found.setdefault(column, f"gives {target} exactly, in a linear combination with {others}")
+def find_leaks(data: Dataset, spec: Spec) -> list[RunWarning]:
+    found: dict[str, str] = {}
+    for view, target in _views(data):
+        for name, how in (*_alone(view, target, len(data.columns)), *_by_absence(view, target), *_summed(view, target)):
+            found.setdefault(name, how)
+    # `--set` replaces the list, so every warning names every leak.
+    fix = ignoring(spec, sorted(found))
+    advice = f"If {'it is' if len(found) == 1 else 'they are'} not known when predictions are made, "
+    advice += "run with:" if fix else "move to columns.ignore."
     return [
-        RunWarning(code="leak", column=data.columns[column], message=f"{quoted(data.columns[column])} {how}. {ASK}")
-        for column, how in sorted(found.items())
+        RunWarning(code="leak", column=name, message=f"{quoted(name)} {how}. {advice}", fix=fix)
+        for name, how in sorted(found.items())
     ]
 
 
-def _alone(data: Dataset) -> Ints:
+def _views(data: Dataset) -> Iterator[tuple[Dataset, str]]:
+    """A dataset for each part of the target, with its name for messages.
+
+    The profile serves a plain number or class. For other targets it only picks suspects, which are read on a sample.
+    """
+    parts = outcomes(data.target)
+    if not parts or parts[0].target is data.target:
+        yield from ((data, part.words) for part in parts)
+        return
+    profile, rows = data.profile, sample(data)
+    squared = ratio(profile.products**2, profile.squares * profile.target_squares)
+    # The strongest columns for each column of the target, so that no one target takes up all the reading.
+    strengths = np.maximum(squared, _share_by_absence(data))
+    names = sorted({name for one in strengths for name in suspects(data, data.layout.total(one) + 1)})
+    table, weights = FrameTable(read(data, names, rows)), data.rows.take(rows).weights
+    one_part = leave_each_out(np.zeros(len(rows), dtype=np.intp), 1)
+    for part in parts:
+        own = Rows(np.arange(len(rows)), part.target.take(rows), weights)
+        if not own.target.is_constant:
+            yield replace(data.only(names).changed(table=table, rows=own, folds=one_part), sets={}), part.words
+
+
+def _alone(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
     found = with_target(data)
     enough = found.count >= max(FEWEST_ROWS, len(data.rows) / 10)
     # A column may single out one class of many; that is not the whole target.
-    whole = ratio(np.minimum(found.column_freedom, found.target_freedom), found.target_freedom)
-    leaks = enough & (found.share * whole >= NEARLY_ALL)
-    strength = found.strength * (enough & ~leaks & ~data.layout.categorical)
-    suspects = [column for column in best_first(strength)[:SORTED_COLUMNS] if strength[column] >= SORTED_STRENGTH]
-    sample = np.random.default_rng(data.seed).permutation(len(data.rows))[:SORTED_ROWS]
-    outcome = data.target.values if data.target.classes else data.target.matrix()[:, 0]
-    frame = data.table.read([data.columns[column] for column in suspects])
-    for column, values in zip(suspects, frame.iter_columns(), strict=True):
-        leaks[column] = _orders(as_floats(values[data.rows.index[sample]]), outcome[sample], data.target.classes > 0)
-    return np.flatnonzero(leaks)
+    share = found.share * ratio(np.minimum(found.column_freedom, found.target_freedom), found.target_freedom)
+    leaks = enough & (share >= NEARLY_ALL)
+    if data.target.classes and _sorted_by_chance(np.bincount(data.target.values), candidates):
+        leaks &= ~_is_flag(data) & ~data.layout.categorical
+    for column in np.flatnonzero(leaks):
+        yield data.columns[column], f"almost gives {target} by itself: it explains {share[column]:.1%} of it"
+    strong = enough & ~leaks & ~data.layout.categorical & (found.strength >= SORTED_STRENGTH)
+    rows = sample(data)
+    # Shuffled, so that the file's order cannot make tied values look sorted.
+    shuffle = np.random.default_rng(data.seed).permutation(len(rows))
+    for values in read(data, suspects(data, found.strength * strong)[:SORTED_COLUMNS], rows):
+        x, y = as_floats(values)[shuffle], data.target.values[rows[shuffle]]
+        x, y, strength = x[~np.isnan(x)], y[~np.isnan(x)], found.strength[data.layout.index[values.name]]
+        if (order := _order(x, y, data.target.classes > 0, candidates)) >= NEARLY_ALL:
+            yield values.name, f"almost gives {target} by itself: sorting by it puts {order:.1%} of that in order"
+        elif _is_numbering(x) and len(x) * strength**2 >= 15 + 2 * data.target.width:
+            yield values.name, f"numbers the rows like an id, yet has a correlation of {strength:.2f} with {target}"
 
 
-def _orders(x: Floats, y: Floats, classes: bool) -> bool:
-    """Whether neighbours in `x` nearly always agree on `y`. The rows come shuffled, so ties say nothing."""
-    y = y[~np.isnan(x)][np.argsort(x[~np.isnan(x)], kind="stable")]
+def _is_flag(data: Dataset) -> Mask:
+    profile, first = data.profile, data.layout.starts
+    return np.isclose(profile.variance, (profile.high - profile.mean) * (profile.mean - profile.low), atol=0)[first]
+
+
+def _sorted_by_chance(sizes: Ints, candidates: int) -> bool:
+    """Whether the rows are so few that one of so many columns of noise might well put these classes in order."""
+    arrangements = math.lgamma(sizes.sum() + 1) - sum(math.lgamma(size + 1) for size in sizes)
+    return arrangements - math.lgamma(len(sizes) + 1) < math.log(candidates / FALSE_ALARMS)
+
+
+def _order(x: Floats, y: Floats, classes: bool, candidates: int) -> float:
+    """How well neighbours in `x` agree on `y`: 0 as by chance, and 1 where `y` is sorted."""
+    y = y[np.argsort(x, kind="stable")]
     _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    if len(y) < 2 * FEWEST_ROWS or len(sizes) < 2:
-        return False
+    if len(y) < 2 * FEWEST_ROWS or len(sizes) < 2 or (classes and _sorted_by_chance(sizes, candidates)):
+        return 0.0
     if classes:
         changes, by_chance = float((np.diff(codes) != 0).sum()), len(y) - float(sizes @ sizes) / len(y)
         least = len(sizes) - 1.0
@@ -66,35 +117,56 @@ def _orders(x: Floats, y: Floats, classes: bool) -> bool:
         ranks = (np.cumsum(sizes) - sizes / 2)[codes]
         changes, by_chance = float((np.diff(ranks) ** 2).sum()), 2 * len(y) * float(ranks.var())
         least = 0.0
-    return by_chance - least >= FEWEST_ROWS / 2 and changes - least <= (1 - NEARLY_ALL) * (by_chance - least)
+    return 1 - (changes - least) / (by_chance - least) if by_chance - least >= FEWEST_ROWS / 2 else 0.0
 
 
-def _by_absence(data: Dataset) -> Ints:
-    profile, target, weights = data.profile, data.target.matrix, data.rows.weights
-    gappy = np.flatnonzero(np.minimum(profile.count, len(data.rows) - profile.count) >= FEWEST_ROWS / 2)
-    if not gappy.size or data.target.classes > 2:
-        return gappy[:0]
-    y = target()[:, -1]
-    mean = np.average(y, weights=weights)
-    total = len(y) if weights is None else weights.sum()
-    between = ratio(profile.weight[gappy], total - profile.weight[gappy]) * (profile.target_mean[-1, gappy] - mean) ** 2
-    return np.asarray(data.layout.owner[gappy[between >= NEARLY_ALL * np.average((y - mean) ** 2, weights=weights)]])
+def _is_numbering(x: Floats) -> bool:
+    """Whether these are whole numbers that hardly repeat, though measurements so close together often would."""
+    steps = np.diff(np.sort(x))
+    if (x % 1).any() or np.abs(x).max() >= 2**53 or not steps.any():
+        return False
+    apart = steps[steps > 0].astype(np.int64)
+    expected = len(x) / (3 * np.median(apart) / np.gcd.reduce(apart))
+    return bool(expected >= FEWEST_ROWS and len(steps) - len(apart) <= expected / 10)
 
 
-def _in_combination(data: Dataset) -> Ints:
-    width, none = data.layout.width, np.empty(0, dtype=np.intp)
-    if len(data.rows) <= 2 * width or width > WIDEST_COMBINATION or not data.full_form:
-        return none
-    system = least_squares(data, standardize=True)
+def _share_by_absence(data: Dataset) -> Floats:
+    """For each column of the target, how much of its variance each encoded column explains by being missing."""
+    profile, weights = data.profile, data.rows.weights
+    gappy = np.minimum(profile.count, len(data.rows) - profile.count) >= FEWEST_ROWS / 2
+    if not gappy.any():
+        return np.zeros_like(profile.target_mean)
+    y = data.target.matrix()
+    mean = np.average(y, axis=0, weights=weights)
+    between = ratio(profile.weight, data.rows.weight - profile.weight) * (profile.target_mean - mean[:, None]) ** 2
+    return ratio(between * gappy, np.average((y - mean) ** 2, axis=0, weights=weights)[:, None])
+
+
+def _by_absence(data: Dataset, target: str) -> Iterator[Leak]:
+    if data.target.classes > 2:
+        return
+    share = data.layout.largest(_share_by_absence(data)[-1])
+    for column in np.flatnonzero(share >= NEARLY_ALL):
+        yield data.columns[column], f"almost gives {target} by being missing, which explains {share[column]:.1%} of it"
+
+
+def _summed(data: Dataset, target: str) -> Iterator[Leak]:
+    """The columns of which the target is an exact linear combination."""
+    width = data.layout.width
     # Numbered classes are tried as the numbers that they are.
     classes = (data.target.record and data.target.record.classes) or []
     if len(classes) > 2 and isinstance(classes[0], str):
-        return none
+        return
+    if len(data.rows) <= 2 * width or width > WIDEST_COMBINATION or not data.full_form:
+        return
+    system = least_squares(data, standardize=True)
     mix = np.array(classes if len(classes) > 2 else np.eye(len(system.yy))[0], dtype=np.float64)
     xy, yy = system.xy @ mix, float(mix @ system.yy @ mix)
     values, vectors = system.spectrum()
     coefficients = vectors @ (vectors.T @ xy / values)
     if yy - coefficients @ xy > EXACT * yy:
-        return none
-    parts = np.flatnonzero(data.layout.largest(np.abs(coefficients)) > 1e-3 * np.sqrt(yy))
-    return parts if len(parts) > 1 else none
+        return
+    parts = [data.columns[at] for at in np.flatnonzero(data.layout.largest(np.abs(coefficients)) > 1e-3 * np.sqrt(yy))]
+    for name in parts if len(parts) > 1 else ():
+        others = listed((other for other in parts if other != name), 4)
+        yield name, f"gives {target} exactly, in a linear combination with {others}"

@@ -1,0 +1,142 @@
+"""Find rows that are copies of each other, as oversampling or a careless join leaves them.
+
+A model can recognise a copy of a held-out row among its training rows, so the folds must keep copies together.
+Rows of a few flags repeat by chance, and keeping those together would bias the score the other way.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.gather import batch_rows, batches
+from featsift.dataset.rows import Rows
+from featsift.replay.encoding import Floats, Ints, Mask, present
+from featsift.schemas.manifest import RunWarning
+from featsift.schemas.spec import Spec
+from featsift.statistics.ties import best_first
+from featsift.validation.warnings.fixes import setting_aside
+from featsift.validation.warnings.outcomes import outcomes
+from featsift.validation.warnings.suspects import FEWEST_SUSPECTS, read, sample
+
+# Copies matter where they are these shares of all rows or of one class's rows, and have this many originals.
+LEAST_SHARE, CLASS_SHARE, FEWEST_ORIGINALS = 0.02, 0.1, 5
+# A row repeats beyond chance where independent columns would give so many copies less often than this.
+UNLIKELY = 0.01
+# That chance is worked out from the most varied columns only. Leaving columns out can only raise it.
+CHANCE_COLUMNS = 64
+# Copies agree on the target. They may differ at most this often, as a share of how often unrelated rows do.
+MOST_DISAGREEMENT = 0.15
+
+
+def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[RunWarning]]:
+    """For each row, the index of its first copy; or None where rows repeat no more than chance explains."""
+    # The copies of a row belong to its group, which the folds keep whole already.
+    if not data.target or data.rows.groups is not None:
+        return None, []
+    count, names = len(data.rows), _most_varied_first(data)
+    rows, keys = _repeated(data, names)
+    if not len(rows):
+        return None, []
+    _, first, set_of_row, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    originals = rows[first]
+    expected = _expected_copies(data, names[:CHANCE_COLUMNS], originals)
+    # The Poisson chance of at least this many more copies is at most expected ** more / more!.
+    log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, sizes.max())))])
+    unlikely = (sizes - 1) * expected - log_factorials[sizes - 1] < np.log(UNLIKELY)
+    later = unlikely[set_of_row] & (rows != originals[set_of_row])
+    if unlikely.sum() < FEWEST_ORIGINALS or not _are_many(data, rows[later]):
+        return None, []
+    if not _agree_on_target(data, rows[later], originals[set_of_row[later]]):
+        return None, []
+    copies, together = np.arange(count), (unlikely | (expected < 0))[set_of_row]
+    copies[rows[together]] = originals[set_of_row[together]]
+    return copies, [_warning(data, spec, names, copies)]
+
+
+def _warning(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> RunWarning:
+    later = np.flatnonzero(copies != np.arange(len(copies)))
+    one, other = data.rows.index[[later[0], copies[later[0]]]] + 1
+    message = (
+        f"{len(later):,} of the {len(copies):,} rows repeat an earlier one, which is more than chance explains: row "
+        f"{one:,} is a copy of row {other:,}. The folds keep copies together, but every copy counts in the fit."
+    )
+    # A rule can take the copies out where they are the only repeats in some column.
+    for column in read(data, [*spec.columns.ids, *names[:FEWEST_SUSPECTS]]):
+        if not present(column).has_nulls() and present(column).n_unique() == len(copies) - len(later):
+            fix = setting_aside(spec, column.name, {"unique": True}, len(later) / len(copies))
+            return RunWarning(code="repeated_rows", message=f"{message} To set them aside, run with:", fix=fix)
+    return RunWarning(code="repeated_rows", message=f"{message} If rows were oversampled, select on the originals.")
+
+
+def _most_varied_first(data: Dataset) -> list[str]:
+    """A guess from the profile at which columns tell the most rows apart. Constant ones are left out."""
+    profile, layout = data.profile, data.layout
+    whole = (profile.low % 1 == 0) & (profile.high % 1 == 0)
+    # Whole numbers take about as many values as they spread over, and fractions may take any number.
+    spread = np.where(whole, profile.variance / (1 + profile.variance), 1.0)
+    variety = layout.total(spread * ~profile.constant * profile.count)
+    varies = (variety > 0) | (profile.count[layout.starts] % len(data.rows) > 0)
+    return [data.columns[column] for column in best_first(variety) if varies[column]]
+
+
+def _repeated(data: Dataset, names: Sequence[str]) -> tuple[Ints, Ints]:
+    """The rows that equal another in all these columns, with a hash of each; none where they are too few to matter.
+
+    It starts with two columns, and reads more only while enough rows still match. Most tables need no more.
+    """
+    rows, start, width = np.arange(len(data.rows) if names else 0), 0, 2
+    keys = (np.zeros(len(rows)) if data.rows.time is None else data.rows.time).astype(np.uint64)
+    while start < len(names):
+        block, chosen = names[start : start + width], Rows(data.rows.index[rows])
+        for batch in batches(data.table, block, chosen, batch_rows(len(block))):
+            keys[batch.indices] = _hashes([pl.Series(keys[batch.indices]), *batch.frame])
+        ordered = np.sort(keys)
+        repeats = ordered[1:][ordered[1:] == ordered[:-1]]
+        matched = pl.Series(keys).is_in(pl.Series(repeats).implode()).to_numpy()
+        if not _are_many(data, rows[matched]):
+            return rows[:0], keys[:0]
+        rows, keys, start, width = rows[matched], keys[matched], start + width, 3 * width
+    return rows, keys
+
+
+def _are_many(data: Dataset, rows: Ints) -> bool:
+    if len(rows) >= max(LEAST_SHARE * len(data.rows), FEWEST_ORIGINALS):
+        return True
+    if len(rows) < FEWEST_ORIGINALS or (strata := data.target.strata) is None:
+        return False
+    sizes = np.bincount(strata)
+    return bool(
+        (np.bincount(strata[rows], minlength=len(sizes)) >= np.maximum(CLASS_SHARE * sizes, FEWEST_ORIGINALS)).any()
+    )
+
+
+def _hashes(columns: Sequence[pl.Series]) -> Ints:
+    return pl.DataFrame([present(one).alias(f"c{at}") for at, one in enumerate(columns)]).hash_rows().to_numpy()
+
+
+def _expected_copies(data: Dataset, names: Sequence[str], originals: Ints) -> Floats:
+    """For each of these rows, the log of how many others would equal it if the columns were independent."""
+    drawn = sample(data)
+    rows = np.union1d(drawn, originals)
+    in_sample, own = np.searchsorted(rows, drawn), np.searchsorted(rows, originals)
+    logs = np.full(len(originals), np.log(len(data.rows)))
+    seen: set[bytes] = set()
+    for name in names:
+        _, first, codes = np.unique(_hashes(read(data, [name], rows).get_columns()), True, True)
+        # A column that only relabels an earlier one says nothing more.
+        if (partition := first[codes].tobytes()) not in seen:
+            seen.add(partition)
+            counts = np.bincount(codes[in_sample], minlength=len(first))
+            logs += np.log(np.maximum(counts[codes[own]], 1) / len(drawn))
+    return logs
+
+
+def _agree_on_target(data: Dataset, rows: Ints, originals: Ints) -> bool:
+    """Columns that depend on each other also make rows repeat, but such rows often differ in their target."""
+    keys = _hashes([pl.Series(outcome.target.values) for outcome in outcomes(data.target)])
+    _, codes, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    differ: Mask = codes[rows] != codes[originals]
+    by_chance = (1 - sizes[codes[originals]] / len(codes)).sum()
+    return bool(by_chance >= FEWEST_ORIGINALS - 1 and differ.sum() <= MOST_DISAGREEMENT * by_chance)

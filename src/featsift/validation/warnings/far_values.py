@@ -1,0 +1,173 @@
+"""Warn of far values in a column of numbers: one that stands for missing, or a few that rule its variance."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from featsift.dataset.dataset import Dataset
+from featsift.errors import counted, quoted
+from featsift.replay.encoding import NUMERIC_TYPES, Floats, as_floats, column_type
+from featsift.schemas.manifest import RunWarning
+from featsift.schemas.spec import Spec
+from featsift.statistics.centred import ratio
+from featsift.validation.warnings.fixes import setting_aside
+from featsift.validation.warnings.suspects import read, suspects
+
+FEWEST_VALUES = 20
+
+# Such as -1, 9, -99, 998, 999.9, 8888, and the ends of the integer types.
+USUAL_CODE = re.compile(r"-1|-?9+(\.9+)?|-?9+[78]|-?(7{3,}|8{3,})|65535|-?3276[78]|-?214748364[78]|4294967295")
+FEWEST_REPEATS, MOST_CODES = 3, 3
+# A value that could well be a real one, such as 9 or 37.5, counts as a code only on this many rows and this share.
+FEWEST_PLAUSIBLE, PLAUSIBLE_SHARE = 5, 0.005
+# A code lies this many times further from the other values than the last few of those lie from each other.
+CODE_GAP, NEIGHBOURS = 3, 5
+
+# Outliers are at most this share of the values, hold this share of the variance, and lie this many times further
+# from the median than any other value.
+OUTLIER_SHARE, OUTLIER_VARIANCE, OUTLIER_GAP = 0.02, 0.6, 4
+# The weight of a tail is estimated from this many values, and is never taken for less than a normal one's.
+TAIL_VALUES, FEWEST_TAIL_VALUES, LIGHTEST_TAIL = 50, 8, 0.15
+# How often a table of columns with heavy (Pareto) tails may get a warning by chance.
+FALSE_ALARMS = 0.01
+
+
+def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
+    labels = {part.record.name for part in data.target.parts if part.record and part.classes}
+    targets = [
+        name
+        for name in spec.target_columns
+        if name not in labels and column_type(data.table.schema[name]) in NUMERIC_TYPES
+    ]
+    tested = len(targets) + int((~data.layout.categorical).sum())
+    codes, outliers = {}, []
+    for column in read(data, [*targets, *_suspects(data)]):
+        values = np.sort(as_floats(column))
+        values = values[~np.isnan(values)]
+        if len(values) < FEWEST_VALUES:
+            continue
+        if found := [*_codes(values, 1), *_codes(values, -1)]:
+            codes[column.name] = (found, _evidence_of_codes(values, found))
+        elif warning := _outliers(column.name, values, tested, spec):
+            outliers.append(warning)
+    # `--set` replaces the list, and the setting is for all columns, so every warning gives every code.
+    every = dict.fromkeys([*spec.input.null_values, *(_plain(code) for found, _ in codes.values() for code in found)])
+    fix = {"input.null_values": [int(code) if re.fullmatch(r"-?[1-9]\d{,17}", code) else code for code in every]}
+    advice = "That looks like a code for missing. To read it as missing in every column, run with:"
+    sentinels = [
+        RunWarning(code="sentinel", column=name, message=f"{quoted(name)} {evidence}. {advice}", fix=dict(fix))
+        for name, (_, evidence) in sorted(codes.items())
+    ]
+    return [*sentinels, *sorted(outliers, key=lambda warning: str(warning.column))]
+
+
+def _suspects(data: Dataset) -> list[str]:
+    """The columns whose range, mean and variance leave room for an outlier or a code."""
+    profile, first = data.profile, data.layout.starts
+    low, high, mean, variance = (one[first] for one in (profile.low, profile.high, profile.mean, profile.variance))
+    # This is 1 where every value lies at one end of the range or the other, and 1/3 where they are spread evenly.
+    at_ends = ratio(variance, (high - mean) * (mean - low))
+    is_flag = (at_ends > 1 - 1e-9) & (high - low <= 2)
+    usable = ~data.layout.categorical & ~is_flag & (variance > 0) & (profile.count[first] >= FEWEST_VALUES)
+    # The farthest value's squared z-score. The outliers that are looked for cannot give less than `least`.
+    farthest = ratio(np.maximum(high - mean, mean - low) ** 2, variance)
+    least = OUTLIER_VARIANCE / np.maximum(OUTLIER_SHARE, 3 / np.maximum(profile.count[first], 1))
+    outlying = farthest * (farthest >= least) * (farthest >= profile.count[first] / 200)
+    coded = at_ends * (at_ends > 0.5)
+    for end in low, high:
+        rounded = np.flatnonzero(usable & (np.abs(end) >= 1) & (np.round(end, 2) == end))
+        ends, which = np.unique(end[rounded], return_inverse=True)
+        usual = np.array([_is_usual(one) or (one < 0 and one % 10 == 0) for one in ends], dtype=bool)
+        coded[rounded] += usual[which] * np.log1p(np.abs(end[rounded]))
+    return list(dict.fromkeys([*suspects(data, outlying * usable), *suspects(data, coded * usable)]))
+
+
+def _plain(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _is_usual(value: float) -> bool:
+    return USUAL_CODE.fullmatch(f"{value:.7g}" if value % 1 else _plain(value)) is not None
+
+
+def _codes(values: Floats, end: int) -> list[float]:
+    """The codes at the low end of these sorted values where `end` is 1, or at the high end where it is -1."""
+    distinct, counts = np.unique(values, return_counts=True)
+    distinct, counts = distinct[::end], counts[::end]
+    for size in range(1, min(MOST_CODES, len(distinct) - 2) + 1):
+        codes, rest, repeats = distinct[:size], distinct[size:], counts[:size].sum()
+        gap, steps = abs(rest[0] - codes[-1]), np.abs(np.diff(rest[: NEIGHBOURS + 1]))
+        # Amounts are often 0 for most rows and far from it for the others.
+        if repeats < FEWEST_REPEATS or 0 in codes or gap < CODE_GAP * steps.max():
+            continue
+        others, usual = np.repeat(rest, counts[size:]), all(map(_is_usual, codes))
+        plausible = not usual or -9 < codes[0] < 100
+        if plausible and repeats < max(FEWEST_PLAUSIBLE, PLAUSIBLE_SHARE * len(values)):
+            continue
+        if usual:
+            is_code = gap >= others.std() or (codes[0] <= -9 and rest[0] >= 0)
+        else:
+            only_negative = codes[0] < 0 <= rest[0] and gap >= others.std()
+            far = only_negative or gap >= OUTLIER_GAP * abs(rest[-1] - rest[0])
+            is_code = size == 1 and len(rest) > NEIGHBOURS and far
+        if is_code:
+            return [float(code) for code in codes]
+    return []
+
+
+def _evidence_of_codes(values: Floats, codes: list[float]) -> str:
+    others = values[~np.isin(values, codes)]
+    shown = " or ".join(map(_plain, codes))
+    return f"is {shown} on {counted(len(values) - len(others), 'row')}, and {_span(others)}"
+
+
+def _span(others: Floats) -> str:
+    return f"its other values run from {others[0]:.6g} to {others[-1]:.6g}"
+
+
+def _outliers(name: str, values: Floats, tested: int, spec: Spec) -> RunWarning | None:
+    """`values` are sorted. `tested` is how many columns could have shown an outlier by chance."""
+    median = values[len(values) // 2]
+    distance = np.abs(values - median)
+    farthest = np.sort(distance[distance > 0])[::-1]
+    for count in _beyond_the_tail(farthest, max(3, int(OUTLIER_SHARE * len(values))), tested):
+        is_far = distance >= farthest[count - 1]
+        far, others = values[is_far], values[~is_far]
+        share = 1 - others.var() * len(others) / (values.var() * len(values))
+        if share < OUTLIER_VARIANCE:
+            continue
+        # A round number between the outliers and the rest.
+        reach = farthest[count] * 2
+        digits = -int(np.floor(np.log10(reach / 2)))
+        limits = {"min": median - reach, "max": median + reach}
+        sides = {"min": far[0] < median, "max": far[-1] > median}
+        rules = {key: round(float(limit), digits) for key, limit in limits.items() if sides[key]}
+        message = (
+            f"{quoted(name)} has {counted(count, 'far value')}, out to {values[distance.argmax()]:.6g}, with "
+            f"{share:.1%} of its variance; {_span(others)}. Correlations and linear models see little else. "
+            "To set such rows aside, run with:"
+        )
+        fix = setting_aside(spec, name, rules, count / len(values))
+        return RunWarning(code="outlier", column=name, message=message, fix=fix)
+    return None
+
+
+def _beyond_the_tail(farthest: Floats, most: int, tested: int) -> Iterator[int]:
+    """Each count of farthest values, largest first, that lie further out than the tail below them explains.
+
+    In a Pareto tail, k times the log of the kth largest value over the next is exponential, with the same mean for
+    every k. Hill's estimator takes that mean from the values below the gap, which gives the gap a p-value.
+    """
+    logs = np.log(farthest[: most + TAIL_VALUES + 1])
+    gaps = -np.diff(logs)
+    spacings = gaps * np.arange(1, len(logs))
+    for count in np.flatnonzero(gaps[:most] >= np.log(OUTLIER_GAP))[::-1] + 1:
+        # Values nearer the median than the outer half are no part of the tail.
+        below = spacings[count : count + min(TAIL_VALUES, max((len(farthest) - count) // 2, FEWEST_TAIL_VALUES))]
+        if len(below) < FEWEST_TAIL_VALUES:
+            continue
+        chance = (1 + spacings[count - 1] / (len(below) * max(below.mean(), LIGHTEST_TAIL))) ** -len(below)
+        # The shares 1 / (k (k + 1)) add up to 1 over all counts.
+        if chance * count * (count + 1) * tested <= FALSE_ALARMS:
+            yield int(count)
