@@ -11,7 +11,7 @@ from featsift.dataset.folds import make_folds
 from featsift.dataset.gather import batch_rows, batches
 from featsift.dataset.rows import Rows
 from featsift.errors import InputError, counted, quoted
-from featsift.models.evaluator import Evaluator
+from featsift.pipeline.evaluation.judge import evaluator_for
 from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
 from featsift.pipeline.selection import naming
@@ -57,7 +57,7 @@ def validate(run: Run, source: Source) -> Validated:
         run.worth_keeping.set()
         raise InputError(f"{error}\nEvery failure is in {quoted(folder.at(artifact.path))}.") from None
     if settings := run.spec.evaluation:
-        Evaluator.of(settings.metric, settings.model, found.data)
+        evaluator_for(settings, found.data)
     tables: dict[str, Iterable[pl.DataFrame]] = {
         "profile": [_profile_table(found.data)],
         "failures": [found.failures.table],

@@ -25,9 +25,11 @@ LEAST_SHARE, CLASS_SHARE, FEWEST_ORIGINALS = 0.02, 0.1, 5
 # A row repeats beyond chance where independent columns would give so many copies less often than this.
 UNLIKELY = 0.01
 # That chance is worked out from the most varied columns only. Leaving columns out can only raise it.
-CHANCE_COLUMNS = 64
+CHANCE_COLUMNS, FEW_LEVELS = 64, 30
 # Copies agree on the target. They may differ at most this often, as a share of how often unrelated rows do.
-MOST_DISAGREEMENT = 0.15
+MOST_DISAGREEMENT = 0.05
+# Among very many repeats by chance, a few always look unlikely. The unlikely ones must be this share of all.
+UNLIKELY_SHARE = 0.2
 
 
 def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[RunWarning]]:
@@ -46,9 +48,9 @@ def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[RunWarning
     log_factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, sizes.max())))])
     unlikely = (sizes - 1) * expected - log_factorials[sizes - 1] < np.log(UNLIKELY)
     later = unlikely[set_of_row] & (rows != originals[set_of_row])
-    if unlikely.sum() < FEWEST_ORIGINALS or not _are_many(data, rows[later]):
+    if unlikely.sum() < FEWEST_ORIGINALS or later.sum() < UNLIKELY_SHARE * (sizes - 1).sum():
         return None, []
-    if not _agree_on_target(data, rows[later], originals[set_of_row[later]]):
+    if not _are_many(data, rows[later]) or not _agree_on_target(data, rows[later], originals[set_of_row[later]]):
         return None, []
     copies, together = np.arange(count), (unlikely | (expected < 0))[set_of_row]
     copies[rows[together]] = originals[set_of_row[together]]
@@ -125,8 +127,8 @@ def _expected_copies(data: Dataset, names: Sequence[str], originals: Ints) -> Fl
     seen: set[bytes] = set()
     for name in names:
         _, first, codes = np.unique(_hashes(read(data, [name], rows).get_columns()), True, True)
-        # A column that only relabels an earlier one says nothing more.
-        if (partition := first[codes].tobytes()) not in seen:
+        # A column of a few levels that only relabels an earlier one says nothing more.
+        if (partition := first[codes].tobytes()) not in seen or len(first) > FEW_LEVELS:
             seen.add(partition)
             counts = np.bincount(codes[in_sample], minlength=len(first))
             logs += np.log(np.maximum(counts[codes[own]], 1) / len(drawn))

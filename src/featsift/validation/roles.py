@@ -30,8 +30,7 @@ def check_roles(spec: Spec, table: Table) -> None:
     if faults:
         raise InputError(
             "\n".join(
-                f"{key}: the table has no column {quoted(name)}. {suggestion(name, table.schema)}"
-                for key, name in faults[:10]
+                f"{key}: the table has no column {quoted(name)}. {_hint(name, table)}" for key, name in faults[:10]
             )
         )
     labels = (*NUMERIC_TYPES, "text", "temporal")
@@ -57,6 +56,13 @@ def check_roles(spec: Spec, table: Table) -> None:
             )
     if not table.rows:
         raise InputError("the table has no rows. Check the input's path, and the job that writes it.")
+
+
+def _hint(name: str, table: Table) -> str:
+    for first in table.read(list(table.schema)[:1]):
+        if column_type(first.dtype) == "text" and (as_levels(first) == name).any():
+            return "A row has that name. If each row is a feature, run with: --set input.transpose=true"
+    return suggestion(name, table.schema)
 
 
 def describe_target(spec: Spec, frame: pl.DataFrame, first: TargetRecord | None = None) -> TargetRecord:

@@ -21,6 +21,7 @@ USUAL_CODE = re.compile(r"-1|-?9+(\.9+)?|-?9+[78]|-?(7{3,}|8{3,})|65535|-?3276[7
 FEWEST_REPEATS, MOST_CODES = 3, 3
 # A value that could well be a real one, such as 9 or 37.5, counts as a code only on this many rows and this share.
 FEWEST_PLAUSIBLE, PLAUSIBLE_SHARE = 5, 0.005
+FEWEST_SCALE_ROWS = 200
 # A code lies this many times further from the other values than the last few of those lie from each other.
 CODE_GAP, NEIGHBOURS = 3, 5
 
@@ -96,24 +97,32 @@ def _codes(values: Floats, end: int) -> list[float]:
     distinct, counts = np.unique(values, return_counts=True)
     distinct, counts = distinct[::end], counts[::end]
     for size in range(1, min(MOST_CODES, len(distinct) - 2) + 1):
-        codes, rest, repeats = distinct[:size], distinct[size:], counts[:size].sum()
+        codes, rest, repeats = distinct[:size], distinct[size:], int(counts[:size].sum())
         gap, steps = abs(rest[0] - codes[-1]), np.abs(np.diff(rest[: NEIGHBOURS + 1]))
+        # Beside amounts in the thousands, -99 stands apart by its sign and not by its distance.
+        apart = gap >= CODE_GAP * steps.max() or (end == 1 and codes[-1] <= -9 and rest[0] >= 0 and _is_usual(codes[0]))
         # Amounts are often 0 for most rows and far from it for the others.
-        if repeats < FEWEST_REPEATS or 0 in codes or gap < CODE_GAP * steps.max():
+        if repeats < FEWEST_REPEATS or 0 in codes or not apart:
             continue
-        others, usual = np.repeat(rest, counts[size:]), all(map(_is_usual, codes))
-        plausible = not usual or -9 < codes[0] < 100
-        if plausible and repeats < max(FEWEST_PLAUSIBLE, PLAUSIBLE_SHARE * len(values)):
-            continue
-        if usual:
-            is_code = gap >= others.std() or (codes[0] <= -9 and rest[0] >= 0)
-        else:
-            only_negative = codes[0] < 0 <= rest[0] and gap >= others.std()
-            far = only_negative or gap >= OUTLIER_GAP * abs(rest[-1] - rest[0])
-            is_code = size == 1 and len(rest) > NEIGHBOURS and far
-        if is_code:
+        # How far the other values reach from their median towards the code.
+        reach = abs(rest[0] - np.median(np.repeat(rest, counts[size:])))
+        if _are_codes(codes, rest, reach, repeats, len(values)):
             return [float(code) for code in codes]
     return []
+
+
+def _are_codes(codes: Floats, rest: Floats, reach: float, repeats: int, count: int) -> bool:
+    """For repeated values beyond a gap. The less they look like codes, the more evidence it takes."""
+    gap, outermost, many_others = abs(rest[0] - codes[-1]), codes[0], len(rest) > NEIGHBOURS
+    often, only_negative = repeats >= max(FEWEST_PLAUSIBLE, PLAUSIBLE_SHARE * count), outermost < 0 <= rest[0]
+    if not all(map(_is_usual, codes)):
+        far = gap >= (reach if only_negative else OUTLIER_GAP * abs(rest[-1] - rest[0]))
+        return bool(len(codes) == 1 and often and many_others and far)
+    if outermost <= -9 or outermost >= 100:
+        return bool(only_negative or gap >= reach)
+    # These are -1, 9 and 99. A scale of ratings may end in -1 or 9, and a few rows may skip its last steps.
+    unlike_a_scale = many_others if outermost < 0 else outermost > 9 or count >= max(FEWEST_SCALE_ROWS, 4 * repeats)
+    return bool(often and unlike_a_scale and gap >= reach / 2)
 
 
 def _evidence_of_codes(values: Floats, codes: list[float]) -> str:

@@ -1,5 +1,6 @@
 """Warn of columns that give the target away."""
 
+from featsift.statistics.ties import ranks
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -81,12 +82,18 @@ def _alone(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
     for column in np.flatnonzero(leaks):
         yield data.columns[column], f"almost gives {target} by itself: it explains {share[column]:.1%} of it"
     strong = enough & ~leaks & ~data.layout.categorical & (found.strength >= SORTED_STRENGTH)
+    if not strong.any():
+        return
     rows = sample(data)
     # Shuffled, so that the file's order cannot make tied values look sorted.
     shuffle = np.random.default_rng(data.seed).permutation(len(rows))
     for values in read(data, suspects(data, found.strength * strong)[:SORTED_COLUMNS], rows):
         x, y = as_floats(values)[shuffle], data.target.values[rows[shuffle]]
         x, y, strength = x[~np.isnan(x)], y[~np.isnan(x)], found.strength[data.layout.index[values.name]]
+        # A series moves little from one moment to the next, so sorting by time seems to put it in order too.
+        is_time = not data.target.classes and (np.diff(as_floats(values)) >= 0).all()
+        if is_time and abs(np.corrcoef(ranks(x), ranks(y))[0, 1]) < NEARLY_ALL:
+            continue
         if (order := _order(x, y, data.target.classes > 0, candidates)) >= NEARLY_ALL:
             yield values.name, f"almost gives {target} by itself: sorting by it puts {order:.1%} of that in order"
         elif _is_numbering(x) and len(x) * strength**2 >= 15 + 2 * data.target.width:
@@ -114,8 +121,8 @@ def _order(x: Floats, y: Floats, classes: bool, candidates: int) -> float:
         changes, by_chance = float((np.diff(codes) != 0).sum()), len(y) - float(sizes @ sizes) / len(y)
         least = len(sizes) - 1.0
     else:
-        ranks = (np.cumsum(sizes) - sizes / 2)[codes]
-        changes, by_chance = float((np.diff(ranks) ** 2).sum()), 2 * len(y) * float(ranks.var())
+        ranked = ranks(y)
+        changes, by_chance = float((np.diff(ranked) ** 2).sum()), 2 * len(y) * float(ranked.var())
         least = 0.0
     return 1 - (changes - least) / (by_chance - least) if by_chance - least >= FEWEST_ROWS / 2 else 0.0
 

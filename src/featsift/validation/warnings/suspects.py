@@ -8,6 +8,7 @@ import polars as pl
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import batch_rows, batches
 from featsift.dataset.rows import Rows
+from featsift.dataset.sampling import stratified
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.ties import best_first
 
@@ -24,10 +25,8 @@ def suspects(data: Dataset, suspicion: Floats) -> list[str]:
 
 
 def sample(data: Dataset) -> Ints:
-    """The indices of at most `SAMPLE_ROWS` of the dataset's rows, in order."""
-    if len(data.rows) <= SAMPLE_ROWS:
-        return np.arange(len(data.rows))
-    return np.sort(np.random.default_rng(data.seed).choice(len(data.rows), SAMPLE_ROWS, replace=False))
+    """The indices of about `SAMPLE_ROWS` of the dataset's rows, in order."""
+    return stratified(data, np.arange(len(data.rows)), SAMPLE_ROWS)
 
 
 def read(data: Dataset, names: Sequence[str], indices: Ints | slice = slice(None)) -> pl.DataFrame:
