@@ -117,7 +117,7 @@ def test_a_sorted_file_is_no_series_and_has_no_groups(plain, keys, labels):
 def test_a_column_whose_runs_fix_the_target_is_asked_about(plain, rng, label):
     person = np.arange(ROWS) // 10
     frame = plain.with_columns(
-        person=pl.Series([label(one) for one in person]), y=rng.normal(size=40)[person] + plain["x00"].to_numpy() / 4
+        person=pl.Series([label(one) for one in person]), y=rng.normal(size=40)[person] + rng.normal(0, 0.3, ROWS)
     )
     assert [(one.code, one.fix) for one in warnings(frame)] == [("grouped_rows", {"columns.group": "person"})]
     assert found(frame, columns={"group": "person"}) == found(frame.with_columns(plain["y"])) == []

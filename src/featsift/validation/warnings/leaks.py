@@ -1,6 +1,5 @@
 """Warn of columns that give the target away."""
 
-from featsift.statistics.ties import ranks
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +17,7 @@ from featsift.replay.encoding import Floats, Ints, Mask, as_floats
 from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
+from featsift.statistics.ties import ranks
 from featsift.validation.warnings.fixes import ignoring
 from featsift.validation.warnings.outcomes import outcomes
 from featsift.validation.warnings.suspects import read, sample, suspects
