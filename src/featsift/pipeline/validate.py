@@ -1,6 +1,6 @@
 """The validate stage: check the rows, settle which columns can be features, and warn of doubtful data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
 from featsift.pipeline.selection import naming
 from featsift.replay.encoding import Ints
-from featsift.schemas.manifest import Manifest, RunWarning, binding
+from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
 from featsift.validation.copies import find_copies
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
@@ -35,17 +35,6 @@ class Validated(Source):
     data: Dataset  # as the first step sees it
     accepted: Ints  # the rows that were not quarantined
     failures: Failures
-
-    def features(self, manifest: Manifest) -> Iterator[pl.DataFrame]:
-        """The carried columns, the manifest's outputs and the target, in the input's row order."""
-        replay, carried = binding(manifest, self.table.schema)
-        target = [] if manifest.target is None else manifest.target.columns
-        columns = [*carried, *replay.inputs, *target]
-        if not columns:
-            yield pl.DataFrame()
-            return
-        for batch in batches(self.table, columns, Rows(self.accepted), batch_rows(len(columns))):
-            yield replay.eager(batch.frame, [*carried, *target])[[*carried, *manifest.outputs, *target]]
 
 
 def validate(run: Run, source: Source) -> Validated:

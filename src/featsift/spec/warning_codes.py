@@ -10,6 +10,7 @@ WARNING_CODES = (
     "few_rows",
     "fewer_components",
     "files_differ",
+    "grouped_rows",
     "idle_option",
     "k_not_met",
     "leak",
