@@ -93,3 +93,47 @@ def test_replay_imports_neither_prefect_nor_scikit_learn(manifest):
         "print({'prefect', 'sklearn', 'scipy', 'pandera'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, location_of(manifest)], text=True) == "set()\n"
+
+
+def test_a_pandas_table_comes_back_with_its_index_and_types(run):
+    manifest = run(FRAME, *STEPS, columns={"ids": ["id"], "keep": ["count"]})
+    given = FRAME.to_pandas().astype({"count": "Int16", "colour": "category"}).set_axis([7, 3] * 80)
+    made = manifest.apply(given.assign(other=[object()] * 160))
+    assert (made.index.tolist(), made["count"].dtype) == ([7, 3] * 80, "Int16")
+    assert_frame_equal(pl.DataFrame(made.reset_index(drop=True)), manifest.apply(FRAME), check_dtypes=False)
+    no_colour = manifest.apply(FRAME.with_columns(colour=None))
+    assert manifest.apply(given.assign(colour=float("nan")))["pca_1"].tolist() == no_colour["pca_1"].to_list()
+    with pytest.raises(InputError, match=r'"strong" is missing\. Did you mean "Strong"'):
+        manifest.apply(given.rename(columns={"strong": "Strong"}))
+    with pytest.raises(InputError, match='more than one column named "strong"'):
+        manifest.apply(given.rename(columns={"noise": "strong"}))
+
+
+def test_an_arrow_table_comes_back_as_one(manifest):
+    table = FRAME.to_arrow()
+    for given in table, table.to_batches()[0]:
+        made = manifest.apply(given)
+        assert (type(made), made.schema.field("id").type) == (type(given), table.schema.field("id").type)
+        assert pl.DataFrame(made).equals(manifest.apply(FRAME))
+    with pytest.raises(InputError, match="Polars, pandas or Arrow table, not dict"):
+        manifest.apply({"strong": [1]})
+
+
+def test_text_that_the_run_read_as_numbers_is_read_so_again(run, tmp_path):
+    written = ["1.200,50 €", " ", "3,25 €", "NA", "17,00 €", "-4,50 €"] * 5
+    frame = pl.DataFrame({"^price$": written, "x": range(30)})
+    frame.write_csv(tmp_path / "prices.csv", separator=";")
+    manifest = run(None, {"method": "variance"}, input=str(tmp_path / "prices.csv"), target=None)
+    expected = [1200.5, None, 3.25, None, 17, -4.5] * 5
+    assert artifact(manifest, "features")["^price$"].to_list() == expected
+    for made in manifest.apply(frame), manifest.apply(frame.lazy()).collect(), manifest.apply(frame.to_arrow()):
+        assert pl.DataFrame(made)["^price$"].to_list() == expected
+    for unclear in "1.5 €", "ask":
+        with pytest.raises(InputError, match=f'holds "{unclear}"'):
+            manifest.apply(pl.DataFrame({"^price$": [unclear], "x": [1]}))
+
+
+def test_a_column_that_was_there_in_training_is_not_offered_for_a_missing_one(run):
+    frame = FRAME.rename({"noise": "stronger"})
+    with pytest.raises(InputError, match=r'"strong" is missing\.$'):
+        run(frame.drop("id"), STEPS[0]).apply(frame.drop("strong"))

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
 from featsift.deferred import deferred
 from featsift.errors import InputError, counted, quoted
 from featsift.replay.drift import Finding, compare
-from featsift.replay.encoding import ColumnType, pick, unnamed
+from featsift.replay.encoding import ColumnType, as_floats, pick
 from featsift.replay.reference import Reference, Sample
 
 # These import Pandera, which only a manifest with rules needs.
@@ -63,10 +65,8 @@ class Checker:
     def add(self, batch: pl.DataFrame) -> None:
         self._sample.add(batch)
         for name in self._floats:
-            column = unnamed(batch.get_column(name))
-            if (infinite := column.is_infinite()).any():
-                rows = infinite.arg_true()
-                self._count(name, _FINITE, _Failure(len(rows), self._next_row + rows[0], str(column[rows[0]])))
+            if len(rows := np.flatnonzero(np.isinf(as_floats(batch.get_column(name))))):
+                self._count(name, _FINITE, _Failure(len(rows), self._next_row + int(rows[0]), None))
         if self._batch_rules:
             self._run_rules(batch, self._batch_rules, self._next_row)
         if self._whole_rules:
@@ -112,6 +112,8 @@ class Checker:
 
 
 def _parsed(rules: Mapping[str, Any]) -> dict[str, Any]:
+    if rules and not find_spec("pandera"):
+        raise InputError("the manifest has rules, which need Pandera. Install it with: pip install 'pandera[polars]'")
     try:
         return {name: schemas.ColumnRules.model_validate(given) for name, given in rules.items()}
     except ValidationError as error:

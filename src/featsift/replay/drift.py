@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from featsift.errors import listed, quoted
-from featsift.replay.encoding import NUMERIC_TYPES, column_type, present
+from featsift.replay.encoding import NUMERIC_TYPES, as_floats, column_type
 from featsift.replay.reference import (
     DIGEST_LENGTH,
     FEWEST_ROWS_TO_NAME,
@@ -80,7 +81,7 @@ def compare(reference: Reference, sample: pl.DataFrame, source: str) -> Iterator
             continue
         column, judge = sample.get_column(name), _Judge(len(reference.columns), expected.design_effect or 1.0)
         before = _Share(expected.missing or 0, reference.rows)
-        after = _Share(present(column).null_count(), len(column))
+        after = _Share(_missing(column), len(column))
         if expected.missing is not None and judge.change(before, after) > 0:
             yield Finding(
                 "more_missing", name, f"{quoted(name)} is missing in {after} of the rows, against {before} in {source}."
@@ -92,6 +93,11 @@ def compare(reference: Reference, sample: pl.DataFrame, source: str) -> Iterator
             yield from _compare_labels(column, expected, rows, judge, source)
         elif expected.edges and expected.counts and kind in NUMERIC_TYPES:
             yield from _compare_numbers(column, expected.edges, expected.counts, rows, judge, source)
+
+
+def _missing(column: pl.Series) -> int:
+    # In NumPy, since a Polars query for each of 50,000 columns would take seconds.
+    return int(np.count_nonzero(np.isnan(as_floats(column)))) if column.dtype.is_float() else column.null_count()
 
 
 def _compare_numbers(

@@ -103,7 +103,7 @@ def make_reference(
         else:
             found = ColumnReference(missing=column.null_count())  # Later dates always differ from earlier ones.
         if groups is not None:
-            found = found.model_copy(update={"design_effect": _design_effect(column, found, groups)})
+            found = _allowing_for_groups(column, found, groups)
         described[name] = found
     return Reference(rows=sample.height, columns=described)
 
@@ -168,6 +168,15 @@ def _of_labels(column: pl.Series, most_listed: int) -> ColumnReference:
         digests="".join(sorted(set(map(digest, levels[named:most_listed])))) or None,
         unseen=sum(count for count in counts if count <= first_unlisted + 1),
     )
+
+
+def _allowing_for_groups(column: pl.Series, found: ColumnReference, groups: Ints) -> ColumnReference:
+    unseen = found.unseen
+    if unseen is not None:
+        # New rows come from new groups, so a level that only one group has is as rare as one that only one row has.
+        rows = pl.DataFrame({"level": as_levels(column), "group": groups}).drop_nulls()
+        unseen = max(unseen, rows.filter(pl.col("group").n_unique().over("level") == 1).height)
+    return found.model_copy(update={"unseen": unseen, "design_effect": _design_effect(column, found, groups)})
 
 
 def _design_effect(column: pl.Series, found: ColumnReference, groups: Ints) -> float:
