@@ -93,6 +93,7 @@ def test_given_encoding(read):
 
 def test_totals_row_warns(read):
     assert read("item,n\na,1\nb,2\nTotal,3\n").codes == ["totals_row"]
+    assert "sums up the others" in read.refusal("id,n\n1,1\n2,2\nTotal,3\n")
 
 
 def test_long_cells_are_read_without_changing_the_callers_limit(read):

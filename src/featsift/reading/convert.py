@@ -1,6 +1,6 @@
 """Turn blocks of text into typed columns."""
 
-import re
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,15 +10,13 @@ import polars as pl
 from featsift.errors import InputError, quoted
 from featsift.execution.progress import working
 from featsift.reading.inference.amounts import without_unit
-from featsift.reading.inference.cells import cleaned, numeric_nulls, parse_numbers
+from featsift.reading.inference.cells import TOTAL, cleaned, numeric_nulls, parse_numbers
 from featsift.reading.inference.column_types import ColumnTypes, Conversion
 from featsift.reading.inference.dates import parse_clocks, parse_dates, parse_durations, parse_months
 from featsift.reading.inference.survey import Survey
 from featsift.reading.request import Request
 from featsift.reading.source import Block, Source
 from featsift.schemas.manifest import RunWarning
-
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def convert(sources: Sequence[Source], request: Request, store: Callable[[int, pl.DataFrame], None]) -> ColumnTypes:
@@ -72,7 +70,7 @@ def _cleaned_blocks(
 def _totals_warning(source: Source, block: Block) -> list[RunWarning]:
     if block.names and block.height > 1:
         *above, label = block.column(0).to_list()
-        if label and _TOTAL.fullmatch(label) and label not in above:
+        if label and TOTAL.fullmatch(label) and label not in above:
             message = (
                 f"{source.location} {block.lines[-1]:,}: the last row starts with {quoted(label)}, and was read as "
                 "data. If it sums up the others, delete it."
@@ -128,5 +126,6 @@ def typed_values(text: pl.Series, conversion: Conversion, nulls: Sequence[float]
 
 def _without(numbers: pl.Series, nulls: Sequence[float]) -> pl.Series:
     """With null for NaN and for each missing-value code."""
-    numbers = numbers.fill_nan(None) if numbers.dtype.is_float() and numbers.is_nan().any() else numbers
+    # A sum finds a NaN without the cost of a query, which would be paid for every column of every block.
+    numbers = numbers.fill_nan(None) if numbers.dtype.is_float() and math.isnan(numbers.sum()) else numbers
     return numbers.set(numbers.cast(pl.Float64).is_in(nulls).fill_null(False), None) if nulls else numbers

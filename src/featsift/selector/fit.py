@@ -15,7 +15,7 @@ from featsift.pipeline.load import describe, in_memory
 from featsift.pipeline.selection import fit_steps
 from featsift.pipeline.validate import validate_table
 from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
-from featsift.schemas.manifest import Manifest, TargetRecord, Task
+from featsift.schemas.manifest import Manifest, TargetRecord, Task, sampled_columns, with_reference
 from featsift.schemas.spec import Spec, default_steps
 from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
@@ -48,7 +48,8 @@ def fit_frame(
     data = validated.data if splits is None else _with_splits(validated.data, splits)
     steps = fit_steps(validated.builder.spec.steps or (), data).steps
     scores = {fitted.step.name: fitted.fit.scores.sort("rank") for fitted in steps}
-    return validated.builder.with_steps(steps).manifest(), scores
+    manifest = validated.builder.with_steps(steps).manifest()
+    return with_reference(manifest, source.table.read(sampled_columns(manifest))), scores
 
 
 def _default_steps_with(params: Mapping[str, Mapping[str, Any]], target: TargetRecord | None) -> list[dict[str, Any]]:

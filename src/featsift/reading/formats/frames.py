@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from featsift.deferred import pyarrow
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError
 from featsift.reading.formats.arrow_types import portable, portable_array
 from featsift.reading.inference.header import check_distinct
 from featsift.reading.request import cause, check_width
+from featsift.replay.tables import as_arrow
 
 _TABLE = "the table"
 
@@ -44,22 +44,5 @@ def _from_pandas(data: Any) -> pl.DataFrame:
     names = [str(name) for name in data.columns]
     check_width(len(names), "table")
     check_distinct(names, _TABLE)
-    columns = {}
-    for name, (_, column) in zip(names, data.items(), strict=True):
-        values = column.sparse.to_dense() if hasattr(column.dtype, "fill_value") else column
-        if hasattr(values.dtype, "categories"):
-            # Categories may be numbers or intervals, but are labels all the same.
-            values = values.cat.rename_categories([_label(level) for level in values.dtype.categories])
-        try:
-            columns[name] = pl.Series(name, portable_array(pyarrow.array(values, from_pandas=True)))
-        except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
-            kinds = ", ".join(sorted({type(value).__name__ for value in values.dropna()}))
-            raise InputError(
-                f"{_TABLE}: column {quoted(name)} holds values ({kinds}) that fit no one type: {cause(error)}. "
-                "Convert it with pandas.to_numeric or .astype(str)."
-            ) from error
-    return pl.DataFrame(columns)
-
-
-def _label(level: object) -> str:
-    return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
+    columns = zip(names, (column for _, column in data.items()), strict=True)
+    return pl.DataFrame({name: pl.Series(name, portable_array(as_arrow(name, column))) for name, column in columns})

@@ -1,5 +1,6 @@
 """What a cell looks like, and the number it stands for."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -11,6 +12,8 @@ from featsift.reading.inference import amounts, dates
 from featsift.reading.options import DecimalMark, ThousandsMark
 
 PADDING = " \t\r\n\0\xa0\u202f\u3000\ufeff"
+# The label of a row that sums up the others.
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 # Replacing a match with its first group turns 1.500 into 1.5, and 2.000 into 2.
 TRAILING_ZEROS = r"\.0*$|(\.[0-9]*[1-9])0+$"
 # Errors that recent versions of Excel added.

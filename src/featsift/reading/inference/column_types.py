@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from featsift.errors import InputError, counted, listed, quoted
-from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, Kind
+from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, TOTAL, Kind
 from featsift.reading.inference.conventions import STRAY_SHARE, find_conventions, order_of
 from featsift.reading.inference.survey import FEW_WORDS, Column
 from featsift.reading.options import DecimalMark
@@ -90,7 +90,8 @@ class ColumnTypes:
         request, name = self._request, column.name
         expected = request.options.units.get(name)
         # New data must have the recorded unit: 12% is not the 0.12 that a model was fitted on.
-        if column.amounts is None or (expected is None and (name in request.categorical or request.recorded)):
+        is_other_unit = request.recorded is not None and column.units != {""}
+        if column.amounts is None or (expected is None and (name in request.categorical or is_other_unit)):
             return column
         if (numbers := column.without_unit(expected)) is None:
             return column
@@ -223,6 +224,8 @@ class ColumnTypes:
             advice = "Fix it, or add it to `input.null_values` if it means missing."
         if example.row == 0 and count == 1 and strays == {Kind.WORD} and "header" in self._source.reading:
             advice += " If that row holds units or descriptions, set `input.skip_rows_after_header` to 1."
+        if count == 1 and TOTAL.fullmatch(example.text):
+            advice = "If that row sums up the others, delete it."
         if not required:
             advice += " If the values are categories, list the column in `columns.categorical`."
         self._error(

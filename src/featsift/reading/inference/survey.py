@@ -50,7 +50,11 @@ class Column:
         """The column as numbers, if all its amounts have one unit. Unless that is `expected`, every cell needs it."""
         if self.amounts is None or len(self.units) != 1 or not self.amounts.counts.keys() <= NUMBER_KINDS:
             return None
-        if self.units != {expected} and (expected is not None or "" in self.units or len(self.counts) > 1):
+        if expected is None and self.units == {""}:
+            # (1.50) and 1.50- are negative among plain numbers. With no fraction they may be codes, like the age 18-.
+            if len(self.counts) == 1 or self.amounts.counts.keys() == {Kind.WHOLE}:
+                return None
+        elif self.units != {expected} and (expected is not None or len(self.counts) > 1):
             return None
         counts = Counter(self.counts) + Counter(self.amounts.counts)
         del counts[Kind.AMOUNT]
