@@ -1,37 +1,221 @@
+"""`auto` against planted truth."""
+
 import numpy as np
 import polars as pl
+import pytest
+from scipy import stats
 from support import dataset, fit, table
 
-
-def test_it_finds_an_interaction_that_the_linear_contenders_lose_on_early():
-    x = np.random.default_rng(0).normal(size=(500, 12))
-    found = fit(table(x, (x[:, 2] > 0) ^ (x[:, 7] > 0)), "auto", k=2, effort="fast")
-    assert found.op.columns == ["x02", "x07"]
-    rounds = dict(found.tables["leaderboard"]["candidate", "rounds"].iter_rows())
-    assert rounds["univariate"] < rounds["forest"]
-
-
-def test_without_k_it_keeps_the_fewest_that_do_as_well_and_a_tie_goes_to_the_simplest():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(200, 30))
-    frame = table(x, x[:, [3, 9, 20]].sum(axis=1) + 0.5 * rng.normal(size=200))
-    found = fit(frame, "auto", effort="fast")
-    assert (found.op.columns, found.chosen["k"]) == (["x03", "x09", "x20"], 3)
-    curve = found.tables["curve"]
-    best = curve.sort("inner_score").row(-1, named=True)
-    assert curve.filter(pl.col("inner_score") >= best["inner_score"] - best["standard_error"])["size"].min() == 3
-    assert fit(frame, "auto", k=3, effort="fast").tables["leaderboard"].filter("chosen")["candidate"][0] == "univariate"
+from featsift.methods.combined.auto import narrowing
+from featsift.methods.combined.auto.binned import BinnedTable
+from featsift.methods.combined.auto.held_out import HeldOut
+from featsift.methods.combined.auto.recovery import recover
+from featsift.methods.combined.auto.sample import sample_of
+from featsift.methods.combined.auto.score_tests import ScoreTests
 
 
-def test_inner_scores_are_chance_on_noise_because_each_round_ranks_afresh():
-    x = np.random.default_rng(0).normal(size=(100, 400))
-    board = fit(table(x, np.arange(100) % 2), "auto", k=10, effort="fast").tables["leaderboard"]
-    assert board["inner_score"].mean() < 0.62
+def kept(data, **params):
+    return [int(name[1:]) for name in fit(data, "auto", **params).op.columns]
 
 
-def test_near_copies_do_not_crowd_out_a_second_signal_and_kept_columns_count():
-    rng = np.random.default_rng(0)
+def holds(found, true):
+    """All the true columns, and at most one other: the tests let a fifth of a useless column through on average."""
+    return set(true) <= set(found) and len(found) <= len(true) + 1
+
+
+def reason(found, column):
+    return found.scores.filter(feature=column)["reason"].item()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_it_keeps_the_true_columns_strongest_first_and_scores_them_by_the_r_squared_that_shuffling_costs(rng):
+    x, slopes = rng.normal(size=(1000, 20)), np.array([0.5, 2.0, 1.0])
+    y = x[:, [3, 9, 15]] @ slopes + rng.normal(size=1000)
+    found = fit(table(x, y), "auto")
+    ranked = found.scores.filter("kept").sort("rank")
+    assert ranked["feature"].to_list() == ["x09", "x15", "x03"]
+    # Shuffling an independent column of a linear model adds twice its part of the variance to the squared error.
+    np.testing.assert_allclose(ranked["score"], 2 * slopes[[1, 2, 0]] ** 2 / y.var(), rtol=0.25)
+    assert found.chosen == {"size": 3}
+    assert not found.warnings
+    for name in ("curve", "leaderboard"):
+        chosen = found.tables[name].filter("chosen").row(0, named=True)
+        assert (chosen["size"], chosen["inner_score"]) == (3, pytest.approx(1 - 1 / y.var(), abs=0.02))
+
+
+def test_an_exactly_linear_target_keeps_its_smallest_effect(rng):
+    x = rng.normal(size=(600, 20))
+    assert holds(kept(table(x, x[:, :5] @ np.geomspace(3, 0.15, 5)), effort="fast"), range(5))
+
+
+def test_many_effects_that_are_each_too_small_to_prove_are_kept_together(rng):
+    x = rng.normal(size=(1000, 80))
+    found = np.array(kept(table(x, 0.1 * x[:, :40].sum(axis=1) + rng.normal(size=1000)), effort="fast"))
+    assert (found < 40).sum() >= 32
+    assert (found >= 40).sum() <= 12
+
+
+@pytest.mark.parametrize("shape", [(400, 20), (80, 400)])
+def test_pure_noise_gives_nothing_and_an_honest_curve(rng, shape):
+    found = fit(table(rng.normal(size=shape), np.arange(shape[0]) % 2), "auto", effort="fast")
+    assert found.op.columns == []
+    assert found.tables["curve"]["inner_score"].max() < 0.08
+    assert found.tables["leaderboard"].filter("chosen")["candidate"].item() == "constant"
+
+
+def test_with_k_it_keeps_that_many_and_says_which_only_make_up_the_number(rng):
+    x = rng.normal(size=(300, 10))
+    found = fit(table(x, x[:, 4] + 0.5 * rng.normal(size=300)), "auto", k=3, effort="fast")
+    ranked = found.scores.filter("kept").sort("rank")
+    assert ranked["feature"][0] == "x04"
+    assert ranked["reason"].str.contains("to make up the 3").to_list() == [False, True, True]
+
+
+def test_exact_and_noisy_copies_go_and_name_their_original(rng):
+    x = rng.normal(size=(1000, 8))
+    x[:, 2], x[:, 3] = x[:, 0], x[:, 1] + 0.5 * x[:, 3]
+    found = fit(table(x, np.sin(2 * x[:, 0]) + x[:, 1] + 0.3 * rng.normal(size=1000)), "auto")
+    assert found.op.columns in (["x00", "x01"], ["x01", "x02"])
+    assert found.scores.filter(feature="x03")["related"].item() == "x01"
+
+
+def test_columns_that_only_share_a_factor_with_the_true_ones_go(rng):
+    x = rng.normal(size=(800, 40)) + rng.normal(size=(800, 1))
+    assert holds(kept(table(x, 0.5 * x[:, :5].sum(axis=1) + rng.normal(size=800)), effort="fast"), range(5))
+
+
+def test_near_copies_do_not_crowd_out_a_second_signal_and_listed_columns_count(rng):
     strong, weak, spare = rng.normal(size=(3, 300))
     x = np.column_stack([*(strong + 0.05 * rng.normal(size=(4, 300))), weak, spare])
     data = dataset(table(x, 2 * strong + weak + 0.3 * rng.normal(size=300)), columns={"keep": ["x05"]})
-    assert fit(data, "auto", k=3, effort="fast").op.columns[1:] == ["x04", "x05"]
+    assert kept(data, k=3, effort="fast")[1:] == [4, 5]
+
+
+def test_a_pair_that_acts_only_together_is_found_among_many(rng):
+    x = rng.normal(size=(600, 150))
+    assert kept(table(x, (x[:, 2] > 0) ^ (x[:, 70] > 0)), effort="fast") == [2, 70]
+
+
+def test_signal_only_in_missingness_is_kept(rng):
+    x = rng.normal(size=(600, 10))
+    x[rng.random(x.shape) < 0.2] = np.nan
+    assert kept(table(x, np.isnan(x[:, 6]) + 0.5 * rng.normal(size=600) > 0.5), effort="fast") == [6]
+
+
+def test_a_flag_on_four_rows_is_kept_and_idle_flags_are_not(rng):
+    x = rng.normal(size=(1500, 10))
+    x[:, 2:] = rng.random((1500, 8)) < 0.005
+    x[:, 1] = np.arange(1500) < 4
+    found = fit(table(x, np.sign(x[:, 0]) * 2 + 5 * x[:, 1] + rng.normal(size=1500)), "auto", effort="fast")
+    assert found.op.columns == ["x00", "x01"]
+
+
+def test_the_residuals_bring_back_a_rare_flag_and_a_pair_but_not_their_copies(rng):
+    x = rng.normal(size=(1500, 12))
+    x[:, 0] = x[:, 1] = np.arange(1500) < 5
+    x[:, 4] += x[:, 2]
+    data = dataset(table(x, 4 * x[:, 0] + 0.4 * np.sign(x[:, 2] * x[:, 3]) + rng.normal(size=1500)))
+    residuals = -data.target.standardised().values[None]
+    tests = ScoreTests(BinnedTable.of(data), HeldOut.of(data.rows, data.folds), residuals)
+    found = recover(tests, residuals, np.empty(0, dtype=int), np.arange(12))
+    assert {column: (set(one.columns), one.rare) for column, one in found.items()} == {
+        0: ({0}, True),
+        2: ({2, 3}, False),
+        3: ({2, 3}, False),
+    }
+
+
+def test_the_p_value_of_a_rare_flag_is_a_close_upper_bound_on_the_exact_one():
+    data = dataset(table(np.zeros((1000, 1)), np.arange(1000) < 100))
+    residuals = 0.1 - data.target.values[None]
+    tests = ScoreTests(BinnedTable.of(data), HeldOut.of(data.rows, data.folds), residuals)
+    eight_of_twelve = (np.arange(1000) >= 92) & (np.arange(1000) < 104)
+    exact = stats.hypergeom.sf(7, 1000, 100, 12)
+    assert exact < tests.rare_p_value(eight_of_twelve, residuals) < 20 * exact
+
+
+def test_standard_errors_count_groups_and_not_rows(rng):
+    person = np.repeat(np.arange(20), 10)
+    data = dataset(
+        table(rng.normal(size=(200, 1)), rng.normal(size=200)).with_columns(p=person), columns={"group": "p"}
+    )
+    means, held_out = rng.normal(0.5, size=20), HeldOut.of(data.rows, data.folds)
+    assert held_out.standard_error(means[person]) == pytest.approx(stats.sem(means))
+    assert held_out.z(means[person]) == pytest.approx(stats.norm.isf(stats.ttest_1samp(means, 0).pvalue / 2))
+
+
+def test_a_column_that_marks_only_a_rare_class_is_kept(rng):
+    x = rng.normal(size=(1000, 8))
+    y = np.where(x[:, 0] + 0.5 * rng.normal(size=1000) > 0, "up", "down")
+    y[:10], x[:10, 1] = "rare", x[:10, 1] + 4
+    assert kept(table(x, y), effort="fast") == [0, 1]
+
+
+def test_one_wild_target_value_does_not_hide_the_signal(rng):
+    x = rng.normal(size=(400, 8))
+    y = np.append(1e6, (x[:, 0] + x[:, 1] + rng.normal(size=400))[1:])
+    found = fit(table(x, y), "auto", effort="fast")
+    assert found.op.columns == ["x00", "x01"]
+    assert "ranks" in reason(found, "x00")
+
+
+def test_columns_that_only_tell_groups_apart_go(rng):
+    person = np.repeat(np.arange(40), 20)
+    x = rng.normal(size=(40, 10))[person] + 0.1 * rng.normal(size=(800, 10))
+    x[:, 0] = rng.normal(size=800)
+    frame = table(x, rng.normal(size=40)[person] + x[:, 0])
+    assert holds(kept(dataset(frame.with_columns(person=person), columns={"group": "person"}), effort="fast"), [0])
+    assert len(kept(frame, effort="fast")) > 4
+
+
+def test_unrelated_random_walks_go_under_time_order(rng):
+    walks = rng.normal(size=(900, 11)).cumsum(axis=0)
+    x = np.column_stack([rng.normal(size=900), walks[:, 1:]])
+    frame = table(x, walks[:, 0] + 8 * x[:, 0]).with_columns(day=pl.int_range(900))
+    assert kept(dataset(frame, columns={"time": "day"}), effort="fast") == [0]
+
+
+def test_counts_are_judged_against_their_exposure(rng):
+    x = rng.normal(size=(800, 6))
+    years = np.exp(x[:, 1])
+    frame = table(x, rng.poisson(years * np.exp(0.5 * x[:, 0]))).with_columns(years=years)
+    assert kept(dataset(frame, task="count", columns={"exposure": "years"}), effort="fast") == [0]
+
+
+def test_survival_keeps_what_moves_the_hazard_and_not_what_moves_the_censoring(rng):
+    x = rng.normal(size=(800, 6))
+    death, leaving = rng.exponential(np.exp([x[:, 0] + np.abs(x[:, 1]), 1 + x[:, 2]]))
+    frame = table(x).with_columns(days=np.minimum(death, leaving), died=death < leaving)
+    assert kept(dataset(frame, target={"time": "days", "event": "died"}), effort="fast") == [0, 1]
+
+
+def test_several_targets_keep_the_columns_of_each_whatever_their_units(rng):
+    x = rng.normal(size=(500, 6))
+    noisy = x + 0.5 * rng.normal(size=x.shape)
+    frame = table(x).with_columns(a=1e6 * noisy[:, 0], b=1e-3 * noisy[:, 2], c=noisy[:, 4] > 0)
+    assert kept(dataset(frame, target=["a", "b", "c"]), effort="fast") == [0, 2, 4]
+
+
+def test_a_table_too_large_to_fit_whole_is_screened_first(rng, monkeypatch):
+    monkeypatch.setattr(narrowing, "MOST_VALUES", 1)
+    monkeypatch.setattr(narrowing, "FEWEST_SCREENED", 10)
+    x = rng.normal(size=(500, 60))
+    found = fit(table(x, x[:, 30] + x[:, 50] ** 2 + 0.5 * rng.normal(size=500)), "auto", effort="fast")
+    assert (found.op.columns, found.tables["curve"]["size"].max()) == (["x30", "x50"], 10)
+
+
+def test_the_sample_keeps_every_row_of_a_rare_class(rng):
+    y = np.append(np.full(12, 2), rng.integers(0, 2, 20_000))
+    counts = np.bincount(sample_of(dataset(table(rng.normal(size=(len(y), 2)), y)), 500).target.values)
+    assert counts[2] == 12
+    assert counts.sum() == pytest.approx(500, rel=0.15)
+
+
+def test_the_sample_keeps_a_rare_flag(rng):
+    x = rng.normal(size=(30_000, 4))
+    x[:, 1], x[:, 2] = np.arange(30_000) % 3000 == 7, np.arange(30_000) % 3000 == 8
+    assert kept(table(x, x[:, 0] + 5 * x[:, 1] + rng.normal(size=30_000)), sample=500, effort="fast") == [0, 1]

@@ -33,7 +33,7 @@ class BoostedTrees:
     def __init__(self, table: Any, loss: Loss, settings: dict[str, Any]) -> None:
         """`table` is a LightGBM dataset of the loss's rows. Its labels and weights are set here."""
         self._loss, self._baseline = loss, loss.baseline()[:, None]
-        self.outputs = len(self._baseline)
+        self.outputs, self._threads = len(self._baseline), settings["n_jobs"]
         # LightGBM's penalties and its least curvature in a leaf are meant for weights that average 1.
         self._weights = loss.shares * len(loss.shares)
         self._built_in = loss.lightgbm_objective()
@@ -54,12 +54,21 @@ class BoostedTrees:
         gradient, curvature = self._loss.derivatives(scores.T + self._baseline)
         return (gradient * self._weights).T.squeeze(), (curvature * self._weights).T.squeeze()
 
-    def predictor(self, x: Floats) -> Floats:
-        """Outputs by rows."""
-        scores: Floats = self.booster.predict(x, raw_score=True, num_threads=threads())
-        return scores.T + self._baseline
+    def predictor(self, x: Floats, rounds: int | None = None) -> Floats:
+        """Outputs by rows, from all rounds or from the first few."""
+        return self._scores(x, num_iteration=rounds) + self._baseline
 
-    def gains(self) -> Floats:
+    def added(self, x: Floats, since: int) -> Floats:
+        """What has been added to the predictor since that many rounds. Since 0, it is the whole predictor."""
+        if since >= max(self.booster.current_iteration(), 1):  # A round that finds no split adds no tree.
+            return np.zeros((self.outputs, len(x)))
+        return self._scores(x, start_iteration=since) if since else self.predictor(x)
+
+    def _scores(self, x: Floats, **rounds: int | None) -> Floats:
+        scores: Floats = self.booster.predict(x, raw_score=True, num_threads=self._threads, **rounds)
+        return scores.reshape(len(x), self.outputs).T
+
+    def gains(self, rounds: int | None = None) -> Floats:
         """For each column, how much the splits on it lowered the loss."""
-        gains: Floats = self.booster.feature_importance("gain")
+        gains: Floats = self.booster.feature_importance("gain", rounds)
         return gains

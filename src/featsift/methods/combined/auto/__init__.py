@@ -1,1 +1,1 @@
-"""`auto`: race the families of methods, and keep what the winner picks."""
+"""`auto`: narrow the columns down with a blend of two models, then keep those that help on held-out rows."""

@@ -1,0 +1,115 @@
+"""The table, binned once. Every model and every test of `auto` reads these bins."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featsift.dataset.blocks import whole_columns
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.bins import edges_of
+from featsift.dataset.rows import Rows
+from featsift.deferred import scipy
+from featsift.replay.encoding import Floats, Ints, Mask, as_floats, level_codes
+
+MOST_BINS = 63
+# A column is shuffled among the rows that share a bin of another column, so a bin must hold a few rows.
+ROWS_IN_A_BIN = 4
+FEWEST_BINS = 8
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How the linear model reads one column: each bin switches on one term, with a value."""
+
+    term: Ints
+    value: Floats
+
+    @staticmethod
+    def of_number(values: Floats, codes: Ints) -> "Encoding":
+        """A bin stands for its median, so that one wild value cannot rule the column. Missing is a term of its own."""
+        counts = np.bincount(codes)
+        shares, known = counts / len(codes), np.sort(values[codes > 0])
+        value = np.zeros(len(counts))
+        if known.size:
+            medians = known[np.cumsum(counts[1:]) - (counts[1:] + 1) // 2 - (counts[1:] == 0)]
+            medians = medians / (np.abs(medians).max() or 1.0)
+            value[1:] = medians - np.average(medians, weights=counts[1:])
+        value = value / np.sqrt(shares @ value**2) if (counts[1:] > 0).sum() > 1 else 0 * value
+        term = np.zeros(len(counts), dtype=np.intp)
+        if 0 < shares[0] < 1:
+            term[0], value[0] = 1, 1 / np.sqrt(shares[0] * (1 - shares[0]))
+        return Encoding(term, value)
+
+    @staticmethod
+    def of_text(codes: Ints) -> "Encoding":
+        """An indicator for each level, scaled so that together they vary as much as one number does."""
+        shares = np.bincount(codes) / len(codes)
+        variance = shares @ (1 - shares)
+        return Encoding(np.arange(len(shares)), np.full(len(shares), 1 / np.sqrt(variance) if variance else 0.0))
+
+    @property
+    def width(self) -> int:
+        return int(self.term.max()) + 1
+
+
+@dataclass(frozen=True)
+class BinnedTable:
+    codes: NDArray[np.uint8]  # rows by columns; 0 is a missing number, or any of the rarest levels of a text
+    encodings: list[Encoding]
+    text: Mask
+    must_keep: Mask
+    rows: Rows
+    by_ranks: bool  # whether the target's amounts were replaced by their ranks
+
+    @staticmethod
+    def of(data: Dataset) -> "BinnedTable":
+        count = int(np.clip(len(data.rows) // ROWS_IN_A_BIN, FEWEST_BINS, MOST_BINS))
+        codes, encodings = np.empty((len(data.rows), len(data.columns)), dtype=np.uint8, order="F"), []
+        for index, column in enumerate(whole_columns(data)):
+            if column.name in data.layout.levels:
+                codes[:, index] = level_codes(column, data.layout.levels[column.name]) + 1
+                encodings.append(Encoding.of_text(codes[:, index]))
+            else:
+                values = as_floats(column)
+                values = np.where(np.isfinite(values), values, np.nan)
+                bins = np.searchsorted(edges_of(values, count), values, side="right") + 1
+                codes[:, index] = np.where(np.isnan(values), 0, bins)
+                encodings.append(Encoding.of_number(values, codes[:, index]))
+        by_ranks = _ruled_by_few(data.rows)
+        target = data.target.ranked(data.rows.weights) if by_ranks else data.target
+        rows = replace(data.rows, target=target.standardised())
+        return BinnedTable(codes, encodings, data.layout.categorical, data.must_keep, rows, by_ranks)
+
+    @property
+    def width(self) -> int:
+        return len(self.encodings)
+
+    def take(self, rows: Ints, columns: Ints) -> NDArray[np.uint8]:
+        return self.codes.T[columns][:, rows].T
+
+    def owners(self, columns: Ints) -> Ints:
+        """For each term of these columns' design, the index into `columns` of the one that it comes from."""
+        return np.repeat(np.arange(len(columns)), [self.encodings[column].width for column in columns])
+
+    def design(self, codes: NDArray[np.uint8], columns: Ints) -> Any:
+        """These columns' codes as the linear model's sparse matrix of rows by terms."""
+        encodings = [self.encodings[column] for column in columns]
+        bins, widths = np.array([(len(one.term), one.width) for one in encodings], dtype=np.int32).T
+        term = np.concatenate([one.term for one in encodings]) + np.repeat(np.cumsum(widths) - widths, bins)
+        value = np.concatenate([one.value for one in encodings])
+        index = (codes + (np.cumsum(bins, dtype=np.int32) - bins)).ravel()
+        starts = np.arange(0, len(index) + 1, len(columns), dtype=np.int32 if len(index) < 2**31 else np.int64)
+        matrix = value[index], term.astype(np.int32)[index], starts
+        return scipy.sparse.csr_array(matrix, shape=(len(codes), int(widths.sum())))
+
+
+def _ruled_by_few(rows: Rows) -> bool:
+    """Whether a hundredth of the rows hold most of an amount's variance. No test would see past those rows."""
+    for part in rows.target.parts:
+        if part.ranked(None) is not part:
+            squares = np.sort(part.standardised().values ** 2)
+            if squares[-max(len(squares) // 100, 1) :].sum() > squares.sum() / 2:
+                return True
+    return False

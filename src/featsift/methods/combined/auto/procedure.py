@@ -1,0 +1,60 @@
+"""The three steps in turn: narrow, prune, recover. The columns that are left are then fitted and measured."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import make_folds
+from featsift.methods.combined.auto.binned import BinnedTable
+from featsift.methods.combined.auto.blend import Blend, Effort
+from featsift.methods.combined.auto.narrowing import Path, narrow
+from featsift.methods.combined.auto.pruning import CERTAIN_Z, Shuffle, measure, prune
+from featsift.methods.combined.auto.recovery import Finding, recover
+from featsift.methods.combined.auto.score_tests import ScoreTests
+from featsift.replay.encoding import Ints
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: Path
+    passed: Ints  # the columns with evidence of their own
+    kept: Ints  # the same, unless `k` asked for more or fewer
+    shuffles: dict[int, Shuffle]  # for the kept columns under their own model, and for others when last tested
+    recovered: dict[int, Finding]
+    blend: Blend | None  # of the kept columns, if there are any
+    by_ranks: bool
+
+
+def select(data: Dataset, effort: Effort, k: int | None) -> Outcome:
+    table, seed = BinnedTable.of(data), data.seed
+    folds = replace(data.folds, splits=data.splits)
+
+    def fit(columns: Ints, turn: int = 0) -> Blend:
+        # Each round of tests has fresh folds. With time order there is only one way to divide the rows.
+        fresh = (
+            make_folds(table.rows, folds.count, (seed + turn) % 2**32) if turn and table.rows.time is None else folds
+        )
+        return Blend.of(table, fresh, [np.sort(columns)] * len(fresh.splits), effort, seed + turn)
+
+    path = narrow(table, folds, effort, seed, k)
+    tests = ScoreTests(table, path.held_out, path.residuals)
+    passed, shuffles = prune(path, tests, fit, effort.test_rounds, seed, k)
+    blend = fit(passed) if passed.size else None
+    recovered = recover(tests, blend.residuals() if blend else tests.target, passed, path.order)
+    fitted, passed = passed, np.array([*passed, *recovered], dtype=np.intp)
+    kept = passed if k is None else _best(k, data, passed, path.order)
+    if not np.array_equal(kept, fitted):
+        blend = fit(kept)
+    if blend:
+        # A close call keeps the evidence of all its rounds. The others are measured now that their rivals have gone.
+        close = {column for column in fitted.tolist() if column in shuffles and shuffles[column].z < CERTAIN_Z}
+        shuffles = shuffles | measure(blend, tests, kept, [seed, 0], close)
+    return Outcome(path, passed, kept, shuffles, recovered, blend, table.by_ranks)
+
+
+def _best(k: int, data: Dataset, passed: Ints, order: Ints) -> Ints:
+    """The columns of k sets: those that must be kept, then those that passed, then the rest in their order."""
+    sets, order = data.column_sets, np.concatenate([passed, order[~np.isin(order, passed)]])
+    order = order[np.argsort(~data.must_keep[order], kind="stable")]
+    return order[sets.ranks(order)[sets.ids[order]] < max(k, sets.count(data.must_keep))]
