@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -126,7 +127,9 @@ def codes_in_the_source():
     return {one.value for one in choices if isinstance(one, ast.Constant) and isinstance(one.value, str)}
 
 
-def test_every_warning_of_a_run_can_be_gated():
+def test_every_warning_of_a_run_can_be_gated_and_is_explained():
     found = codes_in_the_source()
     assert len(found) > 25
     assert found - {"rule_failed"} <= set(WARNING_CODES)
+    page = (Path(__file__).parents[2] / "docs/warnings.md").read_text()
+    assert sorted(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == sorted(WARNING_CODES)

@@ -14,6 +14,7 @@ WARNING_CODES = (
     "idle_option",
     "k_not_met",
     "leak",
+    "many_values_favoured",
     "marker_as_text",
     "missing_target",
     "more_missing",
