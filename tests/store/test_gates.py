@@ -41,6 +41,14 @@ def test_data_that_changed_since_the_published_run_is_held(job):
         job.run(gates=gates)
 
 
+def test_a_kept_proxy_for_a_protected_column_can_hold_the_run(job):
+    job.frame.with_columns(kept=pl.col("x00") > 0, dropped=pl.col("x05") > 0).write_parquet(job.data)
+    gates = {"warnings": ["proxy"]}
+    job.run(gates=gates, **{"columns.protected": ["dropped"], "columns.ignore": ["kept"]})
+    with pytest.raises(GateError, match='the warning "proxy" about "x00"'):
+        job.run(gates=gates, **{"columns.protected": ["kept", "dropped"]})
+
+
 def test_an_unknown_code_is_refused(job):
     with pytest.raises(InputError, match=r'gates.warnings: .* "drift"\. Did you mean "drifted"'):
         job.run(gates={"warnings": ["leak", "drift"]})

@@ -5,12 +5,15 @@ from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.validate import Validated
 from featsift.schemas.manifest import Manifest, RunWarning
 from featsift.spec.read import folder_name
+from featsift.validation.warnings.proxies import find_proxies
 
 
 def reviewed(validated: Validated, builder: ManifestBuilder, published: Manifest | None) -> Manifest:
     """The run's manifest, with the warnings of these checks."""
     manifest = builder.manifest()
-    warnings = [] if published is None else _other_selection(manifest, published, builder.spec.output or "")
+    warnings = find_proxies(validated.data, builder.spec, manifest.selected)
+    if published is not None:
+        warnings += _other_selection(manifest, published, builder.spec.output or "")
     return builder.plus(warnings).manifest()
 
 
