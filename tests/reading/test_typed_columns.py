@@ -68,6 +68,8 @@ def test_text_that_was_meant_as_text_stays(read, saved):
     file = saved({"code": ["10", "20"], "size": ["1.5", "2.5"]})
     assert read(file).columns == {"code": ["10", "20"], "size": [1.5, 2.5]}
     assert read(file, types={"code": "number", "size": "text"}).columns == {"code": [10, 20], "size": ["1.5", "2.5"]}
+    digits = pl.DataFrame({"code": ["10", None], "count": ["10", " "], "marked": ["10", "NA"]})
+    assert infer_frame(digits)[0].row(0) == read(saved(digits.to_arrow(), "2.parquet")).frame.row(0) == ("10", 10, 10)
     assert infer_frame(pl.DataFrame({"a": ["1.5"]}, {"a": pl.Categorical}))[0]["a"].to_list() == ["1.5"]
 
 

@@ -51,9 +51,7 @@ def load(run: Run) -> Source:
 def in_memory(frame: pl.DataFrame, spec: Spec | None = None) -> Opened:
     """The frame with the types that a file would give it. The spec says which columns have roles."""
     roles = {} if spec is None else _roles(spec)
-    # A target of digits that were stored as text is a set of classes, as it is to scikit-learn.
-    codes = spec.target_columns if spec is not None and spec.task == "auto" else []
-    typed, reading, warnings = infer_frame(frame, **roles, codes=codes)
+    typed, reading, warnings = infer_frame(frame, **roles)
     return Opened(Loaded(FrameTable(typed), [], reading, warnings), frame_fingerprint(frame), Watch({}))
 
 

@@ -80,16 +80,15 @@ def infer_frame(
     categorical: Collection[str] = (),
     unused: Collection[str] = (),
     chronological: Collection[str] = (),
-    codes: Collection[str] = (),
 ) -> tuple[pl.DataFrame, dict[str, JsonValue], list[RunWarning]]:
     """A table in memory with the types that it would have as a CSV file, its `input.reading`, and any warnings.
 
-    The roles are those of `load_file`, and `codes` stay text if they are plain digits. Text that would stop the run
-    in a CSV file stays text here, with a warning.
+    The roles are those of `load_file`. Text that would stop the run in a CSV file stays text here, with a warning.
     """
     roles = frozenset(verbatim), frozenset(categorical), frozenset(unused), frozenset(chronological)
     request = Request(InputOptions(path=_IN_MEMORY), *roles)
-    retyping = find_retyping(FrameTable(frame), request, f"{_IN_MEMORY}, row", codes=codes)
+    texts = {name for name, dtype in frame.schema.items() if dtype == pl.String}
+    retyping = find_retyping(FrameTable(frame), request, f"{_IN_MEMORY}, row", stored_texts=texts)
     return retyping.apply(frame), retyping.reading, [_without_input_options(one) for one in retyping.warnings]
 
 

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from featsift.reading.convert import typed_values
 from featsift.reading.inference.cells import TRAILING_ZEROS, Kind, cleaned, numeric_nulls
 from featsift.reading.inference.column_types import TEXT, ColumnTypes, Conversion
-from featsift.reading.inference.survey import Survey
+from featsift.reading.inference.survey import Column, Survey
 from featsift.reading.request import Request
 from featsift.reading.source import Block, Source, block_rows
 from featsift.reading.table import Table
@@ -42,9 +42,9 @@ class Retyping:
 
 
 def find_retyping(
-    table: Table, request: Request, location: str, categories: Collection[str] = (), codes: Collection[str] = ()
+    table: Table, request: Request, location: str, categories: Collection[str] = (), stored_texts: Collection[str] = ()
 ) -> Retyping:
-    """`categories` hold labels, whatever their type. `codes` stay text if they hold nothing but plain digits."""
+    """`categories` hold labels, whatever their type. `stored_texts` are those that their writer stored as text."""
     found, texts = Retyping(), []
     for name, dtype in table.schema.items():
         recorded = (request.recorded or {}).get(name)
@@ -67,7 +67,7 @@ def find_retyping(
             else:
                 found.changes[name] = _digits
                 texts.append(name)
-    _add_texts(found, table, texts, request, location, codes)
+    _add_texts(found, table, texts, request, location, stored_texts)
     return found
 
 
@@ -98,7 +98,7 @@ def _fits_64_bits(table: Table, name: str) -> bool:
 
 
 def _add_texts(
-    found: Retyping, table: Table, names: Sequence[str], request: Request, location: str, codes: Collection[str]
+    found: Retyping, table: Table, names: Sequence[str], request: Request, location: str, stored_texts: Collection[str]
 ) -> None:
     null_values = request.options.null_values
 
@@ -115,7 +115,7 @@ def _add_texts(
         column
         for column in surveyed(names, table.rows).columns.values()
         if column.name in wanted
-        or (column.counts and not (column.name in codes and column.counts == {Kind.WHOLE: table.rows}))
+        or (column.counts and not (column.name in stored_texts and _holds_codes(column, table, request)))
     ]
     types = ColumnTypes(columns, [Source(location, names, lambda _: (), is_typed=True)], request)
     types.raise_errors()
@@ -124,6 +124,14 @@ def _add_texts(
         if conversion != TEXT:
             found.changes[name] = partial(_converted, conversion, null_values)
             found.reading = types.reading
+
+
+def _holds_codes(column: Column, table: Table, request: Request) -> bool:
+    """Plain digits stored as text were meant as codes: with no blank or marker, any parser would have made integers."""
+    # The markers in `null_values` are null by this time, so there any gap may have been one.
+    if column.counts.keys() != {Kind.WHOLE} or (request.options.null_values and column.values < table.rows):
+        return False
+    return column.values == sum(batch.to_series().count() for batch in table.batches([column.name], block_rows(1)))
 
 
 def _blocks(table: Table, names: Sequence[str], stop: int, null_values: Sequence[str]) -> Iterator[Block]:

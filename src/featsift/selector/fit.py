@@ -19,6 +19,7 @@ from featsift.schemas.manifest import Manifest, TargetRecord, Task, sampled_colu
 from featsift.schemas.spec import Spec, default_steps
 from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
+from featsift.validation.warnings.proxies import find_proxies
 
 Splits = Sequence[tuple[Ints, Ints]]
 
@@ -48,7 +49,8 @@ def fit_frame(
     data = validated.data if splits is None else _with_splits(validated.data, splits)
     steps = fit_steps(validated.builder.spec.steps or (), data).steps
     scores = {fitted.step.name: fitted.fit.scores.sort("rank") for fitted in steps}
-    manifest = validated.builder.with_steps(steps).manifest()
+    builder = validated.builder.with_steps(steps)
+    manifest = builder.plus(find_proxies(validated.data, builder.spec, builder.manifest().selected)).manifest()
     return with_reference(manifest, source.table.read(sampled_columns(manifest))), scores
 
 

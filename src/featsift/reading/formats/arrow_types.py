@@ -46,7 +46,7 @@ def portable_array(array: Any) -> Any:
     return array.cast(kind)
 
 
-def portable(table: Any) -> Any:
+def _portable(table: Any) -> Any:
     """An Arrow table or batch, with every column of a type that Polars holds."""
     return pyarrow.table([portable_array(column) for column in table.columns], names=table.schema.names)
 
@@ -88,8 +88,8 @@ def _converted(schema: Any, batches: Iterable[Any]) -> Converted:
 
 
 def _frames(schema: Any, batches: Iterable[Any]) -> Iterator[pl.DataFrame]:
-    yield pl.DataFrame(portable(schema.empty_table()))
+    yield pl.DataFrame(_portable(schema.empty_table()))
     try:
-        yield from (pl.DataFrame(portable(batch)) for batch in batches)
+        yield from (pl.DataFrame(_portable(batch)) for batch in batches)
     except pyarrow.ArrowException as error:
         raise OSError(str(error)) from error

@@ -96,9 +96,8 @@ def open_columnar(
         table.schema = {name: dtype for name, dtype in table.schema.items() if name not in index}
         marked = {name for one in opened for name in one.categories}
         categories = {name for name in marked if column_type(table.schema.get(name, pl.String())) in NUMERIC_TYPES}
-        # Whoever stored plain digits as text, in a format that has integers, meant them as codes.
-        codes = {name for one in opened for name in one.texts}
-        retyping = find_retyping(table, request, f"{quoted(request.options.path)}, row", categories, codes)
+        texts = {name for one in opened for name in one.texts}
+        retyping = find_retyping(table, request, f"{quoted(request.options.path)}, row", categories, texts)
         names = [[name for name in one.schema if name not in index] for one in opened]
         if not retyping.changes or not table.rows:
             return table, names, retyping

@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from featsift.deferred import pyarrow
 from featsift.errors import InputError
-from featsift.reading.formats.arrow_types import portable, portable_array
+from featsift.reading.formats.arrow_types import portable_array
 from featsift.reading.inference.header import check_distinct
 from featsift.reading.request import cause, check_width
 from featsift.replay.tables import as_arrow
@@ -28,7 +29,7 @@ def load_python(data: object) -> pl.DataFrame:
             table = data.read_all() if isinstance(data, arrow.RecordBatchReader) else data
             index = (table.schema.pandas_metadata or {}).get("index_columns", ())
             unnamed = [name for name in table.schema.names if name in index and name.startswith("__index_level_")]
-            frame = pl.DataFrame(portable(table.drop_columns(unnamed)))
+            frame = pl.DataFrame({name: _series(table[name]) for name in table.schema.names if name not in unnamed})
         else:
             raise InputError(
                 f"a table must be a Polars, pandas or Arrow one, not {type(data).__name__}. "
@@ -45,4 +46,13 @@ def _from_pandas(data: Any) -> pl.DataFrame:
     check_width(len(names), "table")
     check_distinct(names, _TABLE)
     columns = zip(names, (column for _, column in data.items()), strict=True)
-    return pl.DataFrame({name: pl.Series(name, portable_array(as_arrow(name, column))) for name, column in columns})
+    return pl.DataFrame({name: _series(as_arrow(name, column)) for name, column in columns})
+
+
+def _series(array: Any) -> pl.Series:
+    series = pl.Series("", portable_array(array))
+    if pyarrow.types.is_decimal(array.type) and series.dtype == pl.String:
+        # A decimal type too long for Polars comes as digits, which would be taken for codes.
+        integers = series.cast(pl.Int64, strict=False)
+        return integers if integers.count() == series.count() else series
+    return series
