@@ -23,4 +23,6 @@ def apply(
     """
     day = scheduled_date().isoformat()
     report = None if checks is None else dated(str(checks), day)
-    return replay(str(manifest), dated(str(data), day), dated(str(output), day), report, strict)
+    state = replay(str(manifest), dated(str(data), day), dated(str(output), day), report, strict, return_state=True)
+    # Asking a held task for its result raises its GateError, which holds the flow too.
+    return str(state.result())

@@ -1,18 +1,25 @@
 """The task that replays a manifest on new data."""
 
-from prefect import get_run_logger
+from typing import Any
 
-from featsift.errors import counted, printable, quoted
+from prefect import get_run_logger
+from prefect.client.schemas.objects import State
+
+from featsift.errors import GateError, counted, printable, quoted
 from featsift.pipeline.apply import apply_to_file
 from featsift.schemas.manifest import read_manifest
 from featsift.spec.read import absolute
-from featsift.tasks.policy import as_task
+from featsift.tasks.policy import as_task, held
 
 
-def _replay(manifest: str, data: str, output: str, checks: str | None = None, strict: bool = False) -> str:
+def _replay(manifest: str, data: str, output: str, checks: str | None = None, strict: bool = False) -> str | State[Any]:
     """Write the manifest's features of `data` to a Parquet file, and log the warnings about that data."""
     found = read_manifest(absolute(manifest))
-    applied = apply_to_file(found, data, output, checks=checks, strict=strict)
+    try:
+        applied = apply_to_file(found, data, output, checks=checks, strict=strict)
+    except GateError as error:
+        get_run_logger().warning("Held back: %s", error)
+        return held(error)
     for line in applied.shown():
         get_run_logger().warning("%s", printable(line))
     size = f"{counted(applied.rows, 'row')} of {counted(len(found.outputs), 'feature')}"
