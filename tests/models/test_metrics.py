@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from models.judging import COUNT, SURVIVAL, counts, lifetimes, scores
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import d2_tweedie_score, get_scorer, mean_absolute_error
 from sklearn.pipeline import make_pipeline
@@ -14,29 +15,6 @@ from support import dataset, folds, table
 from featsift import InputError
 from featsift.models.concordance import ComparablePairs
 from featsift.models.evaluator import Evaluator
-from featsift.replay.chain import Replay
-
-SURVIVAL = {"target": {"time": "days", "event": "died"}}
-COUNT = {"task": "count", "columns": {"exposure": "years"}}
-
-
-def scores(data, metric=None, model="linear"):
-    """Each target's score on the first fold, with all columns."""
-    train = data.subset(folds(data)[0][0])
-    return Evaluator.of(metric, model, data).scores(data, data.splits[0], Replay([], data.columns), train)
-
-
-def counts(rows=600):
-    rng = np.random.default_rng(0)
-    x, years = rng.normal(size=(rows, 3)), rng.uniform(0.1, 5, rows)
-    return x, table(x, rng.poisson(years * np.exp(0.6 * x[:, 0] - 0.4 * x[:, 1]))).with_columns(years=years)
-
-
-def lifetimes(rows=600):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(rows, 3))
-    event, end = np.ceil(10 * rng.exponential(np.exp(-x[:, 0] + 0.5 * x[:, 1]))), rng.integers(1, 30, rows)
-    return x, table(x).with_columns(days=np.minimum(event, end), died=event <= end)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 import re
 import uuid
+from ast import literal_eval
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pkgutil import resolve_name
@@ -129,9 +130,16 @@ def _built(value: Any) -> Any:
         if not isinstance(value["estimator"], str) or not isinstance(value.get("params", {}), Mapping):
             raise InputError(f"model: an estimator within `params` is written as in {EXAMPLE}.")
         return OwnEstimator(**value)._unseeded()
+    if isinstance(value, Mapping):
+        return {_as_key(key): _built(one) for key, one in value.items()}
     if isinstance(value, list | tuple):
         items = [_built(one) for one in value]
         # YAML has no tuples, and scikit-learn wants each named step as one.
         is_named_step = len(items) > 1 and isinstance(items[0], str) and is_estimator(items[1])
         return tuple(items) if is_named_step or isinstance(value, tuple) else items
     return value
+
+
+def _as_key(key: Any) -> Any:
+    """A spec reaches a flow as JSON, whose keys are all text, but `class_weight` needs its numbers and booleans."""
+    return literal_eval(key) if isinstance(key, str) and re.fullmatch(r"0|-?[1-9][0-9]*|True|False", key) else key

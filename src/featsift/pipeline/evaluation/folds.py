@@ -14,13 +14,13 @@ from featsift.dataset.nested import training_sets
 from featsift.deferred import scipy
 from featsift.execution.parallel import each
 from featsift.methods.base import Method
-from featsift.models.evaluator import Evaluator
+from featsift.models.evaluator import Evaluator, mean_score
 from featsift.models.quiet import quiet_solvers
 from featsift.pipeline.evaluation.boosted import BoostedJudge, RowLosses, compare, splits_to_check
 from featsift.pipeline.evaluation.judge import suitable_model
 from featsift.pipeline.selection import fit_steps
 from featsift.replay.chain import Replay
-from featsift.schemas.manifest import Evaluation, FoldScore
+from featsift.schemas.manifest import Evaluation, FoldScore, TargetScore
 
 # How sure a one-sided t-test over the folds must be, before a difference counts as beyond noise.
 CONFIDENCE = 0.95
@@ -35,6 +35,7 @@ class FoldResult:
     score: float | None
     baseline: float | None
     constant: float | None
+    targets: list[TargetScore]  # `score` and `baseline` are the means of theirs
     boosted: RowLosses | None  # only for the folds that the boosted check needs
 
 
@@ -56,13 +57,20 @@ def _fold(
     if choose_model:
         evaluator = replace(evaluator, model=suitable_model(train, selection))
     checked = data.columns and split in splits_to_check(data) and not train.target.is_constant
+    scores, baselines = evaluator.scores(data, split, replay, selection.data), evaluator.baselines(data, split, train)
+    targets = [
+        TargetScore(target=part.record.name, metric=evaluator.metric_for(part), score=score, baseline_score=baseline)
+        for part, score, baseline in zip(data.target.parts, scores, baselines, strict=True)
+        if part.record
+    ]
     return FoldResult(
         selected=replay.inputs,
         outputs=len(replay.outputs),
         rows=len(data.folds.indices(split)[1]),
         model=str(evaluator.model),
-        score=evaluator.score(data, split, replay, selection.data),
-        baseline=evaluator.baseline(data, split, train),
+        score=mean_score(scores),
+        baseline=mean_score(baselines),
+        targets=targets,
         constant=evaluator.score(data, split, Replay([], []), train.only([])),
         boosted=BoostedJudge(data, split, train, selection).losses if checked else None,
     )
@@ -84,6 +92,7 @@ def summarise(results: Sequence[FoldResult], metric: str, candidates: int) -> Ev
         constant_score=_mean(constants),
         constant_noise=_noise(scores, constants),
         boosted=compare(boosted) if boosted else None,
+        target_scores=_target_scores(results) if len(results[0].targets) > 1 else None,
         stability=stability_index(list(counts.values()), len(results), candidates),
         frequency={
             name: counts[name] / len(results) for name in sorted(counts, key=lambda name: (-counts[name], name))
@@ -100,6 +109,19 @@ def summarise(results: Sequence[FoldResult], metric: str, candidates: int) -> Ev
             for number, one in enumerate(results, 1)
         ],
     )
+
+
+def _target_scores(results: Sequence[FoldResult]) -> list[TargetScore]:
+    """Over the same folds as the overall score, so that it is their mean."""
+    return [
+        TargetScore(
+            target=first.target,
+            metric=first.metric,
+            score=_mean([one.targets[index].score for one in results if one.score is not None]),
+            baseline_score=_mean([one.targets[index].baseline_score for one in results if one.baseline is not None]),
+        )
+        for index, first in enumerate(results[0].targets)
+    ]
 
 
 def _mean(scores: Sequence[float | None]) -> float | None:
