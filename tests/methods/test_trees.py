@@ -72,7 +72,7 @@ def test_many_levels_win_nothing_by_chance_but_count_where_they_matter(name):
     rng = np.random.default_rng(0)
     x, (useless, useful) = rng.normal(size=(600, 4)), rng.integers(0, 50, (2, 600))
     frame = table(x, x[:, 0] + rng.normal(size=50)[useful] + rng.normal(size=600))
-    found = fit(frame.with_columns(useless=useless.astype(str), useful=useful.astype(str)), name, trees=40)
+    found = fit(frame.with_columns(useless="a" + useless.astype(str), useful="b" + useful.astype(str)), name, trees=40)
     score = dict(found.scores["feature", "score"].rows())
     assert found.op.columns == ["useful", "x00"]
     assert score["useless"] < 1.25 * max(score["x01"], score["x02"], score["x03"])

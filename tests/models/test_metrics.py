@@ -3,8 +3,9 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from models.judging import COUNT, SURVIVAL, counts, lifetimes, scores
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import d2_tweedie_score, get_scorer, mean_absolute_error
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sksurv.linear_model import CoxPHSurvivalAnalysis
@@ -15,6 +16,7 @@ from support import dataset, folds, table
 from featsift import InputError
 from featsift.models.concordance import ComparablePairs
 from featsift.models.evaluator import Evaluator
+from featsift.pipeline.evaluation.folds import evaluate_folds, summarise
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -68,6 +70,17 @@ def test_several_targets_each_get_the_score_that_they_would_alone(model):
     evaluator, train = Evaluator.of(None, model, both), both.subset(folds(both)[0][0])
     assert evaluator.metric == "balanced_accuracy and r2"
     assert evaluator.baseline(both, both.splits[0], train) == pytest.approx(np.mean(alone))
+
+
+def test_the_evaluation_gives_each_targets_score_and_their_mean():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 200, 2))
+    data = dataset(table(x).with_columns(a=x[:, 0] + noise[:, 0], b=x[:, 1] + 0.1 * noise[:, 1]), target=["b", "a"])
+    found = summarise(evaluate_folds(data, [], Evaluator.of(None, "linear", data)), "r2", 2)
+    theirs = [cross_val_score(Ridge(), x, y, cv=folds(data)).mean() for y in data.target.values.T]
+    assert [(one.target, one.metric) for one in found.target_scores] == [("b", "r2"), ("a", "r2")]
+    assert [one.score for one in found.target_scores] == pytest.approx(theirs, abs=1e-3)
+    assert found.score == pytest.approx(np.mean([one.score for one in found.target_scores]))
 
 
 def test_the_baseline_of_several_numbers_from_statistics_equals_that_from_rows():

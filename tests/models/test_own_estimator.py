@@ -172,7 +172,7 @@ def test_a_run_with_an_object_is_scored_as_scikit_learn_does_and_replays_without
     assert stored["steps"][0]["params"]["model"]["estimator"].startswith("Ridge(alpha=3)")
     replay = (
         "import sys, polars, featsift;"
-        "print(featsift.read_manifest('out/manifest.json').transform(polars.read_parquet('data.parquet')).columns,"
+        "print(featsift.read_manifest('out/manifest.json').apply(polars.read_parquet('data.parquet')).columns,"
         "'sklearn' in sys.modules)"
     )
     shown = subprocess.run([sys.executable, "-c", replay], cwd=tmp_path, capture_output=True, text=True, check=True)

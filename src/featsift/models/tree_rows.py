@@ -7,7 +7,7 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.targets.base import Target
-from featsift.models.rare_flags import leaf_for_rare_flags
+from featsift.models.rare_flags import RARE, leaf_for_rare_flags
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import LARGEST
 
@@ -43,8 +43,18 @@ def _build(data: Dataset) -> TreeRows:
             varying.append(column)
     scaled = None if weights is None else weights / weights.mean()
     target = data.target.standardised()
-    leaf = leaf_for_rare_flags(data.matrix, target.loss(scaled))
+    leaf = leaf_for_rare_flags(_possible_flags(data), target.loss(scaled))
     return TreeRows(x[:, : len(varying)], np.array(varying, dtype=np.intp), target, scaled, leaf)
+
+
+def _possible_flags(data: Dataset) -> Floats:
+    """The encoded columns, less those of text with many rare levels, which can fill a leaf by sharing it."""
+    layout, possible = data.layout, np.ones(data.layout.width, dtype=bool)
+    for column in np.flatnonzero(layout.categorical).tolist():
+        encoded = layout.encoded_indices([column])
+        counts = data.matrix[:, encoded].sum(axis=0)
+        possible[encoded] = counts[counts < RARE].sum() < RARE
+    return data.matrix if possible.all() else data.matrix[:, possible]
 
 
 def _near_unit(values: Floats) -> Floats:
