@@ -41,6 +41,7 @@ class Dataset(Shared):
     keep: frozenset[str] = frozenset()
     sets: Mapping[str, str] = field(default_factory=dict)  # for each column in `columns.sets`, the name of its set
     published: frozenset[str] = frozenset()  # the columns of the published run, where the spec prefers them
+    chosen_by_target: tuple[str, ...] = ()  # the earlier steps that used the target to arrive at these columns
     seed: int = 0
     journal: Journal = field(default_factory=Journal)
     cache: Cache = field(default_factory=Cache)
@@ -178,11 +179,7 @@ class Dataset(Shared):
         """The encoded rows, column-major and read-only, with NaN for a missing number."""
 
         def read() -> Floats:
-            if not fits_in_memory(len(self.rows) * self.layout.width):
-                raise InputError(
-                    f"this method needs all {len(self.rows):,} rows of {self.layout.width:,} encoded columns in "
-                    "memory, and they do not fit. Put a filter before it, such as {method: pearson, k: 500}."
-                )
+            require_memory(len(self.rows), self.layout.width)
             values = np.empty((len(self.rows), self.layout.width), order="F")
             for batch in self.batches():
                 self.layout.encode(batch.frame, out=values[batch.indices])
@@ -191,3 +188,14 @@ class Dataset(Shared):
         matrix = self.remember("matrix", read, lambda values, wider: values[:, wider.encoded_indices_of(self.columns)])
         matrix.flags.writeable = False
         return matrix
+
+
+def require_memory(rows: int, encoded_columns: int) -> None:
+    """Refuse rows that a method would have to hold, where they do not fit."""
+    if not fits_in_memory(rows * encoded_columns):
+        room = next(size for size in (500, 200, 100, 50, 20, 10, 0) if fits_in_memory(rows * size))
+        advice = f"Put a filter before it, such as {{method: pearson, k: {room}}}." if room else "Use fewer rows."
+        raise InputError(
+            f"this method needs {rows:,} rows of {encoded_columns:,} encoded columns in memory, and they do not fit. "
+            + advice
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -67,3 +68,8 @@ class ColumnSets:
     def together(self, order: Ints) -> Ints:
         """The same order of all columns, with the rest of each set moved up behind its best column."""
         return order[np.argsort(self.ranks(order)[self.ids[order]], kind="stable")]
+
+    def split(self, order: Ints) -> list[list[int]]:
+        """Each set's columns, from an order in which they are side by side."""
+        ids = self.ids.tolist()
+        return [list(members) for _, members in groupby(order.tolist(), ids.__getitem__)]

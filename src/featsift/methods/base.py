@@ -5,9 +5,10 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from featsift.dataset.dataset import Dataset
+from featsift.dataset.dataset import Dataset, require_memory
 from featsift.errors import InputError, quoted
 from featsift.methods.fit import Fit
+from featsift.methods.guarantees import broken_guarantees
 from featsift.methods.preference import with_published_back
 from featsift.models.quiet import quiet_solvers
 from featsift.schemas.manifest import Kind, TargetRecord
@@ -21,6 +22,8 @@ class Method(Settings):
     family: ClassVar[Family]
     # The kinds of target that it can serve; None stands for a table with no target.
     serves: ClassVar[tuple[Kind | None, ...]] = ("classification", "regression")
+    # Whether it always holds the rows in memory. If so, a table that is too large is refused before any work.
+    holds_rows: ClassVar[bool] = False
     # Parameters that make a working step. The docs show them and the contract tests run them.
     example: ClassVar[Mapping[str, JsonValue]] = {}
 
@@ -46,11 +49,30 @@ class Method(Settings):
                 "Choose another method, or set `task`."
             )
 
+    def check_memory(self, rows: int, encoded_columns: int) -> None:
+        if self.holds_rows:
+            require_memory(rows, encoded_columns)
+
+    def fewest_kept(self, columns: int) -> int:
+        """Of so many columns, how many it is certain to keep, whatever they hold."""
+        return 0
+
     def fit(self, data: Dataset) -> Fit:
         self.check(data.target.record)
+        self.check_memory(len(data.rows), data.layout.width)
         with quiet_solvers():
             fit = self._fit(data)
+        if guarantee := self.guarantee(fit):
+            fit = fit.plus(warnings=broken_guarantees(data, guarantee))
         return with_published_back(data, fit) if data.published and self._takes_stand_ins else fit
+
+    def guarantee(self, fit: Fit) -> str | None:
+        """What it promises about false columns, if anything, in words that can start a sentence."""
+        return None
+
+    def chose_by_target(self, fit: Fit) -> bool:
+        """Whether the target shaped what is left, so that a later test on the same rows would be too hopeful."""
+        return None not in self.serves and (self.family == "reduce" or not fit.scores["kept"].all())
 
     @property
     def _takes_stand_ins(self) -> bool:

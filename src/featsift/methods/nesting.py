@@ -1,5 +1,6 @@
 """A method as the parameter of another."""
 
+import json
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,11 +50,11 @@ Nested = Annotated[Method, _AnyMethodOrName(), BeforeValidator(as_mapping), Afte
 
 
 class Served:
-    """`serves` for a method that nests others: what all of them serve. Asked of the class, the usual tasks."""
+    """`serves` for a method that nests others: what all of them serve. Asked of the class, every kind."""
 
     def __get__(self, nest: "Nest | None", owner: type) -> tuple[Kind | None, ...]:
         if nest is None or not nest.members():
-            return Method.serves
+            return EVERY_TARGET
         return tuple(task for task in (*EVERY_TARGET, None) if all(task in one.serves for one in nest.members()))
 
 
@@ -69,6 +70,10 @@ class Nest(Method):
             member.check(target)
         super().check(target)
 
+    def check_memory(self, rows: int, encoded_columns: int) -> None:
+        for member in self.members():
+            member.check_memory(rows, encoded_columns)
+
 
 def fit_member(member: Method, data: Dataset) -> Fit:
     try:
@@ -82,4 +87,12 @@ def as_resolved(member: Method, fit: Fit) -> JsonValue:
 
 
 def passed_on(member: Method, fit: Fit) -> list[RunWarning]:
-    return [warning.model_copy(update={"message": f"{member.name}: {warning.message}"}) for warning in fit.warnings]
+    """A member's warnings, as those of the step. `--set` cannot name a member, so a fix of its own becomes words."""
+    own, warnings = f"steps.{member.name}.", []
+    for warning in fit.warnings:
+        message, fix = f"{member.name}: {warning.message}", warning.fix or {}
+        if any(key.startswith(own) for key in fix):
+            settings = ", ".join(f"`{key.removeprefix(own)}: {json.dumps(value)}`" for key, value in fix.items())
+            message, fix = f"{message} {settings}, where this step lists {member.name}.", {}
+        warnings.append(warning.model_copy(update={"message": message, "fix": fix or None}))
+    return warnings

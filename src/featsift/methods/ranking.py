@@ -63,6 +63,12 @@ class Ranker(Method):
     def size(self, data: Dataset) -> int | None:
         return asked_size(data, self.k, self.fraction)
 
+    def fewest_kept(self, columns: int) -> int:
+        by_size_alone = all(value is None for key, value in self._cut_offs().items() if key not in ("k", "fraction"))
+        if self.uncut != "ask" or not by_size_alone:
+            return 0
+        return min(self.k or int((self.fraction or 0) * columns), columns)
+
     def _fit(self, data: Dataset) -> Fit:
         return self.cut(data, self.evidence(data))
 
@@ -123,6 +129,9 @@ class TestedRanker(Ranker):
 
     def _cut_offs(self) -> dict[str, float | None]:
         return {**super()._cut_offs(), "fdr": self.fdr}
+
+    def guarantee(self, fit: Fit) -> str | None:
+        return None if self.fdr is None else f"the false discovery rate of {self.fdr:g}"
 
     def _tests(self, data: Dataset, score: Floats, evidence: Evidence) -> list[tuple[Mask, str]]:
         others = super()._tests(data, score, evidence)

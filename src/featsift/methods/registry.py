@@ -22,6 +22,7 @@ from featsift.methods.filters.chi2 import Chi2
 from featsift.methods.filters.correlation import Correlation
 from featsift.methods.filters.drift import Drift
 from featsift.methods.filters.duplicates import Duplicates
+from featsift.methods.filters.information_value import InformationValue
 from featsift.methods.filters.missing import Missing
 from featsift.methods.filters.mrmr import Jmi, Mrmr
 from featsift.methods.filters.mutual_info import MutualInfo
@@ -48,6 +49,7 @@ AnyMethod = Annotated[
     | Anova
     | Chi2
     | MutualInfo
+    | InformationValue
     | Mrmr
     | Jmi
     | Forward

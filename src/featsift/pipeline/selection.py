@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,10 @@ class Selection:
     steps: tuple[FittedStep, ...] = ()
 
     def then(self, fitted: FittedStep) -> "Selection":
-        return Selection(after(self.data, fitted.fit.op), (*self.steps, fitted))
+        data = after(self.data, fitted.fit.op)
+        if data.target and fitted.step.chose_by_target(fitted.fit):
+            data = replace(data, chosen_by_target=(*data.chosen_by_target, fitted.step.name))
+        return Selection(data, (*self.steps, fitted))
 
     def replay(self) -> Replay:
         return Replay([fitted.fit.op for fitted in self.steps], self.data.columns)
@@ -60,6 +63,15 @@ def naming(step: Method) -> Iterator[None]:
         raise InputError(f"step {quoted(step.name)}: {error}") from None
 
 
+def check_memory(steps: Sequence[Method], data: Dataset) -> None:
+    """Refuse a step that is certain to need more rows in memory than fit. It needs no statistics, so it is quick."""
+    encoded_columns, columns = data.layout.width, len(data.column_sets)
+    for step in steps:
+        with naming(step):
+            step.check_memory(len(data.rows), encoded_columns)
+        encoded_columns = columns = step.fewest_kept(columns)
+
+
 def fit_step(so_far: Selection, step: Method) -> FittedStep:
     started = time.perf_counter()
     with naming(step):
@@ -72,7 +84,8 @@ def fit_steps(
 ) -> Selection:
     """Stops where no column is left. A run passes a `fit` that also writes each step's files."""
     selection = Selection(data)
-    for step in steps:
+    for index, step in enumerate(steps):
         if selection.data.columns:
+            check_memory(steps[index:], selection.data)
             selection = selection.then(fit(selection, step))
     return selection

@@ -71,3 +71,11 @@ def pooled_mean(mean: Floats, weight: Floats, other_mean: Floats, other_weight: 
 
 def block(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
     return matrix.take(rows, axis=0).take(columns, axis=1)
+
+
+def whitening(covariance: Floats) -> Floats:
+    """The matrix that turns these columns into uncorrelated ones of variance 1, without any that the rest imply."""
+    unit = ratio(np.ones(1), np.sqrt(np.maximum(np.diag(covariance), 0.0)))
+    values, vectors = np.linalg.eigh(covariance * unit * unit[:, None])
+    real = values > 1e-10
+    return np.asarray(unit[:, None] * vectors[:, real] / np.sqrt(values[real]))

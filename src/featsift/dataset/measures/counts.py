@@ -11,6 +11,7 @@ from featsift.dataset.measures.bins import CACHED_CELLS, Bins
 from featsift.dataset.part_statistics import merged
 from featsift.execution.parallel import stream
 from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.centred import ratio
 from featsift.statistics.sums import Sums
 
 # Up to this many bins, a byte each, are kept for a method that counts again and again. More are read anew.
@@ -93,3 +94,17 @@ class Recounter:
             return _tally(codes, sizes, labels[indices], kinds, data.rows.take(indices).weights)
 
         return Counts(merged(stream(tally, self._held, len(self._held))).values * evidence_per_weight(data), sizes)
+
+
+def log_ratios(counts: Counts) -> tuple[Floats, Floats]:
+    """For two labels, in each bin: the log of the first label's share over the second's, and the bin's divergence.
+
+    The log is the weight of evidence. The divergences add up to the information value, or population stability index.
+    """
+    totals = counts.label_totals
+    share = ratio(counts.table, totals)
+    # An empty side would make the log infinite. It gets half a row, or the other side's share if that is less.
+    first, second = np.where(counts.table > 0, share, np.minimum(ratio(np.full(1, 0.5), totals), share[:, ::-1])).T
+    logs = ratio(first, second)
+    np.log(logs, out=logs, where=logs > 0)
+    return logs, (first - second) * logs

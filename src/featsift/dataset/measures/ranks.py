@@ -1,5 +1,6 @@
 """Spearman's measures: the linear ones, taken on ranks."""
 
+from collections.abc import Callable
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -32,25 +33,25 @@ def ranked(data: Dataset) -> Dataset:
     return data.changed(table=table, rows=replace(rows, index=np.arange(len(rows)), target=target))
 
 
-def rank_association(data: Dataset) -> Association:
-    """Of each column with the target."""
+def rank_association(data: Dataset, linear: Callable[[Dataset], Association] = with_target) -> Association:
+    """Of each column with the target, by a linear measure that is given the ranks."""
 
     def measure() -> Association:
         parts = []
         with working("ranking columns", len(data.columns)) as advance:
             for block in in_blocks(data, np.arange(len(data.columns))):
-                parts.append(astuple(_block_association(ranked(data.at(block)))))
+                parts.append(astuple(_block_association(ranked(data.at(block)), linear)))
                 advance(len(block))
         return Association(*np.hstack(parts))
 
-    return data.remember("rank association", measure)
+    return data.remember(("rank association", linear), measure)
 
 
-def _block_association(data: Dataset) -> Association:
-    found = with_target(data)
-    if data.target.classes:
+def _block_association(data: Dataset, linear: Callable[[Dataset], Association]) -> Association:
+    found = linear(data)
+    if data.target.classes or data.target.values.ndim > 1:
         return found
-    # Where a column has gaps, the target is ranked afresh among the rows that are left.
+    # Where a column has gaps, a target that is one number is ranked afresh among the rows that are left.
     gappy = np.flatnonzero((found.count < len(data.rows)) & (found.trace > 0))
     for index, column in zip(gappy, whole_columns(data.at(gappy)), strict=True):
         values = as_floats(column)

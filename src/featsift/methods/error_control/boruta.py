@@ -12,6 +12,7 @@ from featsift.deferred import lightgbm, scipy
 from featsift.errors import counted, listed
 from featsift.execution.parallel import each
 from featsift.methods.base import Method
+from featsift.methods.error_control.shuffles import shuffled_rows
 from featsift.methods.fit import Fit, selection
 from featsift.models.boosting import BoostedTrees, lightgbm_settings
 from featsift.models.estimators import shares
@@ -56,7 +57,6 @@ class _Tally:
 
     def decide(self, significance: float) -> None:
         """Binomial tests against an even chance. Confirming is the costly error, so it is corrected by Bonferroni."""
-
         undecided = self.undecided
         self.confirmed |= undecided & (
             scipy.special.bdtr(self.rounds - self.hits, self.rounds, 0.5) * len(self.hits) < significance
@@ -67,10 +67,12 @@ class _Tally:
 class Boruta(Method):
     """Keeps all relevant columns, copies included: those that boosted trees use more than any shuffled column.
 
-    Assumes independent rows. Columns still tentative at the end stay if they won most of their rounds.
+    Under `columns.group`, shadows are shuffled a group at a time.
+    Columns still tentative at the end stay if they won most of their rounds.
     """
 
     family = "embed"
+    holds_rows = True
     example = {"trees": 30}
 
     method: Literal["boruta"] = "boruta"
@@ -94,10 +96,12 @@ class Boruta(Method):
             for found in done + fresh:
                 tally.add(found)
             tally.decide(self.significance)
-        return _as_fit(data, tally)
+        return _as_fit(data, tally, {f"steps.{self.name}.rounds": 2 * self.rounds})
+
+    def guarantee(self, fit: Fit) -> str:
+        return f"the significance level of {self.significance:g}"
 
     def _round(self, data: Dataset, playing: Ints, number: int) -> Round:
-
         rows, random = tree_rows(data), np.random.default_rng([data.seed, number])
         height, width = rows.x.shape
         # Rejected columns keep their shadows: the luckiest of many columns must face the luckiest of as many.
@@ -108,7 +112,7 @@ class Boruta(Method):
         x = np.empty((len(sources), height), dtype=np.float32)
         x[index[: len(playing)]] = rows.x.T[playing]
         for shadows in np.split(index[len(playing) :], copies):
-            x[shadows] = rows.x.T[:, random.permutation(height)]
+            x[shadows] = rows.x.T[:, shuffled_rows(data.rows, random)]
         settings = {
             **lightgbm_settings(int(random.integers(2**31)), height),
             # Many small, coarse trees: the question is whether a column helps at all, not how much.
@@ -137,7 +141,7 @@ def _quantiles(data: Dataset) -> Floats:
     return data.remember("tree quantiles", compute)
 
 
-def _as_fit(data: Dataset, tally: _Tally) -> Fit:
+def _as_fit(data: Dataset, tally: _Tally, more_rounds: dict[str, JsonValue]) -> Fit:
     varying, count = tree_rows(data).columns, len(data.columns)
     hits, rounds = np.zeros((2, count), dtype=np.intp)
     hits[varying], rounds[varying] = tally.hits, tally.rounds
@@ -154,13 +158,15 @@ def _as_fit(data: Dataset, tally: _Tally) -> Fit:
         for decision, won, played, stays in zip(status, hits.tolist(), rounds.tolist(), kept, strict=True)
     ]
     warnings = []
+    # A set with a confirmed column is settled, whatever its other columns do.
+    tentative &= ~data.column_sets.whole(status == "confirmed")
     if tentative.any():
         message = (
             f"{counted(int(tentative.sum()), 'column')} stayed tentative after {counted(len(tally.bars), 'round')}: "
             f"{listed(data.columns[column] for column in np.flatnonzero(tentative))}. "
-            f"Kept for winning most rounds: {int((tentative & kept).sum())}. More `rounds` may settle them."
+            f"Kept for winning most rounds: {int((tentative & kept).sum())}. More rounds may settle them:"
         )
-        warnings.append(RunWarning(code="tentative", message=message))
+        warnings.append(RunWarning(code="tentative", message=message, fix=more_rounds))
     order = best_first(kept * 1.0, (status != "rejected") * 1.0, score)
     fit = selection(data, score, kept, reasons, order=order, extra={"status": status, "hits": hits, "rounds": rounds})
     shadows = {"round": range(1, len(tally.bars) + 1), "best_shadow": tally.bars}

@@ -16,7 +16,7 @@ def halves(rows: Rows, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """
     if len(rows) < FEWEST_ROWS:
         raise InputError(f"halving the rows needs at least {FEWEST_ROWS} of them. Add data.")
-    unit = np.arange(len(rows)) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
+    unit = np.arange(len(rows)) if rows.units is None else np.unique(rows.units, return_inverse=True)[1]
     units = int(unit.max()) + 1
     if units < 2:
         raise InputError("halving the rows needs two groups, and columns.group has one. Name another, or none.")

@@ -62,13 +62,19 @@ class Knockoffs(Method):
         indices = [data.layout.index[name] for name in tested.columns]
         lead = np.full(len(data.columns), np.nan)
         lead[indices] = _leads(tested, rng)
-        rivals = lead[~data.must_keep & ~np.isnan(lead)]
-        bar = self._bar(rivals)
+        # A set's lead is the sum of its columns' leads, which for an unrelated set is as likely negative as positive.
+        sets = data.column_sets
+        lead = np.where(np.isnan(sets.largest(lead)), np.nan, sets.total(np.nan_to_num(lead)))
+        rivals = lead[~sets.any(data.must_keep) & ~np.isnan(lead)]
+        bar, lead = self._bar(rivals), lead[sets.ids]
         reasons = ["ranked too low on the half of the rows that screens the columns"] * len(lead)
         for column in indices:
             reasons[column] = self._reason(lead[column], bar)
         warnings += self._caveats(data, len(rivals), bar)
         return selection(data, lead, lead >= bar, reasons).plus(warnings=warnings)
+
+    def guarantee(self, fit: Fit) -> str:
+        return f"the false discovery rate of {self.fdr:g}"
 
     def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[RunWarning]]:
         """All the data, or where rows are too few, one half of them with the best columns of the other half."""
@@ -76,11 +82,12 @@ class Knockoffs(Method):
         if 2 * sizes.sum() + spare <= len(data.rows):
             return data, []
         testing, screening = halves(data.rows, rng)
-        order = best_first(data.must_keep * 1.0, with_target(data.subset(screening)).strength)
+        sets, strength = data.column_sets, with_target(data.subset(screening)).strength
+        order = best_first(sets.any(data.must_keep) * 1.0, sets.largest(strength))
         # A category may show other levels in one half, so count it at its full size.
-        room = len(testing) - spare
-        order = order[2 * data.layout.sizes[order] <= room]
-        passed = order[2 * np.cumsum(data.layout.sizes[order]) <= room]
+        room, widths = len(testing) - spare, sets.total(data.layout.sizes * 1.0)
+        order = order[2 * widths[order] <= room]
+        passed = np.flatnonzero(np.isin(sets.ids, order[2 * np.cumsum(widths[order]) <= room]))
         if not passed.size:
             raise InputError(f"knockoffs can test no column on {counted(len(data.rows), 'row')}. Use `stability`.")
         message = (
@@ -113,9 +120,16 @@ class Knockoffs(Method):
             found = f"it has only {rivals} to test" if rivals < fewest else "it could not vouch for so many"
             message = (
                 f"at fdr {self.fdr:g} knockoffs keeps at least {fewest} columns or none, and {found}. "
-                "Raise fdr, set `offset: 0`, or use `stability`."
+                "Raise fdr, use `stability`, or accept a weaker promise with:"
             )
-            warnings.append(RunWarning(code="fdr_too_small" if rivals < fewest else "no_discovery", message=message))
+            code = "fdr_too_small" if rivals < fewest else "no_discovery"
+            warnings.append(RunWarning(code=code, message=message, fix={f"steps.{self.name}.offset": 0}))
+        if data.rows.copies is not None:
+            message = (
+                "knockoffs takes rows as independent, and these repeat more than chance explains, so fdr does not "
+                "hold. Remove the copies, or use `stability`."
+            )
+            warnings.append(RunWarning(code="error_not_controlled", message=message))
         if data.rows.time is not None:
             message = "knockoffs takes rows as independent. If errors run on over columns.time, fdr does not hold."
             warnings.append(RunWarning(code="dependent_rows", message=message))

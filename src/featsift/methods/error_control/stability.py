@@ -19,7 +19,7 @@ from featsift.methods.embedded.penalised import Penalised
 from featsift.methods.error_control.halves import halves
 from featsift.methods.fit import Fit, with_remarks
 from featsift.methods.nesting import Nest, Nested, fit_member, passed_on
-from featsift.methods.ranking import Evidence, Ranker
+from featsift.methods.ranking import Evidence, Ranker, TestedRanker
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, at_least, best_first
@@ -74,15 +74,16 @@ class Stability(Nest, Ranker):
         found = each(partial(_picks, base, data), draws, "fitting subsamples")
         turns = np.array([turn for turn, _ in found])
         if base != given:
-            most = _without_strays(turns[:, ~data.must_keep], most, self._share() or USUAL_THRESHOLD)
+            most = _without_strays(turns[:, _rivals(data)], most, self._share() or USUAL_THRESHOLD)
         frequency = (turns <= most).mean(axis=0)
         mean_rank = np.mean([rank for _, rank in found], axis=0)
         return Evidence(
             frequency,
-            "frequency",
+            "selection frequency",
             order=best_first(frequency, -mean_rank),
             ruled_out=dict.fromkeys(
-                np.flatnonzero(frequency == 0).tolist(), f"{base.method} has it among its picks in no subsample"
+                np.flatnonzero(frequency == 0).tolist(),
+                f"{base.method} picks it in none of the {len(draws)} subsamples",
             ),
             extra={"frequency": frequency},
             chosen={
@@ -98,16 +99,25 @@ class Stability(Nest, Ranker):
         fit = self.model_copy(update={"threshold": self._share()}).cut(data, evidence)
         kept = fit.scores["kept"].to_numpy() & ~data.must_keep
         share = self._share() or float(evidence.score[kept].min(initial=1.0))
-        bound, remark = None, "no bound on false picks holds at a frequency of 0.5 or less"
+        bound = None
+        remark = f"the step also keeps columns down to a frequency of {share:.2g}, so it has no bound on false picks"
         if share > 0.5:
-            rivals = evidence.score[~data.must_keep]
+            rivals = evidence.score[_rivals(data)]
             bound = float(rivals.sum() ** 2 / ((2 * share - 1) * max(len(rivals), 1)))
-            remark = f"the bound on expected false picks is {bound:.3g}"
+            remark = f"among all the columns kept, the bound on expected false picks is {bound:.3g}"
         fit = with_remarks(fit, [remark if stays else None for stays in kept])
         return fit.plus(chosen={"expected_false_picks": bound})
 
+    def guarantee(self, fit: Fit) -> str | None:
+        if fit.chosen["expected_false_picks"] is not None:
+            return "the bound on expected false picks"
+        return self.base.guarantee(fit) if isinstance(self.base, TestedRanker) else None
+
+    def check_memory(self, rows: int, encoded_columns: int) -> None:
+        super().check_memory(rows // 2, encoded_columns)
+
     def _most_picks(self, data: Dataset) -> int:
-        rivals = int((~data.must_keep).sum())
+        rivals = len(_rivals(data))
         if self.false_picks is None or not rivals:
             return rivals
         room = (2 * (self._share() or 1.0) - 1) * rivals
@@ -117,6 +127,12 @@ class Stability(Nest, Ranker):
                 f"bound of {1 / room:.3g}. Raise false_picks, or the threshold."
             )
         return math.floor(math.sqrt(self.false_picks * room) + ROUNDING)
+
+
+def _rivals(data: Dataset) -> Ints:
+    """One column for each set that competes. The bound counts a set as one pick."""
+    first = np.unique(data.set_ids, return_index=True)[1]
+    return first[~data.must_keep[first]]
 
 
 def _settled(base: Method, data: Dataset) -> tuple[Method, list[RunWarning]]:
@@ -158,5 +174,6 @@ def _picks(base: Method, data: Dataset, draw: tuple[int, int]) -> tuple[Floats, 
     order = np.argsort(rank)
     picks = order[(scores["kept"].to_numpy() & ~data.must_keep)[order]]
     turn = np.where(data.must_keep, 0.0, np.inf)
-    turn[picks] = np.arange(1, len(picks) + 1)
+    # The columns of a set rank side by side, and share one turn.
+    turn[picks] = np.cumsum(np.diff(data.set_ids[picks], prepend=-1) != 0)
     return turn, rank

@@ -3,15 +3,17 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import JsonValue
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import bins_of, usual_count
 from featsift.dataset.measures.counts import count, evidence_per_weight
+from featsift.dataset.measures.significance import binned_p_values, tested_association
 from featsift.deferred import scipy
 from featsift.errors import listed
 from featsift.methods.filters.binning import Binning
 from featsift.methods.ranking import Evidence, TestedRanker
-from featsift.replay.encoding import Floats
+from featsift.replay.encoding import Floats, Mask
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
@@ -21,6 +23,7 @@ class Chi2(Binning, TestedRanker):
     """Takes numbers as counts, as scikit-learn does, and tests text by its table of levels against classes.
 
     A column with a negative value is no count, and is binned and tested like text. Giving `bins` bins every number.
+    A number's p-value allows for its own variance, so unlike its score it does not depend on the unit.
     """
 
     family = "filter"
@@ -34,25 +37,43 @@ class Chi2(Binning, TestedRanker):
         negative = data.profile.low[layout.starts] < 0
         tabled = layout.categorical | negative | (self.bins is not None)
         statistic, freedom = _as_counts(data)
+        # The statistic takes a number's variance to equal its mean, as a Poisson count's does. An amount's does not.
+        profile = data.profile.take(layout.starts)
+        calibrated, robust = statistic * ratio(profile.mean, profile.variance), np.zeros(len(tabled))
         if tabled.any():
-            statistic[tabled], freedom[tabled] = self._as_tables(data.only(np.array(data.columns, object)[tabled]))
-        warnings = []
-        if self.bins is None and negative.any():
-            names = listed(data.columns[column] for column in np.flatnonzero(negative))
-            message = f"negative values are no counts, so {names} had to be binned. Set `bins` to bin every number."
-            warnings.append(RunWarning(code="not_counts", message=message))
-
-        statistic, spread = statistic * (freedom > 0), np.maximum(freedom, 1)
+            part = data.at(np.flatnonzero(tabled))
+            statistic[tabled], freedom[tabled] = self._as_tables(part)
+            calibrated[tabled], robust[tabled] = statistic[tabled], binned_p_values(part, self.sample)
+        if data.rows.units is not None and not tabled.all():
+            robust[~tabled] = tested_association(data.at(np.flatnonzero(~tabled))).robust_p_value
+        statistic, calibrated, spread = statistic * (freedom > 0), calibrated * (freedom > 0), np.maximum(freedom, 1)
         # Wilson and Hilferty's normal deviate orders as the p-value does, but does not run out of digits.
-        deviate = (np.cbrt(statistic / spread) - 1 + 2 / (9 * spread)) * np.sqrt(4.5 * spread)
+        ranked = statistic if self.fdr is None else calibrated
+        deviate = (np.cbrt(ranked / spread) - 1 + 2 / (9 * spread)) * np.sqrt(4.5 * spread)
+        # With `fdr` alone, no decision rests on a number's unit.
+        by_score = self.fdr is None or self.threshold is not None
+        amounts = ~tabled & ((profile.low % 1 > 0) | (profile.high % 1 > 0)) & (freedom > 0) & by_score
         return Evidence(
             statistic,
             "chi squared",
-            scipy.special.chdtrc(spread, statistic),
+            np.maximum(scipy.special.chdtrc(spread, calibrated), robust),
             best_first(np.where(freedom > 0, deviate, np.nan)),
             extra={"degrees_of_freedom": freedom.astype(np.int64)},
-            warnings=warnings,
+            warnings=[] if self.bins else self._not_counts(data, negative, amounts),
         )
+
+    def _not_counts(self, data: Dataset, negative: Mask, amounts: Mask) -> list[RunWarning]:
+        findings = [
+            words.format(listed(data.columns[column] for column in np.flatnonzero(found)))
+            for found, words in (
+                (negative, "negative values are no counts, so {} had to be binned"),
+                (amounts, "fractions are no counts, so the unit decides the score of {}"),
+            )
+            if found.any()
+        ]
+        message = f"{'; '.join(findings)}. To bin every number alike, run with:"
+        fix: dict[str, JsonValue] = {f"steps.{self.name}.bins": usual_count(data, ways=2)}
+        return [RunWarning(code="not_counts", message=message, fix=fix)] if findings else []
 
     def _as_tables(self, data: Dataset) -> tuple[Floats, Floats]:
         counts = count(data, bins_of(data, self.bins or usual_count(data, ways=2), self.sample), data.target.values)

@@ -1,8 +1,10 @@
 """Drop the columns that repeat a better one."""
 
+import math
 from typing import Literal
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
@@ -15,10 +17,14 @@ from featsift.execution.progress import working
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.methods.preference import PREFERRED, chance_lead, published
-from featsift.replay.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.ties import ROUNDING, above, best_first, tiers
 
 BLOCK = 1024
+# Keeping the luckiest of several near copies raises a later test's false discoveries. Up to this factor is let pass.
+HARMLESS_INFLATION = 1.5
+# About the z-score that a column needs to pass a test among many.
+PASSING_Z = 3.0
 MEASURES = {"pearson": "correlation", "spearman": "rank correlation", "cramers_v": "Cramer's V"}
 Pairs = Correlations | RankCorrelations
 
@@ -26,6 +32,7 @@ Pairs = Correlations | RankCorrelations
 class Correlation(Method):
     """Goes through the columns, best first, and keeps each that no kept column repeats.
 
+    Columns of one set are not compared, and a set goes only if kept columns repeat all of it.
     Two text columns are compared by Cramer's V. A number and a text column are compared only under `cramers_v`.
     """
 
@@ -54,29 +61,44 @@ class Correlation(Method):
         # Without a target, nothing but missing values speaks against a published column.
         bonus = published(data) * (chance_lead(score, self.threshold, len(data.rows)) if data.target else 1.0)
         order = best_first(data.must_keep * 1.0, *(merit + bonus * (merit is score) for merit in merits.values()))
+        order = data.column_sets.together(order)
         merits = {"is listed in columns.keep": data.must_keep * 1.0, **merits}
         partner, closest = self._partners(data, pairs, order)
         standing = {words: tiers(merit) for words, merit in merits.items()}
+        unrepeated = f"no better column that is kept correlates with it above {self.threshold:g}"
         reasons = []
         for column, other in enumerate(partner.tolist()):
             if other < 0:
-                reasons.append(f"no better column that is kept correlates with it above {self.threshold:g}")
+                reasons.append(unrepeated)
                 continue
             edges = (words for words, tier in standing.items() if tier[other] < tier[column])
             measure = MEASURES["cramers_v" if data.layout.categorical[column] else self.measure]
             preferred = bonus[other] > bonus[column] and score[other] <= score[column] and not data.must_keep[other]
             edge = PREFERRED if preferred else next(edges, "is as good and comes first by name")
+            if score[other] < score[column] and data.column_sets.has_company[other]:
+                edge = "is kept with its set"
             reasons.append(f"{measure} {closest[column]:.3f} with {quoted(data.columns[other])}, which {edge}")
-        related = [None if other < 0 else data.columns[other] for other in partner]
+        related = [None if other < 0 else data.columns[other] for other in partner.tolist()]
         extra = {"correlation": np.where(partner < 0, np.nan, closest)}
         return selection(data, score, partner < 0, reasons, related=related, order=order, extra=extra)
+
+    def chose_by_target(self, fit: Fit) -> bool:
+        """Each dropped column gave its partner a second try at a later test, worth less the closer the two are."""
+        alike = fit.scores.filter(~pl.col("kept"))["correlation"].to_numpy()
+        tries = sum(math.erf(z) for z in (PASSING_Z * np.sqrt((1 - alike) / (1 + alike) / 2)).tolist())
+        return 1 + tries / (fit.scores.height - len(alike)) > HARMLESS_INFLATION
 
     def _partners(self, data: Dataset, pairs: Pairs, order: Ints) -> tuple[Ints, Floats]:
         """For each column, the kept one that it repeats (or -1), and how closely."""
         partner, closest = np.full(len(order), -1), np.zeros(len(order))
         # At a threshold of 1, exact copies are still meant.
         limit = min(self.threshold, 1 - 10 * ROUNDING)
+        sets = data.column_sets
         kept: list[Ints] = []
+
+        def staying(columns: Ints) -> Mask:
+            unrepeated = partner[columns] < 0
+            return np.isin(sets.ids[columns], sets.ids[columns[unrepeated]]) if data.sets else unrepeated
 
         def note(block: Ints, others: Ints, found: Floats) -> None:
             top = found.max(axis=1)
@@ -85,28 +107,32 @@ class Correlation(Method):
             partner[block[closer]], closest[block[closer]] = others[first], top[closer]
 
         with working("comparing columns", len(order)) as advance:
-            for block in _blocks(order):
+            for block in _blocks(order, sets.ids):
                 for earlier in kept:
                     near = block[pairs.may_pass(block, earlier, limit)] if isinstance(pairs, Correlations) else block
                     if near.size:
                         note(near, earlier, pairs.between(near, earlier))
-                within = np.tril(pairs.between(block, block), -1)
+                ids = sets.ids[block]
+                within = pairs.between(block, block)
+                within *= np.tri(len(block), k=-1, dtype=bool) & (ids[:, None] != ids)
                 for index in np.flatnonzero(above(within.max(axis=1), limit)):
-                    stays = np.flatnonzero(partner[block[:index]] < 0)
+                    stays = np.flatnonzero(staying(block[:index]))
                     if stays.size:
                         note(block[index : index + 1], block[stays], within[index : index + 1, stays])
-                if (partner[block] < 0).any():
-                    kept.append(block[partner[block] < 0])
+                if staying(block).any():
+                    kept.append(block[staying(block)])
                 advance(len(block))
         return partner, closest
 
 
-def _blocks(columns: Ints) -> list[Ints]:
-    return [columns[start : start + BLOCK] for start in range(0, len(columns), BLOCK)]
+def _blocks(order: Ints, set_ids: Ints) -> list[Ints]:
+    """About BLOCK columns each. No set is divided."""
+    starts = np.flatnonzero(np.diff(set_ids[order], prepend=-1))
+    return np.split(order, starts[np.unique(starts // BLOCK, return_index=True)[1]][1:])
 
 
 def _novelty(data: Dataset, pairs: Pairs) -> Floats:
     """1 less a column's mean correlation with all columns."""
-    blocks = _blocks(np.arange(len(data.columns)))
+    blocks = np.split(np.arange(len(data.columns)), range(BLOCK, len(data.columns), BLOCK))
     totals = [sum(pairs.between(block, others).sum(axis=1) for others in blocks) for block in blocks]
     return 1 - np.concatenate(totals) / len(data.columns)

@@ -7,15 +7,15 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import bins_of, target_bins
-from featsift.dataset.measures.counts import Counts, count
+from featsift.dataset.measures.counts import Counts, count, log_ratios
 from featsift.dataset.measures.information import information
+from featsift.dataset.measures.significance import binned_p_values
 from featsift.errors import InputError
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.filters.binning import Binning
 from featsift.methods.fit import Fit, selection
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import RunWarning
-from featsift.statistics.centred import ratio
 from featsift.statistics.ties import above
 
 # The chance that sampling noise alone drops any column of the table.
@@ -38,13 +38,18 @@ class Drift(Binning, Method):
 
     def _fit(self, data: Dataset) -> Fit:
         late = self._late_rows(data)
-        psi, p_value, moved = self._compare(count(data, bins_of(data, self.bins, self.sample), late))
-        reasons = []
+        counts = count(data, bins_of(data, self.bins, self.sample), late)
+        psi, p_value, moved = self._compare(counts, binned_p_values(data, self.sample, late))
+        reasons, few = [], "rows" if data.rows.groups is None else "groups"
         for index, unstable, high in zip(psi, moved, above(psi, self.threshold), strict=True):
-            excuse = ", but so few rows could give that by chance" if high and not unstable else ""
+            excuse = f", but so few {few} could give that by chance" if high and not unstable else ""
             side = "is" if high else "is not"
             reasons.append(f"PSI {index:.3g} between early and late rows {side} above {self.threshold:g}{excuse}")
-        fit = selection(data, 0.0 - psi, ~moved, reasons, extra={"psi": psi, "p_value": p_value})
+        # One drifted column would spoil a model, so it takes its whole set with it.
+        kept = ~data.column_sets.whole(moved)
+        for column in np.flatnonzero(~kept & ~moved):
+            reasons[column] += ", but another column of its set has drifted"
+        fit = selection(data, 0.0 - psi, kept, reasons, extra={"psi": psi, "p_value": p_value})
         return fit.plus(warnings=self._sorted_by_target(data, late) if moved.any() else [])
 
     def _late_rows(self, data: Dataset) -> Ints:
@@ -56,14 +61,9 @@ class Drift(Binning, Method):
         last_early = moments[np.abs(np.cumsum(sizes)[:-1] - (1 - self.late) * len(time)).argmin()]
         return np.asarray(time > last_early, dtype=np.intp)
 
-    def _compare(self, counts: Counts) -> tuple[Floats, Floats, Mask]:
-        table, totals = counts.table, counts.label_totals
-        share = table / totals
-        # An empty side would make the index infinite. It gets half a row, or the other side's share if that is less.
-        early, late = np.where(table > 0, share, np.minimum(0.5 / totals, share[:, ::-1])).T
-        lift = ratio(late, early)
-        psi = counts.total((late - early) * np.log(lift, out=lift, where=lift > 0)) * (counts.freedom > 0)
-        p_value = information(counts).p_value
+    def _compare(self, counts: Counts, by_group: Floats | float = 0.0) -> tuple[Floats, Floats, Mask]:
+        psi = counts.total(log_ratios(counts)[1]) * (counts.freedom > 0)
+        p_value = np.maximum(information(counts).p_value, by_group)
         return psi, p_value, above(psi, self.threshold) & (p_value <= FALSE_ALARM / len(psi))
 
     def _sorted_by_target(self, data: Dataset, late: Ints) -> list[RunWarning]:

@@ -1,5 +1,6 @@
 """Drop exact copies."""
 
+from collections import Counter
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from featsift.statistics.ties import best_first
 
 
 class Duplicates(Method):
-    """Keeps one of each set of columns that hold the same value on every row.
+    """Keeps one of any columns that hold the same value on every row.
 
     1 and 1.0 are the same, as are 0.0 and -0.0, and NaN and null. The text "1" is not the number.
     """
@@ -26,17 +27,24 @@ class Duplicates(Method):
 
     def _fit(self, data: Dataset) -> Fit:
         digests = data.gather(Digests.of, "hashing columns").values
-        twins: dict[bytes, list[str]] = {}
-        for column in best_first(data.must_keep * 1.0, published(data) * 1.0):
-            twins.setdefault(digests[column], []).append(data.columns[column])
-        related: list[str | None] = []
+        sets = data.column_sets
+        # A larger set goes first, so that a lone copy of one of its columns is the one to go.
+        order = sets.together(best_first(data.must_keep * 1.0, sets.sizes[sets.ids] * 1.0, published(data) * 1.0))
+        kept_as: dict[bytes, str] = {}
+        related: list[str | None] = [None] * len(digests)
+        for members in sets.split(order):
+            for column in members:
+                related[column] = kept_as.get(digests[column])
+            if any(related[column] is None for column in members):
+                for column in members:
+                    kept_as.setdefault(digests[column], data.columns[column])
+        copies = Counter(digests)
         reasons = []
-        for name, digest in zip(data.columns, digests, strict=True):
-            first, others = twins[digest][0], len(twins[digest]) - 1
-            related.append(None if name == first else first)
-            if name != first:
+        for first, digest in zip(related, digests, strict=True):
+            if first is not None:
                 reasons.append(f"the same as {quoted(first)} on every row")
             else:
+                others = copies[digest] - 1
                 reasons.append(f"stands for {counted(others, 'identical column')}" if others else "it has no copy")
         kept = np.array([twin is None for twin in related])
         return selection(data, kept * 1.0, kept, reasons, related=related)

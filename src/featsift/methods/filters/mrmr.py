@@ -25,23 +25,25 @@ class _Greedy(Binning, Ranker):
 
     def _pick(self, data: Dataset, criterion: Criterion, label: str, chosen: dict[str, JsonValue]) -> Evidence:
         """A pick scores its merit when it was made; any other column, its merit beside all the picks."""
-        width = len(data.columns)
-        size = min(max(self.size(data) or width, int(data.must_keep.sum())), width)
+        width, sets = len(data.columns), data.column_sets
+        size = min(max(self.size(data) or len(sets), sets.count(data.must_keep)), len(sets))
         score, waiting = np.zeros(width), np.ones(width, dtype=bool)
         picks: list[int] = []
         with working("picking columns", size) as advance:
-            while True:
+            for picked in range(size + 1):
                 rest = np.flatnonzero(waiting)
                 score[rest] = criterion.merit()[rest]
                 rest = rest[best_first(data.must_keep[rest] * 1.0, score[rest], criterion.relevance[rest])]
-                if len(picks) == size:
+                if picked == size:
                     break
                 best = int(rest[0])
                 if self.threshold is not None and not (data.must_keep | at_least(score, self.threshold))[best]:
                     break
-                criterion.pick(best)
-                waiting[best] = False
-                picks.append(best)
+                # The best column brings its whole set, and later picks must add to all of that.
+                for column in rest[sets.ids[rest] == sets.ids[best]].tolist():
+                    criterion.pick(column)
+                    waiting[column] = False
+                    picks.append(column)
                 advance(1)
         displaced = np.argsort(best_first(criterion.relevance)) < len(picks)
         redundant = waiting & (criterion.overlap >= np.where(displaced, 0.01, PLAIN_OVERLAP))

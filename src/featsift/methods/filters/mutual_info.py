@@ -12,6 +12,7 @@ from featsift.dataset.measures.bins import bins_of, target_bins, usual_count
 from featsift.dataset.measures.counts import count
 from featsift.dataset.measures.information import information
 from featsift.dataset.measures.neighbours import neighbour_information
+from featsift.dataset.measures.significance import binned_p_values
 from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.methods.filters.binning import Binning
@@ -57,7 +58,8 @@ class MutualInfo(Binning, TestedRanker):
         chosen = {"bins": wanted}
         if self.estimator == "binned":
             order = best_first(found.corrected, (found.freedom > 0) * 1.0, found.excess)
-            return Evidence(found.corrected, LABEL, found.p_value, order, extra={"chance": found.chance}, chosen=chosen)
+            p_value = np.maximum(found.p_value, binned_p_values(data, self.sample))
+            return Evidence(found.corrected, LABEL, p_value, order, extra={"chance": found.chance}, chosen=chosen)
         score, numbers = found.corrected, np.flatnonzero(~data.layout.categorical)
         groups = [
             block[start : start + NEIGHBOUR_COLUMNS]

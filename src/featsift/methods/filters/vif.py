@@ -13,7 +13,7 @@ from featsift.errors import InputError, counted, quoted
 from featsift.execution.progress import working
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
-from featsift.replay.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import block
 from featsift.statistics.ties import above, best_first
 
@@ -61,17 +61,18 @@ class _Inflation:
             self._inverse -= cross.T @ np.linalg.solve(own, cross)
 
     def chief_predictor(self, encoded: Ints) -> int | None:
-        """The column with the largest standardised coefficient where `encoded` is regressed on those left."""
+        """The encoded column with the largest standardised coefficient where `encoded` is regressed on those left."""
         if not self.encoded:
             return None
         weights = np.abs(self._inverse @ block(self._correlations, self._all_encoded(), encoded)).max(axis=1)
-        return int(np.repeat(list(self.encoded), self._sizes())[best_first(weights, noise=INVERSE_NOISE)[0]])
+        return int(self._all_encoded()[best_first(weights, noise=INVERSE_NOISE)[0]])
 
 
 class Vif(Method):
     """Drops the column with the largest variance inflation factor, again and again, until none is above the threshold.
 
-    A text column has the generalised VIF per degree of freedom. The score is 1 / VIF. It needs more rows than columns.
+    A text column or a set has the generalised VIF per degree of freedom. The score is 1 / VIF.
+    It needs more rows than columns.
     """
 
     family = "filter"
@@ -90,41 +91,63 @@ class Vif(Method):
                 f"first, such as {{method: mrmr, k: {max(len(data.rows) // 4, 1)}}}."
             )
         correlations = least_squares(data, standardize=True).gram()
-        says = np.zeros(len(encoded)) if not data.target else with_target(data).strength
+        sets = data.column_sets
+        encoded = _by_set(data, encoded, correlations)
+        fixed = sets.any(data.must_keep)
+        says = np.zeros(len(sets)) if not data.target else sets.largest(with_target(data).strength)
         # Of columns that make each other exactly, or that tie, the last in this order goes.
-        order = best_first(data.must_keep * 1.0, says).tolist()
+        order = best_first(fixed * 1.0, says).tolist()
         basis = Basis(correlations)
-        free = {
-            column: encoded[column] for column in order if len(encoded[column]) and basis.add_whole(encoded[column])
-        }
+        free = {one: encoded[one] for one in order if len(encoded[one]) and basis.add_whole(encoded[one])}
         inflation = _Inflation(correlations, free)
         vif = np.array([np.inf if len(own) else np.nan for own in encoded])
-        self._eliminate(data, inflation, vif)
+        self._eliminate(fixed, inflation, vif)
         kept = np.isin(np.arange(len(encoded)), list(inflation.encoded)) & ~above(vif, self.threshold)
         related: list[str | None] = [None] * len(encoded)
         reasons = [f"VIF {factor:.4g} is not above {self.threshold:g}" for factor in vif]
-        for column in np.flatnonzero(~kept).tolist():
-            if np.isnan(vif[column]):
-                reasons[column] = "constant or empty, so it has no VIF"
+        for one in np.flatnonzero(~kept).tolist():
+            if np.isnan(vif[one]):
+                reasons[one] = "constant or empty, so it has no VIF"
                 continue
-            reasons[column] = f"VIF {vif[column]:.4g} is above {self.threshold:g}"
-            if np.isinf(vif[column]):
-                what = "some of its levels are" if data.layout.categorical[column] else "it is"
-                reasons[column] = f"VIF is infinite: {what} an exact linear combination of other columns"
-            chief = None if column in inflation.encoded else inflation.chief_predictor(encoded[column])
+            reasons[one] = f"VIF {vif[one]:.4g} is above {self.threshold:g}"
+            if np.isinf(vif[one]):
+                levels = "some of its levels are" if data.layout.categorical[sets.members(one)[0]] else "it is"
+                what = "part of its set is" if sets.sizes[one] > 1 else levels
+                reasons[one] = f"VIF is infinite: {what} an exact linear combination of other columns"
+            chief = None if one in inflation.encoded else inflation.chief_predictor(encoded[one])
             if chief is not None:
-                related[column] = data.columns[chief]
-                reasons[column] += f"; of those kept, {quoted(data.columns[chief])} does most to predict it"
-        return selection(data, 1 / vif, kept, reasons, related=related, extra={"vif": vif})
+                related[one] = data.columns[data.layout.owner[chief]]
+                reasons[one] += f"; of those kept, {quoted(related[one])} does most to predict it"
+        ids = sets.ids
+        return selection(
+            data,
+            1 / vif[ids],
+            kept[ids],
+            [reasons[one] for one in ids],
+            related=[related[one] for one in ids],
+            extra={"vif": vif[ids]},
+        )
 
-    def _eliminate(self, data: Dataset, inflation: _Inflation, vif: Floats) -> None:
-        """Notes in `vif` each column's factor when it left, or at the end."""
+    def _eliminate(self, fixed: Mask, inflation: _Inflation, vif: Floats) -> None:
+        """Notes in `vif` each set's factor when it left, or at the end. Those that are `fixed` never leave."""
         with working("removing columns", len(inflation.encoded)) as advance:
             while inflation.encoded:
-                columns = np.array(list(inflation.encoded))
-                vif[columns] = inflation.factors()
-                rivals = columns[above(vif[columns], self.threshold) & ~data.must_keep[columns]]
+                left = np.array(list(inflation.encoded))
+                vif[left] = inflation.factors()
+                rivals = left[above(vif[left], self.threshold) & ~fixed[left]]
                 if not rivals.size:
                     break
                 inflation.remove(int(rivals[best_first(-vif[rivals], noise=INVERSE_NOISE)[-1]]))
                 advance(1)
+
+
+def _by_set(data: Dataset, encoded: list[Ints], correlations: Floats) -> list[Ints]:
+    """Each set's encoded columns, less those that the rest of the set implies, as the last of some indicators is."""
+    sets, found = data.column_sets, []
+    for members in sets.split(np.argsort(sets.ids, kind="stable")):
+        own = np.concatenate([encoded[column] for column in members])
+        if len(members) > 1:
+            basis = Basis(block(correlations, own, own))
+            own = own[[index for index in range(len(own)) if basis.add(index)]]
+        found.append(own)
+    return found

@@ -22,6 +22,7 @@ class Autoencoder(Reducer):
     """Replaces the standardised columns by the narrow middle of a tanh network that learns to rebuild them."""
 
     serves = (*EVERY_TARGET, None)
+    holds_rows = True
     example = {"components": 2, "steps": 100}
 
     method: Literal["autoencoder"] = "autoencoder"

@@ -41,10 +41,12 @@ class Pca(Reducer):
         fit = self._project(
             data, system.centre, system.scale, loadings / np.sqrt(variance[:count]) if self.whiten else loadings
         )
-        return self._explained(fit, variance, variance.sum()).plus(warnings=[*warnings, *_unit_warnings(data, system)])
+        return self._explained(fit, variance, variance.sum()).plus(
+            warnings=[*warnings, *_unit_warnings(self.name, data, system)]
+        )
 
 
-def _unit_warnings(data: Dataset, system: Linear) -> list[RunWarning]:
+def _unit_warnings(step: str, data: Dataset, system: Linear) -> list[RunWarning]:
     variance = data.layout.total(system.variance)
     varying = np.sort(variance[variance > 0])
     if varying[-1] < 100 * varying[(len(varying) - 1) // 2] or varying[-1] < 0.25 * varying.sum():
@@ -52,6 +54,6 @@ def _unit_warnings(data: Dataset, system: Linear) -> list[RunWarning]:
     name = data.columns[int(variance.argmax())]
     message = (
         f"{quoted(name)} alone holds {varying[-1] / varying.sum():.0%} of the variance, so the columns' units "
-        "decide the components. Set `standardize: true` unless they share one unit."
+        "decide the components. Unless they share one unit, run with:"
     )
-    return [RunWarning(code="units_dominate", column=name, message=message)]
+    return [RunWarning(code="units_dominate", column=name, message=message, fix={f"steps.{step}.standardize": True})]

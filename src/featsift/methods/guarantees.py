@@ -1,0 +1,66 @@
+"""Say when a false discovery rate, a bound or a significance level does not hold on the rows at hand."""
+
+from pydantic import JsonValue
+import numpy as np
+
+from featsift.dataset.dataset import Dataset
+from featsift.deferred import scipy
+from featsift.errors import listed
+from featsift.replay.encoding import Floats
+from featsift.schemas.manifest import RunWarning
+from featsift.statistics.ties import ranks
+
+# The chance that each test for dependence over time fires on independent rows.
+FALSE_ALARM = 0.001
+PERIODS = 20
+
+
+def broken_guarantees(data: Dataset, guarantee: str) -> list[RunWarning]:
+    """`guarantee` is what the step promises, in words: "the false discovery rate of 0.05"."""
+    warnings = []
+    if earlier := data.chosen_by_target:
+        one = len(earlier) == 1
+        message = (
+            f"{guarantee} does not hold, because {'step' if one else 'steps'} {listed(earlier)} already chose these "
+            f"columns by the target on the same rows, and lucky noise passes twice. To run without "
+            f"{'that step' if one else 'those steps'}:"
+        )
+        # Last first, because leaving a step out renumbers the later ones of its method.
+        fix: dict[str, JsonValue] = dict.fromkeys(f"steps.{name}" for name in reversed(earlier))
+        warnings.append(RunWarning(code="error_not_controlled", message=message, fix=fix))
+    if evidence := _dependence_over_time(data):
+        message = (
+            f"{guarantee} needs independent rows, but along columns.time {evidence}. Any column that also moves "
+            "slowly can pass by chance. Select on changes in place of levels, or judge the selection on later rows:"
+        )
+        warnings.append(RunWarning(code="error_not_controlled", message=message, fix={"evaluate": True}))
+    return warnings
+
+
+def _dependence_over_time(data: Dataset) -> str | None:
+    """The evidence, in words. A target that is independent from row to row keeps every test valid."""
+    time, target = data.rows.time, data.target
+    if time is None or not target or len(time) < PERIODS:
+        return None
+    # Rows of one moment are shuffled, since the file may have them sorted by the target.
+    shuffled = np.random.default_rng(data.seed).permutation(len(time))
+    order = shuffled[np.argsort(time[shuffled], kind="stable")]
+    columns = [target.values] if target.classes else list(target.matrix().T)
+    for values in columns:
+        if evidence := _serial_dependence(ranks(values[order] * 1.0), FALSE_ALARM / len(columns)):
+            return evidence
+    return None
+
+
+def _serial_dependence(series: Floats, level: float) -> str | None:
+    """Neighbouring rows show quick dependence. Whole periods show a slow drift that noise hides between neighbours."""
+    series = series - series.mean()
+    if not (squares := float(series @ series)):
+        return None
+    neighbours = float(series[1:] @ series[:-1]) / squares
+    if 2 * scipy.special.ndtr(-abs(neighbours) * np.sqrt(len(series))) < level:
+        return f"the target correlates {neighbours:.2g} with its value on the row before"
+    between = sum(period.sum() ** 2 / len(period) for period in np.array_split(series, PERIODS)) / squares
+    if scipy.special.chdtrc(PERIODS - 1, between * (len(series) - 1)) < level:
+        return f"the target's level differs among {PERIODS} periods by more than chance explains"
+    return None
