@@ -45,13 +45,23 @@ def artifact(manifest, name, step=None):
     return pl.read_parquet(Path(location_of(manifest)).parent / artifacts[name].path)
 
 
-def messy(task, rows=160, seed=0):
+# What a spec must say to read each kind of `messy` table.
+TARGET_SPECS = {
+    "regression": {"target": "y"},
+    "classification": {"target": "y"},
+    "count": {"target": "y", "task": "count", "columns": {"exposure": "years"}},
+    "survival": {"target": {"time": "y", "event": "event"}},
+    "several": {"target": ["y", "passed"]},
+}
+
+
+def messy(task, rows=160, seed=0, classes=3):
     """`strong`, `weak` and `colour` give y. The rest is a near copy, noise, a constant and an empty column."""
     rng = np.random.default_rng(seed)
     strong, weak, noise, other = rng.normal(size=(4, rows))
     colour = rng.choice(["red", "green", "blue"], rows)
     signal = 3 * strong + 1.5 * weak + 3 * (colour == "red") + 0.5 * rng.normal(size=rows)
-    labels = np.array(["low", "mid", "top"])[np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3]))]
+    labels = np.array(["low", "mid", "top"])[np.digitize(signal, np.quantile(signal, np.arange(1, classes) / classes))]
     return pl.DataFrame(
         {
             "weak": pl.Series(np.where(rng.random(rows) < 0.08, np.nan, weak)).fill_nan(None),
@@ -64,6 +74,16 @@ def messy(task, rows=160, seed=0):
             "count": rng.poisson(2, rows),
             "flat": np.full(rows, 0.1),
             "void": np.full(rows, np.nan),
-            "y": signal if task == "regression" else labels,
+            **({"y": labels} if task == "classification" else _targets(task, signal, rng)),
         }
     )
+
+
+def _targets(task, signal, rng):
+    followed, rate = rng.uniform(0.5, 2, len(signal)), np.exp(signal / 4)
+    if task == "count":
+        return {"y": rng.poisson(2 * followed * rate), "years": followed}
+    if task == "survival":
+        lasts = rng.exponential(1 / rate**2)
+        return {"y": np.minimum(lasts, followed), "event": lasts < followed}
+    return {"y": signal, "passed": signal + rng.normal(size=len(signal)) > 1} if task == "several" else {"y": signal}

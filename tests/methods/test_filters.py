@@ -130,12 +130,25 @@ def test_spearman_against_classes_is_kruskal_wallis_and_weights_repeat_rows():
 
 def test_chi2_of_counts_is_scikit_learns():
     x, y = load_digits(return_X_y=True)
-    statistic, p_value = chi2(x, y)
+    statistic = chi2(x, y)[0]
     found = fit(table(x, y), "chi2", k=10)
     np.testing.assert_allclose(found.scores["score"], np.nan_to_num(statistic))
-    np.testing.assert_allclose(found.scores["p_value"], np.nan_to_num(p_value, nan=1), atol=1e-300)
     assert set(np.flatnonzero(found.scores["kept"])) == set(np.argsort(-np.nan_to_num(statistic))[:10])
     assert not found.warnings
+
+
+def test_chi2s_p_values_do_not_depend_on_the_unit():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 3, 600)
+    x = rng.lognormal(size=(600, 40))
+    x[:, 0] += y
+    for unit in 1e-3 * x, 1e3 * x, (100 * x).round():
+        found = fit(table(unit, y), "chi2", fdr=0.05)
+        assert (found.op.columns, found.warnings) == (["x00"], [])
+    assert [warning.fix for warning in fit(table(x, y), "chi2", k=1).warnings] == [{"steps.chi2.bins": 8}]
+    flag = x[:, 1] > 1
+    expected = stats.chi2_contingency(stats.contingency.crosstab(flag, y).count).pvalue
+    assert fit(table(flag[:, None], y), "chi2", k=1).scores["p_value"].item() == pytest.approx(expected)
 
 
 def test_chi2_tests_text_and_negative_numbers_by_their_tables():

@@ -31,13 +31,15 @@ ADJUSTED = {"correlation", "pearson", "spearman"}
 # Methods that keep only what they take for significant, with the parameters that ask for that.
 TESTS = {name: {"fdr": 0.01} for name in ("pearson", "spearman", "anova", "chi2", "mutual_info")}
 TESTS |= {"boruta": {"trees": 30}, "stability": {"subsamples": 20, "false_picks": 0.5}, "knockoffs": {"fdr": 0.2}}
-IGNORE_GROUPS = {"pearson", "spearman", "anova", "chi2", "mutual_info", "boruta"}
-IGNORE_TIME = set(TESTS) - {"knockoffs"}
+TESTS["information_value"] = {"fdr": 0.01}
 
 
-def cases(names, failing=()):
-    fails = pytest.mark.xfail(strict=True, reason="it takes dependent rows for independent")
-    return pytest.mark.parametrize("name", [pytest.param(name, marks=[fails] * (name in failing)) for name in names])
+def cases(names):
+    return pytest.mark.parametrize("name", list(names))
+
+
+def table_for(name):
+    return messy(TASKS[name], classes=2 if name == "information_value" else 3)
 
 
 def fit_or_refusal(name, data, role, params=None):
@@ -56,7 +58,7 @@ def as_task(name, y):
 @cases(sorted(METHODS.keys() - BY_ROWS))
 def test_a_weight_of_two_equals_a_repeated_row(name):
     # Without the columns whose correlations are adjusted by their count of rows: text, and those with gaps.
-    frame = messy(TASKS[name]).drop(["colour", "shape", "gappy", "weak"] * (name in ADJUSTED))
+    frame = table_for(name).drop(["colour", "shape", "gappy", "weak"] * (name in ADJUSTED))
     times = np.random.default_rng(1).integers(1, 3, 160)
     copies = np.repeat(np.arange(160), times)
     weighted = dataset(frame.with_columns(w=times), columns={"weight": "w"})
@@ -90,7 +92,7 @@ def test_heavy_rows_decide_what_has_drifted_and_what_is_rebuilt():
 @pytest.mark.parametrize("role", ["group", "time"])
 def test_no_fold_splits_a_group_or_trains_on_the_future(name, role, monkeypatch):
     labels = np.random.default_rng(1).integers(0, 40, 160)
-    data = dataset(messy(TASKS[name]).with_columns(label=labels), columns={role: "label"})
+    data = dataset(table_for(name).with_columns(label=labels), columns={role: "label"})
     made, subsets, make_folds, subset = [(data.rows, data.folds)], [], folds.make_folds, Dataset.subset
 
     def noting_folds(rows, *rest):
@@ -113,16 +115,19 @@ def test_no_fold_splits_a_group_or_trains_on_the_future(name, role, monkeypatch)
         assert not set(labels[rows]) & set(np.delete(labels, rows))
 
 
-@cases(TESTS, IGNORE_GROUPS)
+@cases(TESTS)
 def test_what_only_tells_groups_apart_is_not_significant(name):
     rng, person = np.random.default_rng(0), np.repeat(np.arange(30), 30)
     x = rng.poisson(20, size=(30, 20))[person] + rng.poisson(1, size=(900, 20))
     frame = table(x, as_task(name, rng.normal(size=30)[person])).with_columns(person=person)
     found = fit_or_refusal(name, dataset(frame, columns={"group": "person"}), "group", TESTS[name])
     assert found is None or len(found.op.columns) <= 1
+    frame = frame.with_columns(true=rng.poisson(20 + 20 * (frame["y"] > frame["y"].mean()).to_numpy()))
+    found = fit_or_refusal(name, dataset(frame, columns={"group": "person"}), "group", TESTS[name])
+    assert found is None or "true" in found.op.columns
 
 
-@cases(TESTS, IGNORE_TIME)
+@cases(TESTS)
 def test_unrelated_random_walks_are_not_significant_or_come_with_a_warning(name):
     walks = np.random.default_rng(0).choice([-1, 1], size=(900, 21)).cumsum(axis=0) + 200
     frame = table(walks[:, 1:], as_task(name, walks[:, 0] + 0.5)).with_columns(day=pl.int_range(900))

@@ -1,7 +1,7 @@
 """Say when a false discovery rate, a bound or a significance level does not hold on the rows at hand."""
 
-from pydantic import JsonValue
 import numpy as np
+from pydantic import JsonValue
 
 from featsift.dataset.dataset import Dataset
 from featsift.deferred import scipy

@@ -130,6 +130,24 @@ class TestedRanker(Ranker):
     def _cut_offs(self) -> dict[str, float | None]:
         return {**super()._cut_offs(), "fdr": self.fdr}
 
+    def _fit(self, data: Dataset) -> Fit:
+        fit = super()._fit(data)
+        if self.fdr is None or data.rows.groups is None or (fit.scores["kept"].to_numpy() & ~data.must_keep).any():
+            return fit
+        groups = len(np.unique(data.rows.groups))
+        # This is the chance that every group leans the same way, which is about the most that groups can show.
+        if 0.5 ** (groups - 1) <= self.fdr / len(data.column_sets):
+            return fit
+        size = min(10, len(data.column_sets))
+        message = (
+            f"columns.group has only {counted(groups, 'group')}, which is too few to vouch for a column at fdr "
+            f"{self.fdr:g}. To keep the best columns with no such promise, run with:"
+        )
+        fix: dict[str, JsonValue] = {f"steps.{self.name}.fdr": None}
+        if self.k is None and self.fraction is None:
+            fix[f"steps.{self.name}.k"] = size
+        return fit.plus(warnings=[RunWarning(code="no_discovery", message=message, fix=fix)])
+
     def guarantee(self, fit: Fit) -> str | None:
         return None if self.fdr is None else f"the false discovery rate of {self.fdr:g}"
 

@@ -8,6 +8,7 @@ from featsift.replay.encoding import Floats, Ints
 
 # Past this, squares and their sums would overflow. Such a value counts as infinite.
 LARGEST = 1e100
+LARGEST_EXACT_INTEGER = 2**53
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ import polars as pl
 
 from featsift.dataset.gather import Batch
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type
-
-LARGEST_EXACT_INTEGER = 2**53
+from featsift.statistics.centred import LARGEST_EXACT_INTEGER
 
 
 @dataclass(frozen=True)

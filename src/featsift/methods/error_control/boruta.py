@@ -16,6 +16,7 @@ from featsift.methods.error_control.shuffles import shuffled_rows
 from featsift.methods.fit import Fit, selection
 from featsift.models.boosting import BoostedTrees, lightgbm_settings
 from featsift.models.estimators import shares
+from featsift.models.rare_flags import with_smaller_leaves
 from featsift.models.tree_rows import tree_rows
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.schemas.manifest import RunWarning
@@ -28,6 +29,8 @@ FEWEST_TREES = 8
 FIRST_STAGE, STAGE = 6, 4
 # Bins are learnt from this many quantiles of each column, so that no round sorts the rows again.
 QUANTILES = 128
+# Under `columns.group`, a leaf holds about as many rows as this many groups do.
+GROUPS_IN_A_LEAF = 8
 
 
 class Round(TypedDict):
@@ -123,6 +126,11 @@ class Boruta(Method):
             "subsample": 0.632,
             "subsample_freq": 1,
         }
+        if data.rows.groups is not None:
+            # Small leaves would learn the groups by heart, and reward any column that tells them apart.
+            leaf = height // max(len(np.unique(data.rows.groups)) // GROUPS_IN_A_LEAF, 4)
+            settings["min_child_samples"] = max(settings["min_child_samples"], int(leaf * settings["subsample"]))
+        settings = with_smaller_leaves(settings, rows.rare_flag_leaf)
         bins = lightgbm.Dataset(_quantiles(data)[:, sources[np.argsort(index)]], params=settings)
         table = lightgbm.Dataset(x.T, reference=bins, params=settings)
         trees = BoostedTrees(table, rows.target.loss(rows.weights), settings)

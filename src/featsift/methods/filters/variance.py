@@ -9,6 +9,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.majority import majority_share
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
+from featsift.statistics.centred import LARGEST_EXACT_INTEGER
 from featsift.statistics.ties import above
 
 
@@ -34,16 +35,18 @@ class Variance(Method):
         kept = ~constant & (above(variance, self.threshold) | (self.threshold == 0))
         share = np.zeros(len(kept)) if self.max_share is None else majority_share(data)
         lopsided = kept & above(share, self.max_share or 1.0)
-        reasons = []
-        for column, name in enumerate(data.columns):
-            if profile.count[layout.starts[column]] == 0 or layout.levels.get(name) == [None]:
-                reasons.append("every value is missing")
-            elif constant[column]:
-                reasons.append("constant: every value that is present is the same")
-            elif lopsided[column]:
-                reasons.append(f"nearly constant: one value fills {100 * share[column]:.5g}% of those present")
+        reasons = [
+            f"variance {value:.4g} is {'' if stays else 'not '}above {self.threshold:g}"
+            for value, stays in zip(variance.tolist(), kept.tolist(), strict=True)
+        ]
+        for column in np.flatnonzero(lopsided):
+            reasons[column] = f"nearly constant: one value fills {100 * share[column]:.5g}% of those present"
+        for column, first in zip(np.flatnonzero(constant), layout.starts[constant], strict=True):
+            if profile.count[first] == 0 or layout.levels.get(data.columns[column]) == [None]:
+                reasons[column] = "every value is missing"
+            elif abs(profile.low[first]) >= LARGEST_EXACT_INTEGER:
+                reasons[column] = "no two values differ at the precision of 64-bit floats, which round above 2^53"
             else:
-                side = "is" if kept[column] else "is not"
-                reasons.append(f"variance {variance[column]:.4g} {side} above {self.threshold:g}")
+                reasons[column] = "constant: every value that is present is the same"
         extra = {} if self.max_share is None else {"majority_share": share}
         return selection(data, variance, kept & ~lopsided, reasons, extra=extra)
