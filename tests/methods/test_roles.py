@@ -26,6 +26,7 @@ BY_ROWS |= {
     "knockoffs",
     "linear_svc",
     "vote",
+    "information_value",
 }
 ADJUSTED = {"correlation", "pearson", "spearman"}
 # Methods that keep only what they take for significant, with the parameters that ask for that.
@@ -122,7 +123,7 @@ def test_what_only_tells_groups_apart_is_not_significant(name):
     frame = table(x, as_task(name, rng.normal(size=30)[person])).with_columns(person=person)
     found = fit_or_refusal(name, dataset(frame, columns={"group": "person"}), "group", TESTS[name])
     assert found is None or len(found.op.columns) <= 1
-    frame = frame.with_columns(true=rng.poisson(20 + 20 * (frame["y"] > frame["y"].mean()).to_numpy()))
+    frame = frame.with_columns(true=rng.poisson(20 + 20 * (frame["y"].to_numpy() > frame["y"].mean())))
     found = fit_or_refusal(name, dataset(frame, columns={"group": "person"}), "group", TESTS[name])
     assert found is None or "true" in found.op.columns
 
