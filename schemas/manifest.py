@@ -181,6 +181,8 @@ class Manifest(_Record):
             raise ValueError(f"input.columns gives no type for {listed(untyped)}")
         if unselected := set(self._replay().inputs) - set(self.selected):
             raise ValueError(f"the outputs need {listed(sorted(unselected))}, which is not in selected")
+        if self.reference and (strange := self.reference.columns.keys() - set(self.selected)):
+            raise ValueError(f"reference describes {listed(sorted(strange))}, which is not in selected")
         return self
 
     def _replay(self) -> Replay:

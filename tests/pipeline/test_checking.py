@@ -167,6 +167,7 @@ FIRST = np.arange(5000)
         (AMOUNT + 1e9, AMOUNT + 1e9 + 0.5, ["drifted"]),
         (AMOUNT, AMOUNT + 0.1, []),
         (AMOUNT, AMOUNT * 2, ["drifted"]),
+        (AMOUNT, TOWN, ["drifted"]),
         (AMOUNT, np.where(FIRST < 100, -999, AMOUNT), ["drifted"]),
         (np.where(FLAG, np.nan, AMOUNT), AMOUNT, []),
         (TOWN, np.where(FIRST < 100, "elsewhere", TOWN), ["unseen_level"]),

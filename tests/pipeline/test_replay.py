@@ -80,6 +80,7 @@ def test_a_reader_replays_unknown_methods_and_names_what_it_cannot(manifest, tmp
         (document, 'kind "warp"'),
         ({"format_version": 7}, "format_version 7"),
         ([], "no format_version"),
+        (manifest.model_dump(mode="json") | {"reference": {"rows": 1, "columns": {"x": {}}}}, 'describes "x"'),
     ):
         file.write_text(json.dumps(edited))
         with pytest.raises(InputError, match=words):

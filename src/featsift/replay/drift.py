@@ -93,6 +93,8 @@ def compare(reference: Reference, sample: pl.DataFrame, source: str) -> Iterator
             yield from _compare_labels(column, expected, rows, judge, source)
         elif expected.edges and expected.counts and kind in NUMERIC_TYPES:
             yield from _compare_numbers(column, expected.edges, expected.counts, rows, judge, source)
+        elif expected.edges:
+            yield Finding("drifted", name, f"{quoted(name)} is {kind}, but held numbers in {source}.")
 
 
 def _missing(column: pl.Series) -> int:
