@@ -85,7 +85,9 @@ class Evaluate(Settings):
         Literal["linear", "forest", "gbdt", "knn", "auto"] | OwnEstimator,
         BeforeValidator(partial(as_model, names=(*MODEL_NAMES, "auto"))),
     ] = Field(
-        "linear", description="The model that is scored. `auto` takes `linear` or `gbdt`, whichever suits the table."
+        "linear",
+        description="The model that is scored: `linear`, `forest`, `gbdt`, `knn` or [your own](models.md). `auto` "
+        "takes `linear` or `gbdt`, whichever suits the table.",
     )
 
     @field_validator("metric")

@@ -40,7 +40,9 @@ class Permutation(Ranker):
 
     method: Literal["permutation"] = "permutation"
     model: Model | None = Field(
-        None, description="The model to fit on each split. By default `forest`, or `gbdt` for counts and survival."
+        None,
+        description="The model to fit on each split: `linear`, `forest`, `gbdt`, `knn` or [your own](models.md). By "
+        "default `forest`, or `gbdt` for counts and survival.",
     )
     repeats: int = Field(2, ge=1, description="How many times to divide the rows into folds and fit afresh.")
     shuffles: int = Field(1, ge=1, description="How many times to shuffle each column under each fitted model.")

@@ -33,8 +33,7 @@ class Wrapper(Method):
 
     model: Model = Field(
         "linear",
-        description="What scores the subsets. `linear` is least squares, on class indicators for classes, or else the "
-        "Poisson or Cox model.",
+        description="What scores the subsets: `linear`, `forest`, `gbdt`, `knn` or [your own](models.md).",
     )
     k: int | None = Field(None, ge=1, description="Stop at k columns.")
     fraction: float | None = Field(None, gt=0, le=1, description="Stop at this share of the columns, rounded down.")
