@@ -41,14 +41,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def suggestion(name: str, choices: Iterable[str]) -> str:
+def suggestion(name: str, choices: Iterable[str], most: int = 12) -> str:
     """A sentence that offers the valid name of which this is a misspelling, or else some of the valid ones."""
     every = list(dict.fromkeys(choices))
     by_spelling = {_spelling(choice): choice for choice in every}
     for close in difflib.get_close_matches(_spelling(name), by_spelling, n=10, cutoff=0.5):
         if _is_misspelling(_spelling(name), close):
             return f"Did you mean {quoted(by_spelling[close])}?"
-    return f"Choose from {listed(every, 12)}." if every else "There is none to choose from."
+    return f"Choose from {listed(every, most)}." if every else "There is none to choose from."
 
 
 def _spelling(name: str) -> str:

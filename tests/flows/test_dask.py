@@ -55,8 +55,8 @@ def select(folder, task, **spec):
 
 def assert_same(spread, local):
     assert (spread.selected, spread.outputs) == (local.selected, local.outputs)
-    for place in range(len(local.steps)):
-        one, other = (artifact(manifest, "scores", place) for manifest in (spread, local))
+    for index in range(len(local.steps)):
+        one, other = (artifact(manifest, "scores", index) for manifest in (spread, local))
         assert one["feature", "kept"].equals(other["feature", "kept"])
         np.testing.assert_allclose(one["score"], other["score"], rtol=1e-6, atol=1e-9)
 

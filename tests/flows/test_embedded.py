@@ -4,7 +4,9 @@ import json
 import signal
 import socket
 import sqlite3
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
@@ -131,6 +133,19 @@ def test_an_unreachable_server_is_named(alone):
     assert status == 1
     assert err.startswith(f'error: the Prefect server at "http://{address}" cannot be used')
     assert not (alone.folder / "out").exists()
+
+
+def test_a_server_that_wants_a_password_says_where_it_goes(alone):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(401)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        alone.env["PREFECT_API_URL"] = f"http://127.0.0.1:{server.server_port}/api"
+        status, _, err = alone.call("featsift", "run", alone.spec())
+        server.shutdown()
+    assert (status, "Traceback" in err, "Set PREFECT_API_AUTH_STRING" in err) == (1, False, True), err
 
 
 def test_serve_runs_two_specs_on_schedule_and_stops_its_server(alone):

@@ -134,5 +134,6 @@ def test_every_file_is_on_the_disk_before_the_manifest_that_names_it(job, monkey
 
     monkeypatch.setattr(Path, "replace", noting)
     folder = job.folder(job.run())
-    assert list(unsynced_at)[-2:] == [folder / "manifest.json", job.out / "manifest.json"]
-    assert unsynced_at[folder / "manifest.json"] == unsynced_at[job.out / "manifest.json"] == []
+    entry = job.out / f"log/{folder.name}.json"
+    assert list(unsynced_at)[-3:] == [folder / "manifest.json", job.out / "manifest.json", entry]
+    assert unsynced_at[folder / "manifest.json"] == unsynced_at[job.out / "manifest.json"] == unsynced_at[entry] == []

@@ -57,6 +57,9 @@ def test_an_unknown_code_is_refused(job):
 @pytest.mark.parametrize(
     ("gates", "figures", "fault"),
     [
+        ({"min_score": 0.5}, {"score": 0.5}, None),
+        ({"min_score": 0.5}, {"score": 0.49}, "r2 is 0.49"),
+        ({"min_score": 0.5}, {}, "gave no score"),
         ({"max_score_loss": 0.1}, {"score": 0.7, "baseline_score": 0.8}, None),
         ({"max_score_loss": 0.1}, {"score": 0.69, "baseline_score": 0.8}, "0.11 below the 0.8 of all columns"),
         ({"max_score_loss": 0}, {"score": -1.0, "baseline_score": -2.0}, None),
@@ -100,7 +103,9 @@ def test_replacing_another_selection_warns(job, change):
         job.run(**change, gates={"warnings": ["other_selection"]})
     (warning,) = [one for one in held.value.manifest.warnings if one.code == "other_selection"]
     assert '"job" (target "y")' in warning.message
-    assert "other_selection" not in codes(job.run(**change, **warning.fix))
+    assert "other_selection" not in codes(
+        job.run(**change, output=shlex.split(warning.message.split("--output")[1])[0])
+    )
 
 
 def test_select_writes_its_spec_even_when_it_is_held(job, cli):

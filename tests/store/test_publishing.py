@@ -1,7 +1,6 @@
 """Gates, the order of runs, and publishing by hand."""
 
 import json
-from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -10,7 +9,7 @@ import pytest
 import featsift
 from featsift import GateError, InputError
 from featsift.reading import table
-from featsift.schemas.manifest import Evaluation, location_of
+from featsift.schemas.manifest import location_of
 from featsift.store.verify import verify
 
 
@@ -40,20 +39,6 @@ def test_change_is_judged_against_what_is_published_at_that_moment(job):
     with pytest.raises(GateError, match='removed "x02", "x03"'):
         later.publish()
     assert not later.was_published
-
-
-@pytest.mark.parametrize(("score", "fault"), [(0.5, None), (0.49, "r2 is 0.49"), (None, "gave no score")])
-def test_min_score(job, score, fault):
-    run = job.fitted(evaluate=True, gates={"min_score": 0.5})
-    blank = dict.fromkeys(("spread", "baseline_score", "baseline_spread", "stability"))
-    evaluation = Evaluation(metric="r2", model="linear", score=score, frequency={}, folds=[], **blank)
-    run.builder = replace(run.builder, evaluation=evaluation)
-    if fault:
-        with pytest.raises(GateError, match=fault):
-            run.publish()
-    else:
-        run.publish()
-    assert run.was_published == (job.out / "manifest.json").exists() == (fault is None)
 
 
 def test_an_overtaken_run_is_not_held_for_its_change(job):

@@ -166,7 +166,7 @@ def test_every_byte_of_a_file_in_pieces_is_in_its_fingerprint(tmp_path, monkeypa
     monkeypatch.setattr(fingerprint, "PIECE_BYTES", 8)
     monkeypatch.setattr(fingerprint, "BLOCK_BYTES", 4)
     file, found = tmp_path / "table", []
-    for place in [*range(21), 0]:
-        file.write_bytes(bytes(place) + b"x" + bytes(20 - place))
+    for index in [*range(21), 0]:
+        file.write_bytes(bytes(index) + b"x" + bytes(20 - index))
         found.append(fingerprint.file_fingerprint(tmp_path, [file], threading.Event()))
     assert len(set(found)) == 21

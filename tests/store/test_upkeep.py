@@ -17,8 +17,8 @@ def edit(file, change):
 def test_every_kind_of_manifest_verifies_and_a_run_folder_stands_alone(job, cli):
     job.run()
     folder = job.folder(job.run(**{"steps.variance.materialize": True}))
-    for place in job.out, job.out / "manifest.json", *folder.rglob("manifest.json"):
-        assert cli("verify", place)[0] == 0
+    for location in job.out, job.out / "manifest.json", *folder.rglob("manifest.json"):
+        assert cli("verify", location)[0] == 0
     alone = shutil.copytree(folder, job.home / "alone")
     shutil.rmtree(job.out)
     assert cli("verify", alone)[1].endswith("is sound: 7 files checked\n")

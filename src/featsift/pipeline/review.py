@@ -1,6 +1,8 @@
 """The checks that need the finished selection, or the one that it would replace."""
 
-from featsift.errors import listed, quoted
+import shlex
+
+from featsift.errors import listed, printable, quoted
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.validate import Validated
 from featsift.schemas.manifest import Manifest, RunWarning
@@ -20,14 +22,15 @@ def reviewed(validated: Validated, builder: ManifestBuilder, published: Manifest
 def _other_selection(manifest: Manifest, published: Manifest, output: str) -> list[RunWarning]:
     if (manifest.name, target_of(manifest)) == (published.name, target_of(published)):
         return []
-    message = (
-        f"the output holds the selection {_described(published)}, and this run is {_described(manifest)}. "
-        f"Jobs that read it would get the other's columns; `featsift publish` goes back to run {published.run_id}. "
-        "If they are two selections, give this one its own output:"
-    )
     suffix = manifest.name if manifest.name != published.name else "-".join(target_of(manifest)) or "no target"
     own = f"{output.rstrip('/')}-{folder_name(suffix)}"
-    return [RunWarning(code="other_selection", message=message, fix={"output": own})]
+    # Not a `fix`, since `--set output=` would lose to an `--output` that the command has already.
+    message = (
+        f"the output holds the selection {_described(published)}, from run {published.run_id}, and this one is "
+        f"{_described(manifest)}. Once it is published, jobs that read the output get its columns instead. "
+        f"If these are two selections, give this one an output of its own: --output {printable(shlex.quote(own))}"
+    )
+    return [RunWarning(code="other_selection", message=message)]
 
 
 def target_of(manifest: Manifest) -> list[str]:

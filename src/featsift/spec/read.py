@@ -81,7 +81,7 @@ def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
         raise spec_error(error, plain, source) from None
     for code in spec.gates.warnings:
         if code not in WARNING_CODES:
-            hint = suggestion(code, WARNING_CODES)
+            hint = suggestion(code, WARNING_CODES, most=len(WARNING_CODES))
             raise InputError(f"{source}: gates.warnings: no warning has the code {quoted(code)}. {hint}")
     return spec
 

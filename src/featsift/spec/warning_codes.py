@@ -27,6 +27,7 @@ WARNING_CODES = (
     "other_sheets",
     "outlier",
     "positive_class",
+    "precision",
     "proxy",
     "published_unreadable",
     "quarantined",

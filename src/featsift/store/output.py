@@ -50,8 +50,8 @@ class Output(ABC):
         """The files and folders directly in a folder, which need not exist."""
 
     @abstractmethod
-    def write(self, name: str, content: bytes) -> None:
-        """Write a file so that readers see either all of it or none of it."""
+    def write(self, name: str, content: bytes, durably: bool = False) -> None:
+        """Write a file so that readers see either all of it or none of it. `durably`: also after a power cut."""
 
     @abstractmethod
     def working_folder(self, name: str) -> AbstractContextManager[Path]:
@@ -99,8 +99,8 @@ class DiskOutput(Output):
         except (FileNotFoundError, NotADirectoryError):
             return []
 
-    def write(self, name: str, content: bytes) -> None:
-        write_file(Path(self.location, name), content)
+    def write(self, name: str, content: bytes, durably: bool = False) -> None:
+        write_file(Path(self.location, name), content, durably)
 
     @contextmanager
     def working_folder(self, name: str) -> Iterator[Path]:
@@ -139,7 +139,7 @@ class DiskOutput(Output):
     def swap(self, decide: Decision) -> None:
         with self.locked():
             if (content := decide(self.read(MANIFEST))) is not None:
-                write_file(Path(self.location, MANIFEST), content, durably=True)
+                self.write(MANIFEST, content, durably=True)
 
 
 class BucketOutput(Output):
@@ -153,7 +153,7 @@ class BucketOutput(Output):
             return [posixpath.basename(key) for key in files.ls(self.at(folder))]
         return []
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes, durably: bool = False) -> None:
         with s3(self.location) as files:
             files.pipe_file(self.at(name), content)
 

@@ -41,7 +41,7 @@ def append(output: Output, entry: LogEntry) -> None:
     # A run publishes itself once, so its entry has a fixed name, and a retry cannot add a second.
     name = f"{entry.run_id}-{secrets.token_hex(4)}" if entry.by_hand else entry.run_id
     try:
-        output.write(f"{LOG}/{name}.json", f"{entry.model_dump_json(indent=1)}\n".encode())
+        output.write(f"{LOG}/{name}.json", f"{entry.model_dump_json(indent=1)}\n".encode(), durably=True)
     except (OSError, InputError) as error:
         raise OSError(f"run {entry.run_id} is published, but the log does not say so: {error}") from error
 
