@@ -24,6 +24,7 @@ class Neural(Ranker):
     """
 
     family = "embed"
+    holds_rows = True
     uncut = "all"
     example = {"steps": 15}
 

@@ -34,6 +34,7 @@ class Permutation(Ranker):
     """
 
     family = "embed"
+    holds_rows = True
     serves = EVERY_TARGET
     uncut: ClassVar[Uncut] = "mean"
     example = {"model": "linear", "together": 0.9}

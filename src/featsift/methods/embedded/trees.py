@@ -45,6 +45,7 @@ LABELS = {
 
 class _Trees(Ranker):
     family = "embed"
+    holds_rows = True
     uncut: ClassVar[Uncut] = "mean"
     example = {"trees": 20}
 

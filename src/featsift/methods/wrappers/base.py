@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from featsift.dataset.dataset import Dataset
+from featsift.dataset.dataset import Dataset, require_memory
 from featsift.errors import counted
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
@@ -59,6 +59,10 @@ class Wrapper(Method):
         super().check(target)
         check_model(self.model, target)
         check_probabilities(self.model, target)
+
+    def check_memory(self, rows: int, encoded_columns: int) -> None:
+        if self.model != "linear":
+            require_memory(rows, encoded_columns)
 
     def _fit(self, data: Dataset) -> Fit:
         check_weights(self.model, data.rows.weights)
