@@ -27,11 +27,11 @@ CODE_GAP, NEIGHBOURS = 3, 5
 
 # Outliers are at most this share of the values, hold this share of the variance, and lie this many times further
 # from the median than any other value.
-OUTLIER_SHARE, OUTLIER_VARIANCE, OUTLIER_GAP = 0.02, 0.6, 4
+OUTLIER_SHARE, OUTLIER_VARIANCE, OUTLIER_GAP = 0.02, 0.5, 4
 # The weight of a tail is estimated from this many values, and is never taken for less than a normal one's.
 TAIL_VALUES, FEWEST_TAIL_VALUES, LIGHTEST_TAIL = 50, 8, 0.15
 # How often a table of columns with heavy (Pareto) tails may get a warning by chance.
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.02
 
 
 def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
@@ -45,7 +45,7 @@ def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
     codes, outliers = {}, []
     for column in read(data, [*targets, *_suspects(data)]):
         values = np.sort(as_floats(column))
-        values = values[~np.isnan(values)]
+        values = values[: np.searchsorted(values, np.nan)]  # NaN sorts last.
         if len(values) < FEWEST_VALUES:
             continue
         if found := [*_codes(values, 1), *_codes(values, -1)]:
@@ -94,6 +94,8 @@ def _is_usual(value: float) -> bool:
 
 def _codes(values: Floats, end: int) -> list[float]:
     """The codes at the low end of these sorted values where `end` is 1, or at the high end where it is -1."""
+    if values[::end][0] != values[::end][1] and not _is_usual(values[::end][0]):
+        return []
     distinct, counts = np.unique(values, return_counts=True)
     distinct, counts = distinct[::end], counts[::end]
     for size in range(1, min(MOST_CODES, len(distinct) - 2) + 1):
@@ -138,9 +140,13 @@ def _span(others: Floats) -> str:
 def _outliers(name: str, values: Floats, tested: int, spec: Spec) -> RunWarning | None:
     """`values` are sorted. `tested` is how many columns could have shown an outlier by chance."""
     median = values[len(values) // 2]
-    distance = np.abs(values - median)
-    farthest = np.sort(distance[distance > 0])[::-1]
-    for count in _beyond_the_tail(farthest, max(3, int(OUTLIER_SHARE * len(values))), tested):
+    most = max(3, int(OUTLIER_SHARE * len(values)))
+    # The tail lies within the two ends, so the middle of a long column need not be sorted again.
+    end = most + 6 * TAIL_VALUES
+    farthest = np.abs((values if len(values) <= 2 * end else np.concatenate([values[:end], values[-end:]])) - median)
+    farthest = np.sort(farthest[farthest > 0])[::-1]
+    for count in _beyond_the_tail(farthest, most, tested):
+        distance = np.abs(values - median)
         is_far = distance >= farthest[count - 1]
         far, others = values[is_far], values[~is_far]
         share = 1 - others.var() * len(others) / (values.var() * len(values))
@@ -172,8 +178,8 @@ def _beyond_the_tail(farthest: Floats, most: int, tested: int) -> Iterator[int]:
     gaps = -np.diff(logs)
     spacings = gaps * np.arange(1, len(logs))
     for count in np.flatnonzero(gaps[:most] >= np.log(OUTLIER_GAP))[::-1] + 1:
-        # Values nearer the median than the outer half are no part of the tail.
-        below = spacings[count : count + min(TAIL_VALUES, max((len(farthest) - count) // 2, FEWEST_TAIL_VALUES))]
+        # Only the outer fifth of the values are taken for the tail.
+        below = spacings[count : count + min(TAIL_VALUES, max((len(farthest) - count) // 5, FEWEST_TAIL_VALUES))]
         if len(below) < FEWEST_TAIL_VALUES:
             continue
         chance = (1 + spacings[count - 1] / (len(below) * max(below.mean(), LIGHTEST_TAIL))) ** -len(below)

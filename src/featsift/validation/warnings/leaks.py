@@ -130,7 +130,7 @@ def _order(x: Floats, y: Floats, classes: bool, candidates: int) -> float:
 def _is_numbering(x: Floats) -> bool:
     """Whether these are whole numbers that hardly repeat, though measurements so close together often would."""
     steps = np.diff(np.sort(x))
-    if (x % 1).any() or np.abs(x).max() >= 2**53 or not steps.any():
+    if (x != np.floor(x)).any() or np.abs(x).max() >= 2**53 or not steps.any():
         return False
     apart = steps[steps > 0].astype(np.int64)
     expected = len(x) / (3 * np.median(apart) / np.gcd.reduce(apart))

@@ -59,13 +59,13 @@ def _column_in_step(data: Dataset, numbers: Floats) -> str | None:
     # As chi-squared statistics, less what they would be for noise.
     line, any_shape = line * profile.count - 1, any_shape * profile.count - (len(numbers) - 1)
     best = int(line.argmax())
-    clear = line[best] >= 15 + 2 * np.log(len(line)) and line[best] >= 0.7 * any_shape.max()
+    clear = line[best] >= 10 + 2 * np.log(len(line)) and line[best] >= 0.7 * any_shape.max()
     return data.columns[data.layout.owner[best]] if clear else None
 
 
 def _classes_as_amounts(values: Floats) -> tuple[str, str] | None:
     """Class numbers are guessed to be amounts where there are over 50 of them, or under 5 rows of each."""
-    if (values % 1).any():
+    if (values != np.floor(values)).any():
         return None
     numbers, sizes = np.unique(values, return_counts=True)
     if sizes.min() < 2 or np.ptp(sizes) > 0 or np.ptp(numbers) != len(numbers) - 1 or len(numbers) > 1000:
