@@ -85,6 +85,14 @@ def test_far_values_are_told_from_heavy_tails(plain, rng, code, column):
     assert found(plain.with_columns(odd=column(rng.normal(size=ROWS)))) == ([(code, "odd")] if code else [])
 
 
+def test_a_small_code_is_not_made_missing_where_another_column_holds_it(plain, rng):
+    frame = plain.with_columns(rating=starting_with(rng.integers(1, 6, ROWS), *[9] * 20))
+    assert [one.fix for one in warnings(frame)] == [{"input.null_values": [9]}]
+    assert [one.fix for one in warnings(frame.with_columns(month=rng.integers(1, 13, ROWS)))] == [
+        {"validation.columns.rating.max": 5, "validation.on_failure": "quarantine"}
+    ]
+
+
 def test_a_far_value_in_the_target_is_named_too(plain):
     assert found(plain.with_columns(y=starting_with(plain["y"], 1e6))) == [("outlier", "y")]
 

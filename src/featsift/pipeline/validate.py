@@ -10,7 +10,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import make_folds
 from featsift.dataset.gather import batch_rows, batches
 from featsift.dataset.rows import Rows
-from featsift.errors import InputError, counted, quoted
+from featsift.errors import InputError, counted, printable, quoted
 from featsift.pipeline.evaluation.judge import evaluator_for
 from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
@@ -83,7 +83,11 @@ def validate_table(source: Source) -> Validated:
             warnings = [warning for warning in warnings if warning.code != "small_class"]
         warnings += doubts
     if len(accepted) < table.rows:
-        message = f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside."
+        row, column, rule, _ = failures.table.row(0)
+        message = (
+            f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside. The first is row "
+            f"{row:,}, {'which' if column is None else f'where {quoted(column)}'} fails {printable(rule)}."
+        )
         warnings.insert(0, RunWarning(code="quarantined", message=message))
     builder = replace(builder, target=data.target.record).without("validate", reasons)
     return Validated(table, builder.plus(warnings), source.watch, data, accepted, failures)

@@ -1,7 +1,8 @@
 """Warn of far values in a column of numbers: one that stands for missing, or a few that rule its variance."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from featsift.replay.encoding import NUMERIC_TYPES, Floats, as_floats, column_ty
 from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
-from featsift.validation.warnings.fixes import setting_aside
+from featsift.validation.warnings.fixes import Fix, setting_aside
 from featsift.validation.warnings.suspects import read, suspects
 
 FEWEST_VALUES = 20
@@ -34,6 +35,11 @@ TAIL_VALUES, FEWEST_TAIL_VALUES, LIGHTEST_TAIL = 50, 8, 0.15
 FALSE_ALARMS = 0.02
 
 
+class _Coded(NamedTuple):
+    codes: list[float]
+    values: Floats  # all of the column's, sorted
+
+
 def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
     labels = {part.record.name for part in data.target.parts if part.record and part.classes}
     targets = [
@@ -42,25 +48,52 @@ def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
         if name not in labels and column_type(data.table.schema[name]) in NUMERIC_TYPES
     ]
     tested = len(targets) + int((~data.layout.categorical).sum())
-    codes, outliers = {}, []
+    coded, outliers = {}, []
     for column in read(data, [*targets, *_suspects(data)]):
         values = np.sort(as_floats(column))
         values = values[: np.searchsorted(values, np.nan)]  # NaN sorts last.
         if len(values) < FEWEST_VALUES:
             continue
         if found := [*_codes(values, 1), *_codes(values, -1)]:
-            codes[column.name] = (found, _evidence_of_codes(values, found))
+            coded[column.name] = _Coded(found, values)
         elif warning := _outliers(column.name, values, tested, spec):
             outliers.append(warning)
-    # `--set` replaces the list, and the setting is for all columns, so every warning gives every code.
-    every = dict.fromkeys([*spec.input.null_values, *(_plain(code) for found, _ in codes.values() for code in found)])
-    fix = {"input.null_values": [int(code) if re.fullmatch(r"-?[1-9]\d{,17}", code) else code for code in every]}
-    advice = "That looks like a code for missing. To read it as missing in every column, run with:"
-    sentinels = [
-        RunWarning(code="sentinel", column=name, message=f"{quoted(name)} {evidence}. {advice}", fix=dict(fix))
-        for name, (_, evidence) in sorted(codes.items())
-    ]
-    return [*sentinels, *sorted(outliers, key=lambda warning: str(warning.column))]
+    return [*_sentinels(data, spec, coded), *sorted(outliers, key=lambda warning: str(warning.column))]
+
+
+def _sentinels(data: Dataset, spec: Spec, coded: Mapping[str, _Coded]) -> Iterator[RunWarning]:
+    """`input.null_values` is for all columns, so it is not offered for a small code that is a real value elsewhere."""
+    if not coded:
+        return
+    profile, first = data.profile, data.layout.starts
+    others = ~data.layout.categorical & np.array([name not in coded for name in data.columns])
+    spans = [(profile.low[first][others], profile.high[first][others])]
+    targets = read(data, [name for name in spec.target_columns if data.table.schema[name].is_integer()])
+    spans += [(as_floats(one).min(), as_floats(one).max()) for one in targets if one.name not in coded]
+    safe = {
+        code: abs(code) >= 100 or not any(np.any((low <= code) & (code <= high)) for low, high in spans)
+        for _, one in sorted(coded.items())
+        for code in one.codes
+    }
+    # `--set` replaces the list, so every warning gives every code.
+    every = dict.fromkeys([*spec.input.null_values, *(_plain(code) for code in safe if safe[code])])
+    null_values = [int(code) if re.fullmatch(r"-?[1-9]\d{,17}", code) else code for code in every]
+    for name, one in sorted(coded.items()):
+        real = one.values[~np.isin(one.values, one.codes)]
+        count = len(one.values) - len(real)
+        message = (
+            f"{quoted(name)} is {' or '.join(map(_plain, one.codes))} on {counted(count, 'row')}, and {_span(real)}. "
+            "That looks like a code for missing."
+        )
+        fix: Fix = {"input.null_values": null_values}
+        advice = "To read it as missing in every column, run with:"
+        if not all(safe[code] for code in one.codes):
+            sides = {"min": min(one.codes) < real[0], "max": max(one.codes) > real[-1]}
+            limits = {"min": float(real[0]), "max": float(real[-1])}
+            rules = {key: limit for key, limit in limits.items() if sides[key]}
+            fix = setting_aside(spec, name, rules, count / len(one.values))
+            advice = "Other columns may hold that value, so blank it in the file. Or to set those rows aside, run with:"
+        yield RunWarning(code="sentinel", column=name, message=f"{message} {advice}", fix=fix)
 
 
 def _suspects(data: Dataset) -> list[str]:
@@ -125,12 +158,6 @@ def _are_codes(codes: Floats, rest: Floats, reach: float, repeats: int, count: i
     # These are -1, 9 and 99. A scale of ratings may end in -1 or 9, and a few rows may skip its last steps.
     unlike_a_scale = many_others if outermost < 0 else outermost > 9 or count >= max(FEWEST_SCALE_ROWS, 4 * repeats)
     return bool(often and unlike_a_scale and gap >= reach / 2)
-
-
-def _evidence_of_codes(values: Floats, codes: list[float]) -> str:
-    others = values[~np.isin(values, codes)]
-    shown = " or ".join(map(_plain, codes))
-    return f"is {shown} on {counted(len(values) - len(others), 'row')}, and {_span(others)}"
 
 
 def _span(others: Floats) -> str:

@@ -115,7 +115,7 @@ def _ordered(data: Dataset, spec: Spec, outcome: Outcome, serial: float) -> RunW
         elif (_serial_classes(codes + 1) if is_category else _serial(codes[codes >= 0] * 1.0)) >= SERIAL:
             following.append(column.name)
     # Nor does sorting it by a feature. The target is then a smooth curve with noise, where a series wanders.
-    if not following or (is_sorted and (target.classes or not _wanders(target.values))):
+    if not following or (is_sorted and (target.classes or not _wanders(ranks(target.values)))):
         return None
     message = (
         f"{outcome.words} follows the order of the rows: it correlates {serial:.2f} with the row before, and "
