@@ -14,12 +14,13 @@ from featsift.errors import InputError, counted, printable, quoted
 from featsift.pipeline.evaluation.judge import evaluator_for
 from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
-from featsift.pipeline.selection import naming
+from featsift.pipeline.selection import check_memory, naming
 from featsift.replay.encoding import Ints
 from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
 from featsift.validation.copies import find_copies
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
+from featsift.validation.precision import find_lost_precision
 from featsift.validation.roles import fitting_rows
 from featsift.validation.unusable import not_values, row_counters, tick_boxes
 from featsift.validation.warnings.far_values import find_far_values
@@ -100,6 +101,7 @@ def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[RunWarning]]:
         *find_leaks(data, spec),
         *find_doubtful_task(data, spec),
         *find_far_values(data, spec),
+        *find_lost_precision(data),
         # Copies that lie side by side would look like a series, or like groups.
         *(repeated or find_row_order(data, spec)),
     ]
@@ -130,7 +132,10 @@ def _screen(source: Source, failures: Failures) -> tuple[Dataset, Ints, dict[str
         seed=spec.seed,
     )
     reasons = not_values(data)
-    return data.only(name for name in data.columns if name not in reasons), accepted, reasons, warnings
+    data = data.only(name for name in data.columns if name not in reasons)
+    if data.columns:
+        check_memory(spec.steps or (), data)
+    return data, accepted, reasons, warnings
 
 
 def _profile_table(data: Dataset) -> pl.DataFrame:

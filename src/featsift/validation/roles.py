@@ -15,6 +15,7 @@ from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, 
 from featsift.schemas.manifest import RunWarning, TargetRecord, Task
 from featsift.schemas.rules import LONGEST_LEVEL
 from featsift.schemas.spec import Spec
+from featsift.validation.precision import check_target_precision
 from featsift.validation.unusable import longest
 from featsift.validation.warnings.fixes import Fix, setting_aside
 
@@ -138,6 +139,9 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
         raise InputError(f"the table has {counted(len(index), 'row')} to fit on, and at least 2 are needed.")
     frame = frame[index] if names else frame
     target = None if spec.target is None else describe_target(spec, frame, first)
+    for record in (target.parts or [target]) if target else ():
+        if not record.classes:
+            check_target_precision(frame[record.name])
     rows = Rows(
         index=index,
         target=NO_TARGET if target is None else TARGETS[target.kind].read(target, frame),
