@@ -1,3 +1,6 @@
+from polars.testing import assert_frame_equal
+from support import fit
+from featsift.dataset.measures.screen import Screen
 import numpy as np
 import polars as pl
 import pytest
@@ -180,11 +183,11 @@ def test_screening_a_wide_table_passes_over_unrelated_columns_but_never_a_close_
     second = first * rng.choice([-1e-3, 1e3], 150) * (1 + rng.choice([0, 0.3, 0.6], 150) * rng.normal(size=(100, 150)))
     x = np.hstack([first, 1e6 + second, rng.normal(size=(100, 100))])
     close = np.abs(np.corrcoef(x.T)[150:, :150]).max(axis=1) > limit
-    flagged = Correlations(dataset(table(x))).may_pass(np.arange(150, 400), np.arange(150), limit)
+    flagged = Screen(dataset(table(x)), limit).may_pass(np.arange(150, 400), np.arange(150))
     assert close.sum() > 30
     assert flagged[close].all()
-    dense = Correlations(dataset(table(rng.normal(size=(400, 1100)))))
-    assert not dense.may_pass(np.arange(100), np.arange(100, 200), limit).any()
+    dense = Screen(dataset(table(rng.normal(size=(400, 1100)))), limit)
+    assert not dense.may_pass(np.arange(100), np.arange(100, 200)).any()
 
 
 def test_the_cache_forgets_what_was_used_longest_ago():
@@ -202,3 +205,20 @@ def test_a_containers_memory_limit_is_the_limit(stated, fits, tmp_path, monkeypa
     monkeypatch.setattr(memory, "LIMIT_FILES", [tmp_path / "absent", tmp_path / "memory.max"])
     monkeypatch.setattr(memory, "memory_limit", memory.memory_limit.__wrapped__)
     assert memory.fits_in_memory(100_000) == fits
+
+
+def test_a_wide_table_is_profiled_and_pruned_as_a_narrow_one_is(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.normal(size=(60, 100)), 3, axis=1) + 0.2 * rng.normal(size=(60, 300)) + 1e6
+    text = pl.Series(rng.choice(["a", "b", "c"], 60))
+    frame = table(x, rng.normal(size=60)).with_columns(kind=text, same_kind=text + "!", w=rng.uniform(1, 2, 60))
+    monkeypatch.setattr("featsift.methods.filters.correlation.BLOCK", 64)
+    monkeypatch.setattr("featsift.dataset.part_statistics.CACHED_VALUES", 1000)
+    found = []
+    for cheap_width in 2000, 10:
+        monkeypatch.setattr("featsift.dataset.dataset.CHEAP_WIDTH", cheap_width)
+        data = dataset(frame, columns={"weight": "w"})
+        assert data.full_form == (cheap_width == 2000)
+        found.append(fit(data, "correlation").scores)
+    assert 100 < found[0]["kept"].sum() < 200
+    assert_frame_equal(*found, abs_tol=1e-8)

@@ -9,10 +9,10 @@ import numpy as np
 
 from featsift.dataset.cache import Cache
 from featsift.dataset.folds import Folds, Split, make_folds
-from featsift.dataset.gather import Batch, Summary, batch_rows, batches, gather
+from featsift.dataset.gather import FEWEST_BATCH_ROWS, Batch, Summary, batch_rows, batches, gather
 from featsift.dataset.journal import Journal
 from featsift.dataset.levels import LevelCounts
-from featsift.dataset.part_statistics import PartStatistics, merged, summarise_parts
+from featsift.dataset.part_statistics import PartStatistics, merged, profile_parts, summarise_parts
 from featsift.dataset.rows import Rows
 from featsift.dataset.sets import ColumnSets
 from featsift.dataset.targets.base import Target
@@ -147,9 +147,17 @@ class Dataset(Shared):
         held, profiled = (self.cache.has(("parts", moments), self.columns) for moments in (True, False))
         with_moments = with_moments or held or (layout.width <= CHEAP_WIDTH and self.full_form and not profiled)
         summarise = partial(summarise_parts, layout, self.folds.part, with_moments)
+
+        def compute() -> PartStatistics:
+            short = len(self.rows) <= FEWEST_BATCH_ROWS and fits_in_memory(len(self.rows) * layout.width)
+            if short and layout.width > CHEAP_WIDTH and not with_moments:
+                # One batch would hold all the rows anyway, and the steps that follow will need them.
+                return profile_parts(self.matrix, self.folds.part, self.rows)
+            return self.gather(summarise, "gathering statistics", layout.width + target_width)
+
         return self.remember(
             ("parts", with_moments),
-            lambda: gathered or self.gather(summarise, "gathering statistics", layout.width + target_width),
+            lambda: gathered or compute(),
             lambda parts, wider: parts.take(
                 wider.encoded_indices_of(self.columns), wider.width + np.arange(target_width)
             ),

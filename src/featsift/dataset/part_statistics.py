@@ -7,10 +7,13 @@ from functools import reduce
 import numpy as np
 
 from featsift.dataset.gather import Batch, Summary
-from featsift.replay.encoding import Ints, Layout
+from featsift.dataset.rows import Rows
+from featsift.replay.encoding import Floats, Ints, Layout
 from featsift.statistics.centred import Centred
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
+
+CACHED_VALUES = 131_072
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,21 @@ def summarise_parts(layout: Layout, part_of_row: Ints, with_moments: bool, batch
         if with_moments:
             found.moments[int(label)] = Moments.of(block)
     return found
+
+
+def profile_parts(matrix: Floats, part_of_row: Ints, rows: Rows) -> PartStatistics:
+    """From rows in memory. It takes a block of columns at a time, so that its copies stay in the processor's cache."""
+    profiles = {}
+    for label in np.unique(part_of_row).tolist():
+        indices = np.flatnonzero(part_of_row == label)
+        part, step = rows.take(indices), max(CACHED_VALUES // len(indices), 1)
+        target, blocks = part.target.matrix(), []
+        for start in range(0, matrix.shape[1], step):
+            columns = matrix[:, start : start + step]
+            width = columns.shape[1]
+            values = np.empty((len(indices), width + part.target.width), order="F")
+            np.take(columns.T, indices, axis=1, out=values.T[:width], mode="clip")
+            values[:, width:] = target
+            blocks.append(Profile.of(Centred.of(values, part.weights), width))
+        profiles[label] = Profile.side_by_side(blocks)
+    return PartStatistics(profiles, {})

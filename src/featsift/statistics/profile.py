@@ -1,5 +1,6 @@
 """What one pass learns of each encoded column by itself and against the target, over its present values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -63,6 +64,11 @@ class Profile:
             target_squares=self.target_squares + other.target_squares + between * target_step * target_step,
             products=self.products + other.products + between * step * target_step,
         )
+
+    @staticmethod
+    def side_by_side(profiles: "Sequence[Profile]") -> "Profile":
+        """For different columns of the same rows."""
+        return Profile(*(np.hstack([getattr(one, field.name) for one in profiles]) for field in fields(Profile)))
 
     def take(self, encoded: Ints) -> "Profile":
         return Profile(*(getattr(self, field.name)[..., encoded] for field in fields(self)))

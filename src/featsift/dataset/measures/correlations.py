@@ -5,16 +5,12 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.execution.memory import fits_in_memory
 from featsift.lazy import lazy
-from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.statistics.centred import Centred, block, ratio
+from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.centred import block, ratio
 from featsift.statistics.moments import Moments
 
 # Any two points lie on a line, so a correlation on very few shared rows means nothing.
 FEWEST_SHARED_ROWS = 5
-# The quick check on a share of the rows reads enough of them that two unrelated columns come out this many times
-# as far apart as two that just pass the threshold.
-SCREEN_MARGIN = 4
-SKETCH_ROUNDING = 1e-3
 
 
 class Correlations:
@@ -37,31 +33,6 @@ class Correlations:
         if is_category.any() and other_is_category.any():
             found[np.ix_(is_category, other_is_category)] = self._cramer(some[is_category], others[other_is_category])
         return found
-
-    def may_pass(self, some: Ints, others: Ints, limit: float) -> Mask:
-        """Which of `some` could correlate above `limit` with one of `others`. It never misses one.
-
-        As unit vectors, two such columns lie close together, and on a share of the rows they can only lie closer.
-        """
-        share, layout = SCREEN_MARGIN * (1 - limit), self._data.layout
-        if share > 0.6 or self._sketch is None:
-            return np.ones(len(some), dtype=bool)
-        height = int(np.ceil(max(share, 0.1) * self._sketch.shape[1]))
-        one, two = (self._sketch[layout.starts[side], :height] for side in (some, others))
-        nearness = np.abs(one @ two.T)
-        nearness -= np.vecdot(two, two) / 2
-        return np.asarray(nearness.max(axis=1) - np.vecdot(one, one) / 2 > limit - 1 - SKETCH_ROUNDING)
-
-    @lazy
-    def _sketch(self) -> Floats | None:
-        """Columns x shuffled rows, each of unit length, where the rows are at hand and are all complete numbers."""
-        data = self._data
-        plain = not data.layout.levels and (data.profile.count == len(data.rows)).all()
-        if not (plain and fits_in_memory(len(data.rows) * data.layout.width) and isinstance(self._source, _FromRows)):
-            return None
-        unit = np.empty(self._source.values.T.shape, dtype=np.float32)
-        np.multiply(self._source.values.T, ratio(np.ones(1), np.sqrt(data.profile.squares))[:, None], out=unit)
-        return unit.take(np.random.default_rng(0).permutation(len(data.rows)), axis=1)
 
     def _from_own_pass(self, some: Ints, others: Ints) -> Floats:
         """Neither the rows nor all cross-products fit, so each pair of blocks is read by itself."""
@@ -140,13 +111,21 @@ class _FromMoments:
 
 
 class _FromRows:
+    """Centres a block of columns when it is asked for, so that a wide table is held only once."""
+
     def __init__(self, data: Dataset) -> None:
-        self._raw = data.matrix
-        centred = Centred.of(self._raw.copy(order="F"), data.rows.weights)
-        self.values, self._root = centred.values, centred.root[:, None]
+        self._raw, self._profile = data.matrix, data.profile
+        self._weighted, self._root = data.rows.weights is not None, np.sqrt(data.rows.weights_or_ones)[:, None]
+
+    def _centred(self, encoded: Ints) -> Floats:
+        values = self._raw[:, encoded]
+        values -= self._profile.mean[encoded]
+        if (self._profile.count[encoded] < len(values)).any():
+            np.copyto(values, 0.0, where=np.isnan(values))
+        return values * self._root if self._weighted else values
 
     def products(self, some: Ints, others: Ints) -> Floats:
-        return self.values[:, some].T @ self.values[:, others]
+        return self._centred(some).T @ self._centred(others)
 
     def _present(self, encoded: Ints) -> Floats:
         return ~np.isnan(self._raw[:, encoded]) * self._root
@@ -155,5 +134,5 @@ class _FromRows:
         return self._present(some).T @ self._present(others)
 
     def where_present(self, some: Ints, others: Ints) -> tuple[Floats, Floats]:
-        values, present = self.values[:, some], self._present(others)
+        values, present = self._centred(some), self._present(others)
         return values.T @ present, (values * values).T @ (present > 0)

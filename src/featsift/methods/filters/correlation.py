@@ -1,6 +1,7 @@
 """Drop the columns that repeat a better one."""
 
 import math
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,9 @@ from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.bins import binned, bins_of, usual_count
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.measures.ranks import RankCorrelations, rank_association
+from featsift.dataset.measures.screen import Screen
 from featsift.errors import quoted
+from featsift.execution.parallel import stream
 from featsift.execution.progress import working
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
@@ -94,6 +97,7 @@ class Correlation(Method):
         # At a threshold of 1, exact copies are still meant.
         limit = min(self.threshold, 1 - 10 * ROUNDING)
         sets = data.column_sets
+        may_pass = Screen(data, limit).may_pass if isinstance(pairs, Correlations) else _all_may_pass
         kept: list[Ints] = []
 
         def staying(columns: Ints) -> Mask:
@@ -108,21 +112,27 @@ class Correlation(Method):
 
         with working("comparing columns", len(order)) as advance:
             for block in _blocks(order, sets.ids):
-                for earlier in kept:
-                    near = block[pairs.may_pass(block, earlier, limit)] if isinstance(pairs, Correlations) else block
-                    if near.size:
-                        note(near, earlier, pairs.between(near, earlier))
-                ids = sets.ids[block]
-                within = pairs.between(block, block)
-                within *= np.tri(len(block), k=-1, dtype=bool) & (ids[:, None] != ids)
-                for index in np.flatnonzero(above(within.max(axis=1), limit)):
-                    stays = np.flatnonzero(staying(block[:index]))
-                    if stays.size:
-                        note(block[index : index + 1], block[stays], within[index : index + 1, stays])
+                *passing, suspect = stream(partial(may_pass, block), [*kept, block], len(kept) + 1)
+                for earlier, near in zip(kept, passing, strict=True):
+                    if near.any():
+                        note(block[near], earlier, pairs.between(block[near], earlier))
+                # Of a pair within the block, both columns are suspects.
+                suspects = block[suspect]
+                if suspects.size:
+                    ids, within = sets.ids[suspects], pairs.between(suspects, suspects)
+                    within *= np.tri(len(suspects), k=-1, dtype=bool) & (ids[:, None] != ids)
+                    for index in np.flatnonzero(above(within.max(axis=1), limit)):
+                        stays = np.flatnonzero(staying(block)[suspect][:index])
+                        if stays.size:
+                            note(suspects[index : index + 1], suspects[stays], within[index : index + 1, stays])
                 if staying(block).any():
                     kept.append(block[staying(block)])
                 advance(len(block))
         return partner, closest
+
+
+def _all_may_pass(some: Ints, others: Ints) -> Mask:
+    return np.ones(len(some), dtype=bool)
 
 
 def _blocks(order: Ints, set_ids: Ints) -> list[Ints]:
