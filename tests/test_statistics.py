@@ -1,11 +1,9 @@
-from polars.testing import assert_frame_equal
-from support import fit
-from featsift.dataset.measures.screen import Screen
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 from sklearn.model_selection import KFold, StratifiedKFold
 from support import dataset, fit, folds, messy, table
 
@@ -16,6 +14,7 @@ from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import assign_folds
 from featsift.dataset.measures import correlations
 from featsift.dataset.measures.correlations import Correlations
+from featsift.dataset.measures.screen import Screen
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.classes import Classes
 from featsift.dataset.targets.number import Number

@@ -19,7 +19,7 @@ from featsift.methods.embedded.penalised import Penalised
 from featsift.methods.error_control.halves import halves
 from featsift.methods.fit import Fit, with_remarks
 from featsift.methods.nesting import Nest, Nested, fit_member, passed_on
-from featsift.methods.ranking import Evidence, Ranker, TestedRanker
+from featsift.methods.ranking import Evidence, Ranker
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, at_least, best_first
@@ -111,7 +111,7 @@ class Stability(Nest, Ranker):
     def guarantee(self, fit: Fit) -> str | None:
         if fit.chosen["expected_false_picks"] is not None:
             return "the bound on expected false picks"
-        return self.base.guarantee(fit) if isinstance(self.base, TestedRanker) else None
+        return None if self.base is None or isinstance(self.base, Stability) else self.base.guarantee(fit)
 
     def check_memory(self, rows: int, encoded_columns: int) -> None:
         super().check_memory(rows // 2, encoded_columns)
