@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 FILTERS = [{"method": "variance"}, {"method": "correlation", "threshold": 0.95}]
 MAIN_JOB = [*FILTERS, {"method": "lasso"}, {"method": "pca", "components": 10}]
+LASSO, LOGISTIC = [{"method": "lasso"}], [{"method": "logistic"}]
 MAIN_TABLE = "linear-200000-300-20.parquet"
 SMALL_TABLE = "linear-500-30-12.parquet"
 
@@ -30,6 +31,15 @@ CASES = {
     "forward": Case("linear-100000-60-15.parquet", [{"method": "forward", "k": 15}], ("sequential_selector",)),
     "rfe": Case("linear-100000-100-15.parquet", [{"method": "rfe"}], ("rfecv",)),
     "logistic": Case("independent-100000-200-20.parquet", [{"method": "logistic"}], ("logistic_cv",)),
+    "two-classes": Case("binomial-100000-200-20.parquet", LOGISTIC, ("glmnet",)),
+    "two-classes-10x": Case("binomial-1000000-200-20.parquet", LOGISTIC),
+    "ten-classes": Case("multinomial-20000-100-20.parquet", LOGISTIC, ("glmnet",)),
+    "counts": Case("poisson-100000-200-20.parquet", LASSO, ("glmnet",), {"task": "count"}),
+    "survival": Case("cox-20000-200-20.parquet", LASSO, ("glmnet",), {"target": {"time": "y", "event": "event"}}),
+    "two-classes-wide": Case("binomial-500-20000-20.parquet", LOGISTIC, ("glmnet",)),
+    "number-wide": Case("gaussian-500-20000-20.parquet", LASSO, ("glmnet",)),
+    "100-classes": Case("ten_rows_a_class-1000-20-10.parquet", [*FILTERS, *LOGISTIC]),
+    "900-classes": Case("ten_rows_a_class-9000-20-10.parquet", [*FILTERS, *LOGISTIC]),
     "gbdt": Case("linear-20000-50-10.parquet", [{"method": "gbdt", "k": 10}], ("gradient_boosting", "plain_lightgbm")),
     "boruta": Case("madelon-2000-500-20.parquet", [{"method": "boruta"}], ("boruta_py",)),
     "permutation": Case(
@@ -38,6 +48,8 @@ CASES = {
     "evaluate": Case(MAIN_TABLE, MAIN_JOB, ("cross_validated_pipeline",), {"evaluate": True}),
     "dask-1": Case("linear-2000000-300-20.parquet", MAIN_JOB, spec={"dask": 1}),
     "dask-2": Case("linear-2000000-300-20.parquet", MAIN_JOB, spec={"dask": 2}),
+    "dask-1-logistic": Case("binomial-1000000-200-20.parquet", LOGISTIC, spec={"dask": 1}),
+    "dask-2-logistic": Case("binomial-1000000-200-20.parquet", LOGISTIC, spec={"dask": 2}),
     "small": Case(SMALL_TABLE, MAIN_JOB),
     "small-prefect": Case(SMALL_TABLE, MAIN_JOB, ("bare_flow",), direct=False),
 }

@@ -6,12 +6,14 @@ This process imports nothing heavy, because a child's peak memory starts from it
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from cases import CASES
@@ -31,7 +33,7 @@ class Timing:
 def time_once(command, environment):
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, command)], stdout=out, stderr=err, env=environment)
+        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         out.seek(0)
@@ -65,21 +67,33 @@ def row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def race(name, options, environment):
-    case = CASES[name]
-    table, spec = options.tables / case.table, options.tables / f"{name}.yaml"
+def generate(table):
     if not table.exists():
         subprocess.run([sys.executable, HERE / "tables.py", table], check=True)
         # Or the first contender would share the machine with the write-back.
         os.sync()
+    return table
+
+
+def peer_command(peer, table, rscript, folder):
+    if peer == "glmnet":
+        # The tables for glmnet are named after its families.
+        return [rscript, HERE / "glmnet.R", table.name.split("-")[0], generate(table.with_suffix(".doubles"))]
+    return [sys.executable, HERE / "peers.py", peer, table, folder]
+
+
+def race(name, options, environment):
+    case = CASES[name]
+    table, spec = generate(options.tables / case.table), options.tables / f"{name}.yaml"
     spec.write_text(json.dumps({"input": table.name, "target": "y", "steps": case.steps, **case.spec}))
-    run = ["-m", "featsift", "run", spec, *["--direct"] * case.direct, "--output"]
+    run = [sys.executable, "-m", "featsift", "run", spec, *["--direct"] * case.direct, "--output"]
     ours, selected = measure(lambda folder: [*run, folder], options.repeats, environment)
     row(name, "**featsift**", f"{ours.seconds:.2f}", f"{ours.mebibytes:,.0f}", "", found(selected, table))
     for peer in () if options.alone else case.peers:
-        theirs, _ = measure(
-            lambda folder, peer=peer: [HERE / "peers.py", peer, table, folder], options.repeats, environment
-        )
+        if peer == "glmnet" and not shutil.which(options.rscript):
+            row("", "`glmnet`", "", "", "", f"not run: {options.rscript} was not found; see --rscript")
+            continue
+        theirs, _ = measure(partial(peer_command, peer, table, options.rscript), options.repeats, environment)
         ratio, picked = theirs.seconds / ours.seconds, json.loads(theirs.printed.splitlines()[-1])
         row("", f"`{peer}`", f"{theirs.seconds:.2f}", f"{theirs.mebibytes:,.0f}", f"{ratio:.2f}x", found(picked, table))
 
@@ -87,9 +101,10 @@ def race(name, options, environment):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {' '.join(CASES)} (default: all)")
-    parser.add_argument("--tables", type=Path, default=HERE / "generated", help="where the tables are kept (7 GB)")
+    parser.add_argument("--tables", type=Path, default=HERE / "generated", help="where the tables are kept (10 GB)")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
+    parser.add_argument("--rscript", default="Rscript", help="the Rscript that has glmnet and doParallel")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
@@ -107,7 +122,7 @@ def main():
     row("---", "---", "--:", "--:", "--:", "---")
     for name in options.cases or CASES:
         race(name, options, environment)
-    usage, _ = measure(lambda _: ["-m", "featsift", "--help"], options.repeats, environment)
+    usage, _ = measure(lambda _: [sys.executable, "-m", "featsift", "--help"], options.repeats, environment)
     row("`--help`", "**featsift**", f"{usage.seconds:.2f}", f"{usage.mebibytes:,.0f}", "", "")
 
 

@@ -133,5 +133,13 @@ def write(path):
     draft.replace(path)
 
 
+def write_doubles(path):
+    """The Parquet table of the same name as raw doubles, a column at a time, which is what R reads fastest."""
+    frame = pl.read_parquet(path.with_suffix(".parquet"))
+    Path(f"{path}.names").write_text("".join(f"{name}\n" for name in frame.columns))
+    frame.cast(pl.Float64).to_numpy(order="fortran").T.tofile(path)
+
+
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    path = Path(sys.argv[1])
+    (write_doubles if path.suffix == ".doubles" else write)(path)
