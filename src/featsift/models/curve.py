@@ -41,10 +41,16 @@ class Curve:
     def best(self) -> int:
         return self._first_within(float(np.min(self.mean)))
 
+    @property
+    def margin(self) -> Floats:
+        """For each candidate, how much worse than the best it may be under the one-standard-error rule."""
+        if self.paired:
+            return self.standard_error_of_difference
+        return np.full(self.errors.shape[1], self.standard_error[self.best])
+
     def choose(self, rule: Rule, keeps_a_column: Callable[[int], bool]) -> tuple[int, list[RunWarning]]:
         """The index of the candidate that the rule takes. Where that keeps no column, the best is taken instead."""
-        margin = self.standard_error_of_difference if self.paired else self.standard_error[self.best]
-        index = self._first_within(self.mean[self.best] + margin * (rule == "one_se"))
+        index = self._first_within(self.mean[self.best] + self.margin * (rule == "one_se"))
         if index == self.best or keeps_a_column(index):
             return index, []
         message = (

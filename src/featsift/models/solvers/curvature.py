@@ -82,17 +82,29 @@ def of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Curvature, Flo
     `x` is columns x rows, ends in the intercept's ones, and is overwritten. A column is measured from its mean over
     the rows that have curvature, so that a step in its slope needs no step in the intercept to go with it.
     """
-    predictor = coefficients @ x
     if len(coefficients) > 1:
-        curvature = ThroughRows(x, loss, predictor)
+        curvature = ThroughRows(x, loss, coefficients @ x)
         return curvature, curvature.centres
-    by_row, hessian = loss.hessian(predictor)
-    centres = ratio(by_row @ x.T, by_row.sum())
-    centres[:, -1] = 0.0
-    x -= centres.T
-    gram = hessian(x[:, None])[:, 0] @ x.T
-    gram[-1, -1] += INTERCEPT_DAMPING * by_row.sum()
+    gram, centres = gram_of_rows(x, loss, coefficients)
     return Gram(gram), centres
+
+
+def gram_of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Floats, Floats]:
+    """`of_rows` for one output, as a matrix. The products are made in the precision of `x`."""
+    by_row, hessian = loss.hessian((coefficients.astype(x.dtype) @ x).astype(np.float64))
+    centres = ratio(by_row.astype(x.dtype) @ x.T, by_row.sum())
+    centres[:, -1] = 0.0
+    x -= centres.T.astype(x.dtype)
+    if loss.is_separable:
+        x *= np.sqrt(by_row).astype(x.dtype)
+        gram = (x @ x.T).astype(np.float64)
+    else:
+        # A few columns at a time stay in the processor's cache.
+        runs = np.array_split(x, x.size // 100_000 + 1)
+        gram = (np.concatenate([hessian(run).astype(x.dtype) for run in runs]) @ x.T).astype(np.float64)
+        gram = (gram + gram.T) / 2
+    gram[-1, -1] += INTERCEPT_DAMPING * by_row.sum()
+    return gram, centres
 
 
 def centred(gradient: Floats, centres: Floats) -> Floats:

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsift.execution.parallel import stream
-from featsift.models.solvers.curvature import centred, uncentred
+from featsift.models.solvers.curvature import Curvature, centred, uncentred
 from featsift.models.solvers.penalty import Penalty
 from featsift.models.solvers.problem import Model, Objective, Point
 from featsift.models.solvers.quadratic import minimise
 from featsift.replay.encoding import Floats, Ints, Mask
 
 FEWEST_ENTERING = 32
+# After this many steps that made little headway, a fit works out its own curvature.
+MOST_SETBACKS = 2
 # Threads pay where the steps of a round have more coefficients than this between them.
 THREADED_COEFFICIENTS = 600
 
@@ -41,7 +43,7 @@ def solve(
     points = list(starts)
     for _ in range(precision.most_passes):
         likely = np.any([_likely(*pair) for pair in zip(points, penalties, strict=True)], axis=0)
-        columns = problem.columns if 3 * likely.sum() > len(likely) else np.flatnonzero(likely)
+        columns = problem.columns if 2 * likely.sum() > len(likely) else np.flatnonzero(likely)
         points = solve_within(problem, [_narrowed(point, columns) for point in points], penalties, precision)
         if len(columns) == len(likely):
             break
@@ -63,6 +65,9 @@ def solve_within(
     for _ in range(precision.most_passes):
         if not (unfinished := [fit for fit in fits if not fit.is_done]):
             break
+        # In order, and not on the threads, so that which fit lends to which does not depend on timing.
+        for fit in unfinished:
+            fit.borrow_curvature()
         size = sum(np.count_nonzero(fit.point.model.coefficients) for fit in unfinished)
         trials = list(stream(_Fit.trial, unfinished, len(unfinished) if size > THREADED_COEFFICIENTS else 1))
         for fit, point in zip(unfinished, problem.evaluate(trials, columns), strict=True):
@@ -111,14 +116,23 @@ class _Fit:
 
     def __init__(self, problem: Objective, start: Point, penalty: Penalty, precision: Precision) -> None:
         self._problem, self._penalty, self._precision = problem, penalty, precision
+        self._setbacks = 0
+        self._shared: tuple[Curvature, Floats] | None = None
         self._accept(start)
 
     def _accept(self, point: Point) -> None:
         self.point = point
         self._objective = point.loss + self._penalty.value(point.model.coefficients)
         self._shortfall = shortfall(self._problem, point, self._penalty, self._precision)
+        self._working = np.flatnonzero(_with_strongest(point, self._penalty, self._shortfall, 1))
         self._step: Floats | None = None
         self.is_done = bool(self._shortfall.max() <= 1)
+
+    def borrow_curvature(self) -> None:
+        """Unless borrowed ones have served this fit badly, as they do where its rows are unlike the others."""
+        if self._step is None:
+            may_borrow = self._setbacks < MOST_SETBACKS
+            self._shared = self._problem.shared_curvature(self.point.model, self._working) if may_borrow else None
 
     def trial(self) -> Model:
         # A step that is still here was turned down.
@@ -127,16 +141,17 @@ class _Fit:
         return Model(model.fold, model.columns, model.coefficients + self._step)
 
     def consider(self, point: Point) -> None:
+        before = self._shortfall.max()
         objective = point.loss + self._penalty.value(point.model.coefficients)
         if objective <= self._objective + 1e-12 * (abs(self._objective) + abs(self.point.loss)):
             self._accept(point)
+        self._setbacks += bool(self._shortfall.max() > 0.6 * before)
 
     def _newton_step(self) -> Floats:
-        problem, point, model = self._problem, self.point, self.point.model
-        working = np.flatnonzero(_with_strongest(point, self._penalty, self._shortfall, 1))
+        problem, point, model, working = self._problem, self.point, self.point.model, self._working
         start = model.coefficients[:, working]
-        curvature, centres = problem.curvature(
-            Model(model.fold, model.columns[working], start), self._precision is EXACT
+        curvature, centres = self._shared or problem.curvature(
+            Model(model.fold, model.columns[working], start), self._precision is not ROUGH
         )
         # Far from the optimum the quadratic is only a guide, and is not worth solving closely.
         share = 0.3 if problem.is_quadratic else max(0.3, 0.03 * float(self._shortfall.max()))

@@ -18,6 +18,7 @@ from featsift.replay.encoding import Floats, Ints, Layout, Mask
 
 # Predictors are computed about this many at a time, so that they stay in the processor's cache.
 CACHED_PREDICTORS = 100_000
+ENCODED_AT_ONCE = 500_000
 MOST_BLOCK_ROWS = 4096
 # Threads pay from about this many floating-point operations in a pass. A loss costs about 100 for each predictor.
 THREADED_WORK = 1e8
@@ -40,13 +41,24 @@ class Plan:
     def chunk(self, frame: pl.DataFrame, rows: Rows, parts: Ints, first: int = 0) -> "Chunk":
         order = np.argsort(parts, kind="stable")
         x = np.empty((self.layout.width + 1, len(order)))
-        self.layout.encode(frame, order, out=x.T)
-        x[:-1] -= self.centre[:, None]
-        x[:-1] *= self.factor[:, None]
         x[-1] = 1.0
-        for column in np.flatnonzero(self.gaps):
-            x[column, ~np.isfinite(x[column])] = 0.0
+        columns = np.arange(len(self.layout.columns))
+        runs = np.array_split(columns, min(x.size // ENCODED_AT_ONCE + 1, len(columns)))
+        list(stream(partial(self._encode, frame, order, x), runs, len(runs) // 4 + 1))
         return Chunk(self, x, rows.take(order), parts[order], first + order)
+
+    def _encode(self, frame: pl.DataFrame, order: Ints, x: Floats, columns: Ints) -> None:
+        """Fills in a run of the table's columns."""
+        layout, start = (
+            self.layout.only(self.layout.columns[columns[0] : columns[-1] + 1]),
+            self.layout.starts[columns[0]],
+        )
+        encoded = slice(start, start + layout.width)
+        values = layout.encode(frame, order, out=x[encoded].T).T
+        values -= self.centre[encoded, None]
+        values *= self.factor[encoded, None]
+        if self.gaps[encoded].any():
+            values[~np.isfinite(values)] = 0.0
 
 
 @dataclass(frozen=True)

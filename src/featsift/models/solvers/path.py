@@ -1,6 +1,6 @@
 """Cross-validate a penalty's strength.
 
-All folds walk down a falling sequence of strengths together, over every third of them, and stop once they are clearly
+All folds walk down a falling sequence of strengths together, skipping most of them, and stop once they are clearly
 past the best. The strengths that were skipped are then filled in around the best and around the one that is chosen.
 """
 
@@ -18,9 +18,8 @@ from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, col
 from featsift.replay.encoding import Floats
 
 STRENGTHS_PER_DECADE = 20
-STRIDE = 3
-# Where every pass reads the table, this many strengths are fitted at once.
-STREAMED_AT_ONCE = 7
+# The curve of a long table is smooth, unless it is relaxed, and one pass over it serves several strengths.
+STRIDE, LONG_STRIDE, LONG_AT_ONCE = 3, 6, 4
 
 
 def falling_strengths(largest: float, smallest: float) -> Floats:
@@ -55,11 +54,10 @@ class Path:
         errors, variances = np.array(
             [[(one.held_out, one.held_out_variance) for one in self._results[index]] for index in self._tried]
         ).T
-        if self._problem.is_quadratic:
-            # The loss is half the squared error.
-            return Curve(2 * errors, paired=self._relax)
+        # The loss of least squares is half the squared error.
+        factor = 2 if self._problem.is_quadratic else 1
         least = np.sqrt(np.maximum(variances.sum(axis=0), 0.0)) / len(variances)
-        return Curve(errors, paired=self._relax, least_standard_error=least)
+        return Curve(factor * errors, paired=self._relax, least_standard_error=factor * least)
 
     def start(self, candidate: int) -> Model:
         """A start for the fit of all rows."""
@@ -71,11 +69,20 @@ class Path:
             curve, tried = self.curve, self._tried
             # The first candidate keeps no column, and then the best is taken instead.
             chosen, _ = curve.choose(rule, bool)
-            gaps = {(at, at + 1) for one in (curve.best, chosen) for at in (one - 1, one) if 0 <= at < len(tried) - 1}
+            gaps = {chosen - 1, chosen} if self._relax else {chosen - 1}
+            beside = curve.mean[max(curve.best - 1, 0) : curve.best + 2] - curve.mean[curve.best]
+            # Where the curve is flat, a closer look at its lowest point would not move the one-standard-error limit.
+            if (
+                rule == "best"
+                or chosen == curve.best
+                or self._problem.is_cheap
+                or beside.max() > 0.4 * curve.margin[curve.best]
+            ):
+                gaps |= {curve.best - 1, curve.best}
             between = [
-                (index, tried[above], tried[below])
-                for above, below in sorted(gaps)
-                for index in range(tried[above] + 1, tried[below])
+                (index, tried[gap], tried[gap + 1])
+                for gap in sorted(gaps & set(range(len(tried) - 1)))
+                for index in range(tried[gap] + 1, tried[gap + 1])
             ]
             if not between:
                 return
@@ -100,13 +107,13 @@ class Path:
     def _walk(self) -> None:
         problem, last = self._problem, len(self._strengths) - 1
         points = problem.evaluate([problem.constant(fold) for fold in range(problem.folds)], problem.columns)
-        ahead = [*range(0, last, STRIDE), last]
+        ahead = [*range(0, last, LONG_STRIDE if problem.is_long and not self._relax else STRIDE), last]
         if not last:
             points = approach(problem, points, self.penalty, self._strengths[0])
-        elif self._relax:
+        elif self._relax or problem.is_long:
             # The first strength stands for the empty set, though a fold might let a column in at it.
             self._record([ahead.pop(0)], points)
-        at_once = STREAMED_AT_ONCE if problem.is_streamed else 1
+        at_once = LONG_AT_ONCE if problem.is_long else 1
         with working("cross-validating", len(ahead)) as advance:
             for start in range(0, len(ahead), at_once):
                 indices = ahead[start : start + at_once]

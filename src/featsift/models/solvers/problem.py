@@ -78,13 +78,17 @@ class Objective(ABC):
     def curvature(self, model: Model, exact: bool) -> tuple[Curvature, Floats]:
         """Over the model's columns, with the centres that it measures them from. Unless `exact`, it may be rough."""
 
+    def shared_curvature(self, model: Model, working: Ints) -> tuple[Curvature, Floats] | None:
+        """One made for a model like this one, over its columns at these indices. None where that saves nothing."""
+        return None
+
 
 class Problem(Objective):
     """With what a path of penalties needs too."""
 
     folds: int  # not counting ALL_ROWS
     weight: float  # of all the rows, or their number where that is more
-    is_streamed = False  # whether `evaluate` reads the table, and so is best given many models at once
+    is_long = False  # whether `evaluate` spends its time reading rows, and so is best given many models at once
     is_cheap = False  # whether `evaluate` needs no rows at all
 
     @abstractmethod

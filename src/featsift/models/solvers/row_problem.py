@@ -15,15 +15,15 @@ from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.errors import InputError
 from featsift.execution.memory import fits_in_memory
-from featsift.models.solvers.curvature import Curvature, of_rows
+from featsift.models.solvers.curvature import Curvature, Gram, of_rows
 from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, sums_of_batch
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of
-from featsift.models.solvers.sample import Draw, Sample, marks
+from featsift.models.solvers.sample import Draw, Sample, SharedCurvatures, marks
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import ratio
 from featsift.statistics.linear import unit_scale
 
-MOST_HELD_VALUES = 24_000_000
+FEWEST_LONG_VALUES, MOST_HELD_VALUES = 1_000_000, 24_000_000
 MOST_SAMPLED_VALUES = 8_000_000
 # With fewer rows than this, or than this many for each column, a sample would save little and steer badly.
 FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN = 8192, 20
@@ -59,19 +59,23 @@ class RowProblem(Problem):
         )
 
         is_long = count > max(FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN * width)
-        self.is_streamed = is_long and loss.is_separable and count * width > MOST_HELD_VALUES
-        self._held = None if self.is_streamed else self._read()
+        is_streamed = is_long and loss.is_separable and count * width > MOST_HELD_VALUES
+        # With several outputs, even a few models keep the processor busier than its memory.
+        self.is_long = is_streamed or (is_long and outputs == 1 and count * width > FEWEST_LONG_VALUES)
+        self._held = None if is_streamed else self._read()
+        self._shared: SharedCurvatures | None = None
         if self._held and not is_long:
             self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
             return
-        size = max(min(200 * width * outputs, MOST_SAMPLED_VALUES // width), 10 * width, FEWEST_ROWS_TO_SAMPLE)
-        draw = Draw.of(self._plan, data.rows, self._baseline, size)
+        size = max(min(160 * width * outputs, MOST_SAMPLED_VALUES // width), 10 * width, FEWEST_ROWS_TO_SAMPLE)
+        draw = Draw.of(self._plan, data.rows, data.profile, self._baseline, size)
         if self._held:
             drawn = draw.from_chunk(self._held)
         else:
             drawn = data.gather(partial(draw.from_batch, self._plan), "sampling rows", width + outputs)
         self._sample = Sample.of(self._plan, drawn, data.rows, self._parts, size)
         self._fingerprints = drawn.fingerprints
+        self._shared = SharedCurvatures(self._sample) if outputs == 1 else None
 
     def _read(self) -> Chunk:
         data = self._data
@@ -131,8 +135,14 @@ class RowProblem(Problem):
     def curvature(self, model: Model, exact: bool) -> tuple[Curvature, Floats]:
         size = self._sample.size if exact else SAMPLED_ROWS_FOR_A_COEFFICIENT * model.coefficients.size
         x, loss = self._sample.training(model.fold, model.columns, size)
-        x *= self._units[model.fold, model.columns, None]
-        return of_rows(x, loss, model.coefficients)
+        return of_rows(x * self._units[model.fold, model.columns, None], loss, model.coefficients)
+
+    def shared_curvature(self, model: Model, working: Ints) -> tuple[Curvature, Floats] | None:
+        if self._shared is None:
+            return None
+        units = self._units[model.fold, model.columns]
+        gram, centres = self._shared.near(Model(ALL_ROWS, model.columns, model.coefficients * units), working)
+        return Gram(gram * np.outer(units[working], units[working])), centres * units[working]
 
     def fingerprints(self) -> Floats:
         return self._fingerprints * self._units[ALL_ROWS, :] / math.sqrt(len(self._data.rows))

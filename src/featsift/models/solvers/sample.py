@@ -5,6 +5,7 @@ that rare classes and large counts are not missed. A row with a far value, such 
 alone. Each row then stands for one over its chance. The draw depends on row numbers only, and not on batches.
 """
 
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,14 +13,23 @@ import numpy as np
 from featsift.dataset.gather import Batch
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
+from featsift.models.solvers.curvature import gram_of_rows
 from featsift.models.solvers.passes import Chunk, Plan
+from featsift.models.solvers.problem import ALL_ROWS, Model
 from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.centred import block
+from featsift.statistics.profile import Profile
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 # About this many rows of the rarest flag are drawn, or all that it has.
 ROWS_OF_A_FLAG = 60
+# A value is far at this many standard deviations from the mean.
+FAR = 6
 FEWEST_ROWS = 2048
 SURVEYED_ROWS = 8192
+SHARED_ROWS_FOR_A_COLUMN = 100
+# Models share a curvature where their coefficients on standardised columns are within this distance.
+NEAR = 0.15
 
 
 @dataclass(frozen=True)
@@ -49,21 +59,25 @@ class Draw:
     weight: float
     baseline: Floats
     usual_surprise: float
+    far: Ints  # the columns that have a far value
 
     @staticmethod
-    def of(plan: Plan, rows: Rows, baseline: Floats, size: int) -> "Draw":
+    def of(plan: Plan, rows: Rows, profile: Profile, baseline: Floats, size: int) -> "Draw":
         some = rows.take(np.arange(0, len(rows), max(len(rows) // SURVEYED_ROWS, 1)))
         usual = float(_surprise(plan.loss_of(some), baseline) @ some.shares)
-        # Where those rows hold next to nothing of a rare class, its rows must not take up the whole sample.
-        return Draw(size, len(rows), rows.weight, baseline, usual or 1.0)
+        reach = np.fmax(profile.high - profile.mean, profile.mean - profile.low) * plan.factor
+        return Draw(size, len(rows), rows.weight, baseline, usual or 1.0, np.flatnonzero(reach > FAR))
 
     def from_chunk(self, chunk: Chunk) -> Drawn:
         weights = chunk.rows.weights_or_ones / self.weight
         surprise = _surprise(chunk.plan.loss_of(chunk.rows), self.baseline)
         share = weights * (1 + surprise / self.usual_surprise) / 2
-        floor = ROWS_OF_A_FLAG * weights * np.maximum(chunk.x.max(axis=0), -chunk.x.min(axis=0)) ** 2
+        floor = ROWS_OF_A_FLAG * weights * np.square(chunk.x[self.far]).max(axis=0, initial=0.0)
         drawn = np.flatnonzero(_luck(chunk.indices) < floor + self.size * share)
-        return Drawn((chunk.x.take(drawn, axis=1),), chunk.indices[drawn], floor[drawn], share[drawn], marks(chunk))
+        x = np.empty((len(chunk.x), len(drawn)), dtype=np.float32)
+        for values, column in zip(x, chunk.x, strict=True):
+            values[:] = column.take(drawn)
+        return Drawn((x,), chunk.indices[drawn], floor[drawn], share[drawn], marks(chunk))
 
     def from_batch(self, plan: Plan, batch: Batch) -> Drawn:
         parts = np.zeros(len(batch.rows), dtype=np.intp)
@@ -100,7 +114,7 @@ class Sample:
     @staticmethod
     def of(plan: Plan, drawn: Drawn, rows: Rows, parts: Ints, size: int) -> "Sample":
         order = np.lexsort([drawn.indices, (_luck(drawn.indices) - drawn.floor) / drawn.share])
-        indices, x = drawn.indices[order], np.empty((len(drawn.x[0]), len(order)))
+        indices, x = drawn.indices[order], np.empty((len(drawn.x[0]), len(order)), dtype=np.float32)
         for column, values in enumerate(x):
             np.concatenate([batch[column] for batch in drawn.x]).take(order, out=values)
         ordered = Drawn((), indices, drawn.floor[order], drawn.share[order], drawn.fingerprints)
@@ -113,7 +127,8 @@ class Sample:
         if (fold, size) not in self._sides:
             self._sides[fold, size] = self._side(fold, size)
         within, loss = self._sides[fold, size]
-        return self._x[columns, : within[-1] + 1].take(within, axis=1), loss
+        x = self._x[columns, : within[-1] + 1]
+        return x if len(within) == x.shape[1] else x.take(within, axis=1), loss
 
     def _side(self, fold: int, size: int) -> tuple[Ints, Loss]:
         trains = self._plan.trains[fold, self._parts]
@@ -126,3 +141,32 @@ class Sample:
         within = np.flatnonzero(drawn & trains if (drawn & trains).sum() > drawn.sum() / 20 else drawn)
         rows = self._rows.take(within)
         return within, self._plan.loss_of(replace(rows, weights=rows.weights_or_ones / chance[within]))
+
+
+class SharedCurvatures:
+    """On a long table the folds' models differ little, and so do those at weak penalties. One matrix serves many."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+        self._latest: deque[tuple[Model, Floats, Floats]] = deque(maxlen=6)
+
+    def near(self, model: Model, working: Ints) -> tuple[Floats, Floats]:
+        """The Hessian and the centres for the model's columns at these indices, for one output."""
+        columns, coefficients = model.columns[working], model.coefficients[:, working]
+        found = next((held for held in self._latest if _serves(held[0], columns, coefficients)), None)
+        if found is None:
+            # Other folds work on slightly different columns, so take them all unless that is far more.
+            own = model if len(model.columns) < 2 * len(columns) + 100 else Model(ALL_ROWS, columns, coefficients)
+            x, loss = self._sample.training(ALL_ROWS, own.columns, SHARED_ROWS_FOR_A_COLUMN * len(own.columns))
+            gram, centres = gram_of_rows(x, loss, own.coefficients)
+            # Single precision must not leave dependent columns with a curvature below 0.
+            gram.flat[:: len(gram) + 1] *= 1 + 1e-4
+            self._latest.appendleft(found := (own, gram, centres))
+        indices = np.searchsorted(found[0].columns, columns)
+        return block(found[1], indices, indices), found[2][:, indices]
+
+
+def _serves(held: Model, columns: Ints, coefficients: Floats) -> bool:
+    if not np.isin(columns, held.columns, assume_unique=True).all():
+        return False
+    return bool(np.linalg.norm(Model(ALL_ROWS, columns, coefficients).on(held.columns) - held.coefficients) < NEAR)
