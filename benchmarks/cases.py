@@ -43,7 +43,9 @@ CASES = {
     "gbdt": Case("linear-20000-50-10.parquet", [{"method": "gbdt", "k": 10}], ("gradient_boosting", "plain_lightgbm")),
     "boruta": Case("madelon-2000-500-20.parquet", [{"method": "boruta"}], ("boruta_py",)),
     "permutation": Case(
-        "linear-20000-50-10.parquet", [{"method": "permutation", "model": "gbdt", "k": 10}], ("permutation_importance",)
+        "linear-20000-50-10.parquet",
+        [{"method": "permutation", "model": "gbdt", "k": 10, "repeats": 1, "shuffles": 3}],
+        ("permutation_importance",),
     ),
     "evaluate": Case(MAIN_TABLE, MAIN_JOB, ("cross_validated_pipeline",), {"evaluate": True}),
     "dask-1": Case("linear-2000000-300-20.parquet", MAIN_JOB, spec={"dask": 1}),

@@ -128,7 +128,7 @@ def permutation_importance(path, _):
     frame, y = read(path)
     x, total = frame.to_numpy(), 0
     for train, test in KFold(5, shuffle=True, random_state=0).split(x):
-        model = LGBMRegressor(max_bin=63, colsample_bytree=0.5, verbose=-1).fit(x[train], y[train])
+        model = LGBMRegressor(max_bin=63, reg_lambda=1, verbose=-1).fit(x[train], y[train])
         total += inspection.permutation_importance(
             model, x[test], y[test], n_repeats=3, random_state=0
         ).importances_mean

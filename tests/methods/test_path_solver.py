@@ -219,7 +219,7 @@ def test_the_hessian_is_the_change_in_the_gradient(kind):
     loss = dataset(frame, **spec).target.loss(rng.uniform(0.5, 2, 100))
     predictor, step = rng.normal(size=(2, *loss.constant().shape))
     up, down = (loss.with_gradient(predictor + size * step)[1] for size in (1e-5, -1e-5))
-    np.testing.assert_allclose(loss.hessian(predictor)[1](step), (up - down) / 2e-5 * loss.shares, atol=1e-8)
+    np.testing.assert_allclose(loss.hessian(predictor)[1](step.copy()), (up - down) / 2e-5 * loss.shares, atol=1e-8)
 
 
 @pytest.mark.parametrize("kind", KINDS[:-1])

@@ -72,14 +72,18 @@ class Multinomial(Loss):
 
     def hessian(self, predictor: Floats) -> Hessian:
         _, probability = self._with_probabilities(predictor.copy())
-        weighted = probability * self.shares.astype(predictor.dtype)
+        shares = self.shares.astype(predictor.dtype)
 
         def times(step: Floats) -> Floats:
-            change: Floats = step - np.einsum("...kr,kr->...r", step, probability)[..., None, :]
-            change *= weighted
-            return change
+            step -= np.einsum("...kr,kr->...r", step, probability)[..., None, :]
+            step *= probability
+            step *= shares
+            return step
 
-        return weighted * (1 - probability), times
+        diagonal = 1 - probability
+        diagonal *= probability
+        diagonal *= shares
+        return diagonal, times
 
     def _with_probabilities(self, predictor: Floats) -> tuple[Floats, Floats]:
         """Each row's loss, and the probabilities, which overwrite `predictor`."""

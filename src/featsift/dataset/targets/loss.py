@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from featsift.replay.encoding import Floats
 
-# The Hessian's diagonal, and what multiplies steps of the predictor by the whole Hessian.
+# The Hessian's diagonal, and what multiplies steps of the predictor by the whole Hessian, perhaps in place.
 Hessian = tuple[Floats, Callable[[Floats], Floats]]
 
 

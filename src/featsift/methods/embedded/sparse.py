@@ -13,7 +13,7 @@ from featsift.models.solvers.fit import approach, exactly, largest_strength, ref
 from featsift.models.solvers.newton import EXACT
 from featsift.models.solvers.path import Path
 from featsift.models.solvers.penalty import Penalty
-from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem
+from featsift.models.solvers.problem import ALL_ROWS, Model, Problem
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import RunWarning
 
@@ -55,13 +55,11 @@ class Search:
     def __init__(self, method: str, problem: Problem, penalties: Sequence[Penalty], relax: bool) -> None:
         self._method, self._problem, self._relax = method, problem, relax
         self._penalties = [without_copies(problem, penalty) for penalty in penalties]
-        (self._constant,) = problem.evaluate([problem.constant(ALL_ROWS)], problem.columns)
-        self.largest = [largest_strength(self._constant, penalty) for penalty in self._penalties]
+        self.largest = [largest_strength(problem.origin, penalty) for penalty in self._penalties]
 
     def at(self, strength: float) -> SparseFit:
         """With the first penalty."""
-        (start,) = approach(self._problem, [self._constant], self._penalties[0], strength)
-        return self._final(start, 0, strength)
+        return self._final(approach(self._problem, self._penalties[0], strength), 0, strength)
 
     def best(self, strengths: Sequence[Floats], rule: Rule) -> SparseFit:
         """Cross-validate these strengths of each penalty."""
@@ -73,16 +71,15 @@ class Search:
 
         @cache
         def final(candidate: int) -> SparseFit:
-            strength, start = float(path.strengths[candidate]), self._constant
-            if strength < self.largest[which]:
-                (start,) = self._problem.evaluate([path.start(candidate)], self._problem.columns)
+            strength = float(path.strengths[candidate])
+            start = path.start(candidate) if strength < self.largest[which] else self._problem.constant(ALL_ROWS)
             return self._final(start, which, strength)
 
         candidate, weak = path.curve.choose(rule, lambda at: bool(final(at).slopes.any()))
         fit = final(candidate)
         return SparseFit(fit.slopes, fit.model, fit.strength, which, [*weak, *fit.warnings], path, candidate)
 
-    def _final(self, start: Point, which: int, strength: float) -> SparseFit:
+    def _final(self, start: Model, which: int, strength: float) -> SparseFit:
         model, converged = exactly(self._problem, start, self._penalties[which].times(strength))
         if self._relax:
             model = refit(self._problem, [model], EXACT)[0].model

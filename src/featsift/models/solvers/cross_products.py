@@ -7,6 +7,7 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split
+from featsift.lazy import lazy
 from featsift.models.solvers.curvature import Curvature, Gram
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem
 from featsift.replay.encoding import Floats, Ints
@@ -25,8 +26,12 @@ class CrossProducts(Problem):
         self._held_out = [held_out for _, held_out in pairs]
         for system in (*self._training, *self._held_out):
             system.xy, system.yy = system.xy / target_units, system.yy / np.outer(target_units, target_units)
-        self.folds, self.weight = len(splits), max(data.rows.weight, len(data.rows))
+        self.folds, self.count, self.weight = len(splits), len(data.rows), data.rows.weight
         self.spreads = np.sqrt([np.append(system.variance, 1.0) for system in self._training])
+
+    @lazy
+    def origin(self) -> Point:
+        return self._point(self.constant(ALL_ROWS), self.columns)
 
     def constant(self, fold: int) -> Model:
         return Model(fold, self.columns[-1:], np.zeros((len(self._training[fold].yy), 1)))

@@ -12,6 +12,8 @@ from featsift.statistics.centred import block, ratio
 # An intercept may have no curvature: Cox's loss ignores it, and that of a class which the rows lack has no optimum.
 # This share of the outputs' mean curvature is added, to keep such an intercept where it is.
 INTERCEPT_DAMPING = 1e-6
+# Beyond this many coefficients, no matrix is made over all of them.
+MOST_SOLVED_COEFFICIENTS = 2500
 
 
 class Curvature(ABC):
@@ -50,7 +52,7 @@ class ThroughRows(Curvature):
 
     def __init__(self, x: Floats, loss: Loss, predictor: Floats) -> None:
         by_row, self._hessian = loss.hessian(predictor)
-        mass = by_row.sum(axis=1, keepdims=True, dtype=np.float64)
+        mass = by_row.sum(axis=1, keepdims=True).astype(np.float64)
         self.centres = ratio(by_row @ x.T, mass)
         self.centres[:, -1] = 0.0
         self._x, self._damping = x, INTERCEPT_DAMPING * mass.mean()
@@ -60,7 +62,8 @@ class ThroughRows(Curvature):
         self.matrix_cost = self.diagonal.size * self.product_cost
 
     def times(self, step: Floats) -> Floats:
-        change = centred(self._hessian(uncentred(step, self.centres) @ self._x) @ self._x.T, self.centres)
+        of_predictor = uncentred(step, self.centres).astype(self._x.dtype) @ self._x
+        change = centred(self._hessian(of_predictor) @ self._x.T, self.centres)
         change[..., -1] += self._damping * step[..., -1]
         return change
 
@@ -83,7 +86,10 @@ def of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Curvature, Flo
     the rows that have curvature, so that a step in its slope needs no step in the intercept to go with it.
     """
     if len(coefficients) > 1:
-        curvature = ThroughRows(x, loss, coefficients @ x)
+        # Single precision is twice as fast, and steers as well unless linear systems are solved with it.
+        kind = np.float32 if coefficients.size > MOST_SOLVED_COEFFICIENTS else np.float64
+        x = x.astype(kind, copy=False)
+        curvature = ThroughRows(x, loss, coefficients.astype(x.dtype) @ x)
         return curvature, curvature.centres
     gram, centres = gram_of_rows(x, loss, coefficients)
     return Gram(gram), centres
@@ -101,7 +107,9 @@ def gram_of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Floats, F
     else:
         # A few columns at a time stay in the processor's cache.
         runs = np.array_split(x, x.size // 100_000 + 1)
-        gram = (np.concatenate([hessian(run).astype(x.dtype) for run in runs]) @ x.T).astype(np.float64)
+        gram = (np.concatenate([hessian(run.astype(np.float64)).astype(x.dtype) for run in runs]) @ x.T).astype(
+            np.float64
+        )
         gram = (gram + gram.T) / 2
     gram[-1, -1] += INTERCEPT_DAMPING * by_row.sum()
     return gram, centres

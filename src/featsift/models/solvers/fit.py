@@ -1,5 +1,6 @@
 """Single fits: at one penalty, and with no penalty on a given set of columns."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from featsift.models.solvers.newton import EXACT, ROUGH, Precision, shortfall, solve, solve_within
 from featsift.models.solvers.penalty import PROHIBITIVE, Penalty
-from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of
+from featsift.models.solvers.problem import ALL_ROWS, Model, Objective, Point, Problem, columns_of
 from featsift.replay.encoding import Floats, Mask
 
 # Newton steps need a near start. A fit from nothing comes down to its penalty through these shares of the largest.
@@ -40,26 +41,51 @@ def without_copies(problem: Problem, penalty: Penalty) -> Penalty:
     return replace(penalty, l1=l1)
 
 
-def approach(problem: Problem, constants: Sequence[Point], penalty: Penalty, strength: float) -> list[Point]:
-    """Starts for fits at this strength."""
-    points = list(constants)
-    for stage in largest_strength(points[0], penalty) * STAGES:
-        if stage > strength:
-            points = solve(problem, points, [penalty.times(stage)] * len(points), ROUGH)
-    return points
-
-
 def along(problem: Problem, penalty: Penalty, shares: Floats) -> Iterator[Floats]:
     """Rough slopes on all rows, outputs x columns, at these falling shares of the strength that leaves no column."""
-    points, penalty = problem.evaluate([problem.constant(ALL_ROWS)], problem.columns), without_copies(problem, penalty)
-    for strength in largest_strength(points[0], penalty) * shares:
-        points = solve(problem, points, [penalty.times(strength)], ROUGH)
-        yield points[0].model.coefficients[:, :-1]
+    penalty = without_copies(problem, penalty)
+    for point in _descent(problem, penalty, largest_strength(problem.origin, penalty) * shares):
+        yield point.model.coefficients[:, :-1]
 
 
-def exactly(problem: Problem, start: Point, penalty: Penalty) -> tuple[Model, bool]:
+def _descent(objective: Objective, penalty: Penalty, strengths: Floats) -> Iterator[Point]:
+    point = objective.origin
+    for strength in strengths:
+        (point,) = solve(objective, [point], [penalty.times(strength)], ROUGH)
+        yield point
+
+
+def previews(problem: Problem, penalty: Penalty, strengths: Floats) -> list[Model]:
+    """Fits on a sample, if the problem has one, at the first of these strengths: as far as it is a guide to them."""
+    sample, models = problem.preview(), []
+    for strength, point in zip(strengths, _descent(sample, penalty, strengths) if sample else (), strict=False):
+        models.append(point.model.sparse())
+        # At a weaker penalty the sample would be fitting its own noise.
+        if strength < 3 * point.noise * len(point.gradient) ** (0.5 * penalty.joint):
+            break
+    return models
+
+
+def approach(problem: Problem, penalty: Penalty, strength: float) -> Model:
+    """A start for a fit at this strength."""
+    stages = largest_strength(problem.origin, penalty) * STAGES
+    stages = stages[stages > strength]
+    if not stages.size:
+        return problem.origin.model.sparse()
+    starts = previews(problem, penalty, np.append(stages, strength))
+    return starts[-1] if starts else deque(_descent(problem, penalty, stages), maxlen=1)[0].model.sparse()
+
+
+def exactly(problem: Problem, start: Model, penalty: Penalty) -> tuple[Model, bool]:
     """The final fit, and whether it meets the optimality conditions for every column."""
-    (point,) = solve(problem, [start], [penalty], EXACT)
+    if len(start.columns) == 1:
+        points = [problem.origin]
+    else:
+        # A good start has all the columns that are needed, and then one pass over the others is enough.
+        columns = np.flatnonzero(penalty.whole_groups(np.isin(problem.columns, start.columns)))
+        points = solve_within(problem, problem.evaluate([start], columns), [penalty], EXACT)
+        points = problem.evaluate([points[0].model], problem.columns)
+    (point,) = solve(problem, points, [penalty], EXACT)
     model = point.model
     # A column that only just fails to enter may be left with rounding noise, which is no coefficient.
     sizes = np.abs(model.coefficients[:, :-1]) * problem.spreads[ALL_ROWS, :-1]
@@ -74,7 +100,7 @@ def refit(problem: Problem, starts: Sequence[Model], precision: Precision) -> li
     Least squares gets no penalty at all. Other losses have no minimum where the columns separate the rows, so they
     get a ridge that weighs as much as one row.
     """
-    ridge = 1e-12 if problem.is_quadratic else 1 / problem.weight
+    ridge = 1e-12 if problem.is_quadratic else 1 / max(problem.weight, problem.count)
     penalties = [
         _ridge_on(np.isin(problem.columns, one.columns), ridge * problem.spreads[one.fold] ** 2) for one in starts
     ]

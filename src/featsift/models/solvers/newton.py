@@ -16,7 +16,8 @@ from featsift.models.solvers.problem import Model, Objective, Point
 from featsift.models.solvers.quadratic import minimise
 from featsift.replay.encoding import Floats, Ints, Mask
 
-FEWEST_ENTERING = 32
+# A step takes on as many new columns as are in use, or this many. On a long table a pass costs more than any step.
+FEWEST_ENTERING, FEWEST_ENTERING_IF_LONG = 32, 300
 # After this many steps that made little headway, a fit works out its own curvature.
 MOST_SETBACKS = 2
 # Threads pay where the steps of a round have more coefficients than this between them.
@@ -25,12 +26,15 @@ THREADED_COEFFICIENTS = 600
 
 @dataclass(frozen=True)
 class Precision:
-    tolerance: float  # the violation of the optimality conditions that may remain, as a share of the penalty
+    """How far the optimality conditions may be violated in the end. The larger of the two allowances holds."""
+
+    of_penalty: float  # as a share of the penalty
+    of_noise: float  # as a share of the gradient's own sampling noise, for where the penalty is slight
     most_passes: int
 
 
 # For a point on a path, where only the held-out loss and the columns in use matter, and for a final fit.
-ROUGH, EXACT = Precision(3e-2, 30), Precision(1e-6, 200)
+ROUGH, EXACT = Precision(3e-2, 6e-3, 30), Precision(1e-6, 2e-7, 200)
 
 
 def solve(
@@ -41,18 +45,18 @@ def solve(
     Where few columns are likely to matter, the steps read only those, and a pass over all of them checks the result.
     """
     points = list(starts)
+    likely = np.zeros(len(problem.columns), dtype=bool)
     for _ in range(precision.most_passes):
-        likely = np.any([_likely(*pair) for pair in zip(points, penalties, strict=True)], axis=0)
+        pairs = list(zip(points, penalties, strict=True))
+        # After the first round, what is left to find is a column that the steps did not read.
+        if all((shortfall(problem, *pair, precision)[~likely] <= 1).all() for pair in pairs):
+            break
+        likely = np.any([_likely(*pair) for pair in pairs], axis=0)
         columns = problem.columns if 2 * likely.sum() > len(likely) else np.flatnonzero(likely)
         points = solve_within(problem, [_narrowed(point, columns) for point in points], penalties, precision)
         if len(columns) == len(likely):
             break
         points = problem.evaluate([point.model for point in points], problem.columns)
-        if not any(
-            (shortfall(problem, point, penalty, precision)[~likely] > 1).any()
-            for point, penalty in zip(points, penalties, strict=True)
-        ):
-            break
     return points
 
 
@@ -82,26 +86,25 @@ def shortfall(problem: Objective, point: Point, penalty: Penalty, precision: Pre
 
 
 def _tolerance(problem: Objective, point: Point, penalty: Penalty, precision: Precision) -> Floats:
-    """Where the penalty is slight, or there is none, the gradient's own sampling noise sets the scale."""
     spreads = problem.spreads[point.model.fold, point.model.columns]
     # A perfect fit has no noise, but its gradient is still rounded.
     rounding = 1e-13 * float(np.abs(point.model.coefficients[:, :-1] * spreads[:-1]).sum()) * problem.is_quadratic
-    slight = precision.tolerance * 0.2 * point.noise + rounding
+    slight = precision.of_noise * point.noise + rounding
     scale = penalty.lengths(np.broadcast_to(spreads, point.gradient.shape))[0]
-    return np.asarray(np.maximum(precision.tolerance * penalty.l1, slight * scale + 1e-300))
+    return np.asarray(np.maximum(precision.of_penalty * penalty.l1, slight * scale + 1e-300))
 
 
 def _likely(point: Point, penalty: Penalty) -> Mask:
     """The columns in use, and those that are nearest to coming into use."""
     pull = penalty.lengths(point.gradient).max(axis=0) / np.maximum(penalty.l1, 1e-100)
-    return _with_strongest(point, penalty, pull - 0.7, 2)
+    return _with_strongest(point, penalty, pull - 0.7, 2, FEWEST_ENTERING)
 
 
-def _with_strongest(point: Point, penalty: Penalty, pull: Floats, growth: int) -> Mask:
+def _with_strongest(point: Point, penalty: Penalty, pull: Floats, growth: int, fewest: int) -> Mask:
     """The columns in use, and up to `growth` times as many others whose pull is strongest and above 0."""
     chosen = point.model.coefficients.any(axis=0) | (penalty.l1 == 0)
     others = np.flatnonzero((pull > 0) & ~chosen)
-    most = growth * max(int(chosen.sum()), FEWEST_ENTERING)
+    most = growth * max(int(chosen.sum()), fewest)
     chosen[others[np.argsort(-pull[others], kind="stable")[:most]]] = True
     return penalty.whole_groups(chosen)
 
@@ -124,7 +127,8 @@ class _Fit:
         self.point = point
         self._objective = point.loss + self._penalty.value(point.model.coefficients)
         self._shortfall = shortfall(self._problem, point, self._penalty, self._precision)
-        self._working = np.flatnonzero(_with_strongest(point, self._penalty, self._shortfall, 1))
+        fewest = FEWEST_ENTERING_IF_LONG if self._problem.is_long else FEWEST_ENTERING
+        self._working = np.flatnonzero(_with_strongest(point, self._penalty, self._shortfall, 1, fewest))
         self._step: Floats | None = None
         self.is_done = bool(self._shortfall.max() <= 1)
 
@@ -151,7 +155,7 @@ class _Fit:
         problem, point, model, working = self._problem, self.point, self.point.model, self._working
         start = model.coefficients[:, working]
         curvature, centres = self._shared or problem.curvature(
-            Model(model.fold, model.columns[working], start), self._precision is not ROUGH
+            Model(model.fold, model.columns[working], start), self._precision is EXACT
         )
         # Far from the optimum the quadratic is only a guide, and is not worth solving closely.
         share = 0.3 if problem.is_quadratic else max(0.3, 0.03 * float(self._shortfall.max()))

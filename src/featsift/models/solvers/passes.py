@@ -14,6 +14,7 @@ from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.execution.parallel import stream
 from featsift.lazy import lazy
+from featsift.models.solvers.problem import ALL_ROWS
 from featsift.replay.encoding import Floats, Ints, Layout, Mask
 
 # Predictors are computed about this many at a time, so that they stay in the processor's cache.
@@ -113,6 +114,11 @@ class Chunk:
         runs = np.array_split(np.arange(len(self._blocks)), 8 if work > THREADED_WORK else 1)
         shares = [[self._blocks[index] for index in run] for run in runs if run.size]
         return merged(stream(partial(self._sums_over, request), shares, len(shares)))
+
+    @property
+    def losses(self) -> list[Loss]:
+        """Losses that cover all these rows, in their order."""
+        return [block.loss for block in self._blocks if block.trains[ALL_ROWS]]
 
     @lazy
     def _blocks(self) -> list[_Block]:

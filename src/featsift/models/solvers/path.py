@@ -5,21 +5,22 @@ past the best. The strengths that were skipped are then filled in around the bes
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from featsift.execution.progress import working
+from featsift.lazy import lazy
 from featsift.models.curve import Curve, Rule
-from featsift.models.solvers.fit import approach, refit
-from featsift.models.solvers.newton import ROUGH, solve, solve_within
+from featsift.models.solvers.fit import previews, refit
+from featsift.models.solvers.newton import ROUGH, Precision, solve, solve_within
 from featsift.models.solvers.penalty import PROHIBITIVE, Penalty
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of, mean_model
 from featsift.replay.encoding import Floats
 
 STRENGTHS_PER_DECADE = 20
 # The curve of a long table is smooth, unless it is relaxed, and one pass over it serves several strengths.
-STRIDE, LONG_STRIDE, LONG_AT_ONCE = 3, 6, 4
+STRIDE, LONG_STRIDE, LONG_OUTPUTS_AT_ONCE = 3, 6, 14
 
 
 def falling_strengths(largest: float, smallest: float) -> Floats:
@@ -42,6 +43,8 @@ class Path:
         self.penalty, self._problem, self._strengths, self._relax = penalty, problem, strengths, relax
         self._results: dict[int, list[_Result]] = {}
         self._refits: list[dict[bytes, _Result]] = [{} for _ in range(problem.folds)]
+        # The more rows, the more steps of the gradient's noise fit into one standard error of the held-out loss.
+        self._precision = Precision(0.05, 0.015 * problem.count**0.25, ROUGH.most_passes) if problem.is_long else ROUGH
         self._walk()
 
     @property
@@ -89,7 +92,7 @@ class Path:
             starts = [start for three in between for start in self._interpolated(*three)]
             indices = [index for index, _, _ in between]
             points = self._problem.evaluate(starts, columns_of(starts))
-            self._record(indices, solve_within(self._problem, points, self._penalties(indices), ROUGH))
+            self._record(indices, solve_within(self._problem, points, self._penalties(indices), self._precision))
 
     @property
     def _tried(self) -> list[int]:
@@ -105,32 +108,58 @@ class Path:
         return [mean_model(fold, [one.model, other.model], shares) for fold, (one, other) in enumerate(ends)]
 
     def _walk(self) -> None:
-        problem, last = self._problem, len(self._strengths) - 1
-        points = problem.evaluate([problem.constant(fold) for fold in range(problem.folds)], problem.columns)
+        problem, folds, last = self._problem, self._problem.folds, len(self._strengths) - 1
         ahead = [*range(0, last, LONG_STRIDE if problem.is_long and not self._relax else STRIDE), last]
-        if not last:
-            points = approach(problem, points, self.penalty, self._strengths[0])
-        elif self._relax or problem.is_long:
+        constants = [problem.constant(fold) for fold in range(folds)]
+        if last and (self._relax or problem.is_long):
             # The first strength stands for the empty set, though a fold might let a column in at it.
-            self._record([ahead.pop(0)], points)
-        at_once = LONG_AT_ONCE if problem.is_long else 1
+            self._record([ahead.pop(0)], problem.evaluate(constants, columns_of(constants)))
+        starts = previews(problem, self.penalty, self._strengths[ahead])
+        points = [] if starts else problem.evaluate(constants, problem.columns)
         with working("cross-validating", len(ahead)) as advance:
-            for start in range(0, len(ahead), at_once):
-                indices = ahead[start : start + at_once]
-                points = solve(problem, points[-problem.folds :] * len(indices), self._penalties(indices), ROUGH)
+            for indices in self._batches(ahead):
+                own = [replace(start, fold=fold) for start in starts[: len(indices)] for fold in range(folds)]
+                points, starts = (
+                    problem.evaluate(own, problem.columns) if own else points[-folds:],
+                    starts[len(indices) :],
+                )
+                # The strengths that have no start of their own share the last.
+                points += points[-folds:] * (len(indices) - len(points) // folds)
+                points = solve(problem, points, self._penalties(indices), self._precision)
                 self._record(indices, points)
                 advance(len(indices))
-                if self._is_past_the_best() or (self._relax and all(map(self._uses_all, points[-problem.folds :]))):
+                if self._has_gone_far_enough() or (self._relax and all(map(self._uses_all, points[-folds:]))):
                     break
 
-    def _is_past_the_best(self) -> bool:
+    def _batches(self, indices: list[int]) -> list[list[int]]:
+        """The strengths that are fitted side by side. Those lost in the noise are seldom needed, and so come apart."""
+        if not self._problem.is_long:
+            return [[index] for index in indices]
+        size = max(LONG_OUTPUTS_AT_ONCE // len(self._problem.origin.gradient), 2)
+        clear = int((self._strengths[indices] > self._noise).sum())
+        return [some[at : at + size] for some in (indices[:clear], indices[clear:]) for at in range(0, len(some), size)]
+
+    @lazy
+    def _spreads(self) -> Floats:
+        spreads = self._problem.spreads[ALL_ROWS, :-1]
+        return spreads[spreads > 0]
+
+    @property
+    def _noise(self) -> float:
+        """A strength that is small beside the sampling noise of every column's gradient."""
+        return 0.5 * self._problem.origin.noise * float(self._spreads.min())
+
+    def _has_gone_far_enough(self) -> bool:
         curve, strengths = self.curve, self.strengths
-        if self._problem.is_cheap and not self._relax:
-            # What only a weak penalty can use, such as the difference of two near copies, is then worth waiting for.
-            fall, margin = 3.0, curve.standard_error[curve.best]
-        else:
-            fall, margin = 1.9, 2 * curve.standard_error_of_difference[-1]
-        return bool(strengths[-1] < strengths[curve.best] / fall and curve.mean[-1] > curve.mean[curve.best] + margin)
+        rise, standard_error = curve.mean[-1] - curve.mean[curve.best], curve.standard_error[curve.best]
+        fall = strengths[curve.best] / strengths[-1]
+        if self._problem.is_long and strengths[-1] < 2 * self._noise:
+            # The loss nears its limit as the square of the strength does, so less is left to gain than the last step's.
+            return bool(curve.mean[-2:].max() - curve.mean[-1] < 0.3 * standard_error)
+        if not self._relax and (self._problem.is_cheap or np.ptp(self._spreads) > 1e-6):
+            # Wait for what only a weak penalty lets in: a column in a small unit, or the difference of near copies.
+            return bool(fall > 3 and rise > standard_error)
+        return bool(fall > 1.9 and rise > 2 * curve.standard_error_of_difference[-1])
 
     def _uses_all(self, point: Point) -> bool:
         usable = (self._problem.spreads[point.model.fold] > 0) & (self.penalty.l1 < PROHIBITIVE)
@@ -150,7 +179,7 @@ class Path:
         keys = [(model.fold, model.columns.tobytes()) for model in models]
         new = {key: model for key, model in zip(keys, models, strict=True) if key[1] not in self._refits[key[0]]}
         if new:
-            points = refit(self._problem, [self._nearest_refit(model) for model in new.values()], ROUGH)
+            points = refit(self._problem, [self._nearest_refit(model) for model in new.values()], self._precision)
             for (fold, key), point in zip(new, points, strict=True):
                 self._refits[fold][key] = _Result(point.model.sparse(), point.held_out, point.held_out_variance)
         return [self._refits[fold][key] for fold, key in keys]

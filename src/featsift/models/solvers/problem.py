@@ -65,10 +65,17 @@ class Objective(ABC):
     spreads: Floats
     # Whether the loss is least squares, whose curvature is the same everywhere.
     is_quadratic: bool
+    # Whether `evaluate` spends its time reading rows. It is then best called seldom, with many models at once.
+    is_long = False
 
     @lazy
     def columns(self) -> Ints:
         return np.arange(self.spreads.shape[1])
+
+    @lazy
+    def origin(self) -> Point:
+        """The best model of all rows that uses no column, with the gradient for every column."""
+        raise NotImplementedError
 
     @abstractmethod
     def evaluate(self, models: Sequence[Model], columns: Ints) -> list[Point]:
@@ -87,13 +94,17 @@ class Problem(Objective):
     """With what a path of penalties needs too."""
 
     folds: int  # not counting ALL_ROWS
-    weight: float  # of all the rows, or their number where that is more
-    is_long = False  # whether `evaluate` spends its time reading rows, and so is best given many models at once
+    count: int  # of all the rows
+    weight: float
     is_cheap = False  # whether `evaluate` needs no rows at all
 
     @abstractmethod
     def constant(self, fold: int) -> Model:
         """The best model that uses no column."""
+
+    def preview(self) -> Objective | None:
+        """The same problem on a sample of a long table's rows, whose solutions are cheap starts."""
+        return None
 
     @abstractmethod
     def fingerprints(self) -> Floats:

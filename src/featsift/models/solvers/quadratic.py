@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.models.solvers.curvature import Curvature, Gram
+from featsift.models.solvers.curvature import MOST_SOLVED_COEFFICIENTS, Curvature, Gram
 from featsift.models.solvers.penalty import Penalty
 from featsift.replay.encoding import Floats, Mask
 
-MOST_SOLVED_COEFFICIENTS, MOST_SOLVES = 2500, 60
-MOST_GRADIENT_STEPS = 2000
+MOST_SOLVES, MOST_GRADIENT_STEPS = 60, 2000
 # The interpreter's share of one gradient step, as the floating-point operations that would take as long.
 STEP_OVERHEAD = 1.5e6
 # The levels of a category are dependent. With this damping, a step among them runs on until one of them reaches 0.

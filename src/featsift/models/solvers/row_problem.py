@@ -15,7 +15,9 @@ from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.errors import InputError
 from featsift.execution.memory import fits_in_memory
+from featsift.lazy import lazy
 from featsift.models.solvers.curvature import Curvature, Gram, of_rows
+from featsift.models.solvers.matrix import Matrix
 from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, sums_of_batch
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of
 from featsift.models.solvers.sample import Draw, Sample, SharedCurvatures, marks
@@ -28,6 +30,7 @@ MOST_SAMPLED_VALUES = 8_000_000
 # With fewer rows than this, or than this many for each column, a sample would save little and steer badly.
 FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN = 8192, 20
 SAMPLED_ROWS_FOR_A_COEFFICIENT = 40
+PREVIEWED_SHARE = 0.06
 
 
 class RowProblem(Problem):
@@ -36,12 +39,12 @@ class RowProblem(Problem):
     def __init__(
         self, data: Dataset, splits: Sequence[Split], standardize: bool, loss_of: Callable[[Rows], Loss] = Rows.loss
     ) -> None:
-        self._data, self.folds, self.weight = data, len(splits), max(data.rows.weight, len(data.rows))
+        self._data, self.folds, self.count, self.weight = data, len(splits), len(data.rows), data.rows.weight
         loss = loss_of(data.rows)
         self.is_quadratic, self._baseline = loss.is_quadratic, loss.baseline()
         count, width, outputs = len(data.rows), data.layout.width, len(self._baseline)
         self._parts = data.folds.part if splits else np.zeros(count, dtype=np.intp)
-        weights, counts = np.bincount(self._parts, data.rows.weights), np.bincount(self._parts)
+        weights, counts = 1.0 * np.bincount(self._parts, data.rows.weights), 1.0 * np.bincount(self._parts)
         trains = _membership([*(split.train for split in splits), range(len(counts))], len(counts))
         holds_out = _membership([*(split.test for split in splits), ()], len(counts))
         self._weights, self._held_weights, self._held_counts = trains @ weights, holds_out @ weights, holds_out @ counts
@@ -64,17 +67,21 @@ class RowProblem(Problem):
         self.is_long = is_streamed or (is_long and outputs == 1 and count * width > FEWEST_LONG_VALUES)
         self._held = None if is_streamed else self._read()
         self._shared: SharedCurvatures | None = None
+        constant = Request(np.array([ALL_ROWS]), self.columns[-1:], self._baseline[None, :, None], self.columns)
         if self._held and not is_long:
+            self._constant_sums = self._held.sums(constant)
             self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
             return
-        size = max(min(160 * width * outputs, MOST_SAMPLED_VALUES // width), 10 * width, FEWEST_ROWS_TO_SAMPLE)
-        draw = Draw.of(self._plan, data.rows, data.profile, self._baseline, size)
+        size = max(
+            min(160 * width * outputs, MOST_SAMPLED_VALUES // max(width, outputs)), 10 * width, FEWEST_ROWS_TO_SAMPLE
+        )
+        draw = Draw.of(self._plan, data.rows, data.profile, constant, size)
         if self._held:
             drawn = draw.from_chunk(self._held)
         else:
             drawn = data.gather(partial(draw.from_batch, self._plan), "sampling rows", width + outputs)
         self._sample = Sample.of(self._plan, drawn, data.rows, self._parts, size)
-        self._fingerprints = drawn.fingerprints
+        self._fingerprints, self._constant_sums = drawn.fingerprints, drawn.sums
         self._shared = SharedCurvatures(self._sample) if outputs == 1 else None
 
     def _read(self) -> Chunk:
@@ -86,6 +93,16 @@ class RowProblem(Problem):
             )
         frames = [batch.frame for batch in data.batches()]
         return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, self._parts)
+
+    @lazy
+    def origin(self) -> Point:
+        return self._points([self.constant(ALL_ROWS)], self.columns, self._constant_sums)[0]
+
+    def preview(self) -> Matrix | None:
+        if not self.is_long:
+            return None
+        x, loss = self._sample.training(ALL_ROWS, self.columns, int(self.count * PREVIEWED_SHARE))
+        return Matrix(x * self._units[ALL_ROWS, :, None], loss)
 
     def constant(self, fold: int) -> Model:
         intercept = self.columns[-1:]
@@ -100,10 +117,13 @@ class RowProblem(Problem):
         used = columns if 2 * len(used) > len(columns) else used
         coefficients = np.array([model.on(used) * self._units[model.fold, used] for model in sparse])
         request = Request(folds, used, coefficients, columns)
-        sums = self._held.sums(request) if self._held else self._gathered(request)
+        return self._points(sparse, columns, self._held.sums(request) if self._held else self._gathered(request))
+
+    def _points(self, models: Sequence[Model], columns: Ints, sums: Sums) -> list[Point]:
+        folds = [model.fold for model in models]
         weights, held_weights = self._weights[folds], self._held_weights[folds]
         held_out = ratio(sums.held_out, held_weights)
-        variance = ratio(ratio(sums.held_out_squares, held_weights) - held_out**2, self._held_counts[folds] * 1.0)
+        variance = ratio(ratio(sums.held_out_squares, held_weights) - held_out**2, self._held_counts[folds])
         return [
             Point(
                 Model(model.fold, columns, model.on(columns)),
@@ -113,7 +133,7 @@ class RowProblem(Problem):
                 held_out=held_out[at],
                 held_out_variance=variance[at],
             )
-            for at, model in enumerate(sparse)
+            for at, model in enumerate(models)
         ]
 
     def _gathered(self, request: Request) -> Sums:

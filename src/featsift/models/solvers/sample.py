@@ -14,7 +14,7 @@ from featsift.dataset.gather import Batch
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.models.solvers.curvature import gram_of_rows
-from featsift.models.solvers.passes import Chunk, Plan
+from featsift.models.solvers.passes import Chunk, Plan, Request, Sums
 from featsift.models.solvers.problem import ALL_ROWS, Model
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block
@@ -40,7 +40,9 @@ class Drawn:
     indices: Ints
     floor: Floats
     share: Floats
-    fingerprints: Floats  # of all the rows that were seen
+    # Of all the rows that were seen, since they were at hand:
+    fingerprints: Floats
+    sums: Sums  # for the constant model
 
     def merge(self, other: "Drawn") -> "Drawn":
         return Drawn(
@@ -49,6 +51,7 @@ class Drawn:
             np.concatenate([self.floor, other.floor]),
             np.concatenate([self.share, other.share]),
             self.fingerprints + other.fingerprints,
+            self.sums.merge(other.sums),
         )
 
 
@@ -57,27 +60,27 @@ class Draw:
     size: int
     count: int  # of all the rows
     weight: float
-    baseline: Floats
+    constant: Request
     usual_surprise: float
     far: Ints  # the columns that have a far value
 
     @staticmethod
-    def of(plan: Plan, rows: Rows, profile: Profile, baseline: Floats, size: int) -> "Draw":
+    def of(plan: Plan, rows: Rows, profile: Profile, constant: Request, size: int) -> "Draw":
         some = rows.take(np.arange(0, len(rows), max(len(rows) // SURVEYED_ROWS, 1)))
-        usual = float(_surprise(plan.loss_of(some), baseline) @ some.shares)
+        usual = float(_surprise(plan.loss_of(some), constant) @ some.shares)
         reach = np.fmax(profile.high - profile.mean, profile.mean - profile.low) * plan.factor
-        return Draw(size, len(rows), rows.weight, baseline, usual or 1.0, np.flatnonzero(reach > FAR))
+        return Draw(size, len(rows), rows.weight, constant, usual or 1.0, np.flatnonzero(reach > FAR))
 
     def from_chunk(self, chunk: Chunk) -> Drawn:
         weights = chunk.rows.weights_or_ones / self.weight
-        surprise = _surprise(chunk.plan.loss_of(chunk.rows), self.baseline)
+        surprise = np.concatenate([_surprise(loss, self.constant) for loss in chunk.losses])
         share = weights * (1 + surprise / self.usual_surprise) / 2
         floor = ROWS_OF_A_FLAG * weights * np.square(chunk.x[self.far]).max(axis=0, initial=0.0)
         drawn = np.flatnonzero(_luck(chunk.indices) < floor + self.size * share)
         x = np.empty((len(chunk.x), len(drawn)), dtype=np.float32)
         for values, column in zip(x, chunk.x, strict=True):
             values[:] = column.take(drawn)
-        return Drawn((x,), chunk.indices[drawn], floor[drawn], share[drawn], marks(chunk))
+        return Drawn((x,), chunk.indices[drawn], floor[drawn], share[drawn], marks(chunk), chunk.sums(self.constant))
 
     def from_batch(self, plan: Plan, batch: Batch) -> Drawn:
         parts = np.zeros(len(batch.rows), dtype=np.intp)
@@ -90,9 +93,9 @@ def marks(chunk: Chunk) -> Floats:
     return probes @ chunk.x.T
 
 
-def _surprise(loss: Loss, baseline: Floats) -> Floats:
-    constant = np.repeat(baseline[:, None], len(loss.shares), axis=1)
-    return np.asarray(np.abs(loss.with_gradient(constant)[1]).sum(axis=0))
+def _surprise(loss: Loss, constant: Request) -> Floats:
+    predictor = np.repeat(constant.coefficients[0], len(loss.shares), axis=1)
+    return np.asarray(np.abs(loss.with_gradient(predictor)[1]).sum(axis=0))
 
 
 def _luck(indices: Ints) -> Floats:
@@ -117,7 +120,7 @@ class Sample:
         indices, x = drawn.indices[order], np.empty((len(drawn.x[0]), len(order)), dtype=np.float32)
         for column, values in enumerate(x):
             np.concatenate([batch[column] for batch in drawn.x]).take(order, out=values)
-        ordered = Drawn((), indices, drawn.floor[order], drawn.share[order], drawn.fingerprints)
+        ordered = replace(drawn, x=(), indices=indices, floor=drawn.floor[order], share=drawn.share[order])
         return Sample(plan, x, rows.take(indices), parts[indices], ordered, size)
 
     def training(self, fold: int, columns: Ints, size: int) -> tuple[Floats, Loss]:
