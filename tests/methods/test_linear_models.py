@@ -94,8 +94,8 @@ def test_the_cross_validated_path_equals_refitting_on_rows(name, model, params):
 @pytest.mark.parametrize("name", ["lasso", "elastic_net"])
 def test_the_targets_unit_changes_no_selection(name):
     x, y = load_diabetes(return_X_y=True)
-    found = [fit(table(x, (y + 0.5) * unit), name).op.columns for unit in (1e-9, 1, 1e7)]
-    assert found[0] == found[1] == found[2]
+    found = [fit(table(x, (y + 0.5) * unit), name).op.columns for unit in (1e-55, 1e-9, 1, 1e7)]
+    assert found[0] == found[1] == found[2] == found[3]
     assert 3 <= len(found[0]) < 10
 
 

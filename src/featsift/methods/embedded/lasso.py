@@ -138,7 +138,7 @@ class ElasticNet(_LassoOrElasticNet):
             return list(L1_RATIOS)
         # The candidates are meant for a target of unit variance; converted, they give one selection in any unit.
         unit = float(np.sqrt(np.mean(_centre_and_spread(data)[1] ** 2)))
-        return [share * unit / (share * unit + 1 - share) for share in L1_RATIOS]
+        return [share * unit / (share * unit + (1 - share)) for share in L1_RATIOS]
 
     def _settings(self, alpha: float, l1_ratio: float) -> dict[str, JsonValue]:
         return {"alpha": alpha, "l1_ratio": l1_ratio}

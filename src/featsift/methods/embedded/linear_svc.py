@@ -28,6 +28,7 @@ class LinearSvc(Penalised):
     """Keeps the columns with a coefficient other than 0. Each class is set against the rest, by squared hinge loss."""
 
     serves = ("classification",)
+    holds_rows = True
 
     method: Literal["linear_svc"] = "linear_svc"
     C: float | None = Field(

@@ -117,7 +117,10 @@ class Path:
         starts = previews(problem, self.penalty, self._strengths[ahead])
         points = [] if starts else problem.evaluate(constants, problem.columns)
         with working("cross-validating", len(ahead)) as advance:
-            for indices in self._batches(ahead):
+            for turn, indices in enumerate(self._batches(ahead)):
+                if turn % 3 and last not in indices and self._is_only_looking_on():
+                    advance(1)
+                    continue
                 own = [replace(start, fold=fold) for start in starts[: len(indices)] for fold in range(folds)]
                 points, starts = (
                     problem.evaluate(own, problem.columns) if own else points[-folds:],
@@ -147,15 +150,23 @@ class Path:
     @property
     def _noise(self) -> float:
         """A strength that is small beside the sampling noise of every column's gradient."""
-        return 0.5 * self._problem.origin.noise * float(self._spreads.min())
+        return 0.5 * self._problem.origin.noise * float(self._spreads.min() / self.penalty.l1[:-1].min())
+
+    def _is_only_looking_on(self) -> bool:
+        """Well past the best, where the fits are largest, every third strength shows whether the loss falls again."""
+        return (
+            self._problem.is_cheap
+            and bool(self._results)
+            and bool(self.strengths[self.curve.best] > 3 * self.strengths[-1])
+        )
 
     def _has_gone_far_enough(self) -> bool:
         curve, strengths = self.curve, self.strengths
         rise, standard_error = curve.mean[-1] - curve.mean[curve.best], curve.standard_error[curve.best]
         fall = strengths[curve.best] / strengths[-1]
-        if self._problem.is_long and strengths[-1] < 2 * self._noise:
+        if self._problem.is_long and strengths[-1] < 2 * self._noise and len(strengths) > 1:
             # The loss nears its limit as the square of the strength does, so less is left to gain than the last step's.
-            return bool(curve.mean[-2:].max() - curve.mean[-1] < 0.3 * standard_error)
+            return bool(curve.mean[-2] - curve.mean[-1] < 0.3 * standard_error)
         if not self._relax and (self._problem.is_cheap or np.ptp(self._spreads) > 1e-6):
             # Wait for what only a weak penalty lets in: a column in a small unit, or the difference of near copies.
             return bool(fall > 3 and rise > standard_error)

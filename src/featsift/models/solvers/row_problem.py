@@ -8,13 +8,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from featsift.dataset.dataset import Dataset
+from featsift.dataset.dataset import Dataset, require_memory
 from featsift.dataset.folds import Split
 from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
-from featsift.errors import InputError
-from featsift.execution.memory import fits_in_memory
 from featsift.lazy import lazy
 from featsift.models.solvers.curvature import Curvature, Gram, of_rows
 from featsift.models.solvers.matrix import Matrix
@@ -26,7 +24,7 @@ from featsift.statistics.centred import ratio
 from featsift.statistics.linear import unit_scale
 
 FEWEST_LONG_VALUES, MOST_HELD_VALUES = 1_000_000, 24_000_000
-MOST_SAMPLED_VALUES = 8_000_000
+MOST_SAMPLED_VALUES, MOST_SAMPLED_PREDICTORS = 8_000_000, 32_000_000
 # With fewer rows than this, or than this many for each column, a sample would save little and steer badly.
 FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN = 8192, 20
 SAMPLED_ROWS_FOR_A_COEFFICIENT = 40
@@ -72,9 +70,8 @@ class RowProblem(Problem):
             self._constant_sums = self._held.sums(constant)
             self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
             return
-        size = max(
-            min(160 * width * outputs, MOST_SAMPLED_VALUES // max(width, outputs)), 10 * width, FEWEST_ROWS_TO_SAMPLE
-        )
+        size = min(160 * width * outputs, MOST_SAMPLED_VALUES // width, MOST_SAMPLED_PREDICTORS // outputs)
+        size = max(size, 10 * width, FEWEST_ROWS_TO_SAMPLE)
         draw = Draw.of(self._plan, data.rows, data.profile, constant, size)
         if self._held:
             drawn = draw.from_chunk(self._held)
@@ -86,11 +83,7 @@ class RowProblem(Problem):
 
     def _read(self) -> Chunk:
         data = self._data
-        if not fits_in_memory(len(data.rows) * data.layout.width):
-            raise InputError(
-                f"this method needs all {len(data.rows):,} rows of {data.layout.width:,} encoded columns in "
-                "memory, and they do not fit. Put a filter before it, such as {method: pearson, k: 500}."
-            )
+        require_memory(len(data.rows), data.layout.width)
         frames = [batch.frame for batch in data.batches()]
         return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, self._parts)
 
