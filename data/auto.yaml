@@ -1,4 +1,4 @@
-# Race several families of methods, and keep the winner's columns.
+# `auto` with a fixed number of columns.
 input: breast_cancer.csv
 output: ../runs/auto
 target: diagnosis

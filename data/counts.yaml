@@ -4,5 +4,5 @@ output: ../runs/counts
 target: visits
 task: count
 steps:
-  - {method: lasso, rule: best}
+  - {method: auto}
 evaluate: true

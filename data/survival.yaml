@@ -3,5 +3,5 @@ input: veterans.csv
 output: ../runs/survival
 target: {time: days, event: died}
 steps:
-  - {method: lasso}
+  - {method: lasso, rule: best}
 evaluate: true

@@ -1,5 +1,13 @@
 """What the page holds, read without a browser."""
 
+import html
+import yaml
+from featsift.report.figures import labels
+from featsift.report.measures import MEASURES
+from featsift.report.columns import related_groups
+from featsift.methods.registry import METHODS
+from featsift.schemas.manifest import Step
+from featsift.replay.ops import Select
 import json
 import re
 import shutil
@@ -118,8 +126,9 @@ def test_leaks_and_failed_rules_are_shown(run):
 
 def test_scores_that_are_not_finite_stay_in_the_plot():
     scores = pl.DataFrame({"feature": list("abc"), "score": [np.inf, 2, np.nan]}, strict=False)
-    (bars,) = selection.importances(scores.with_columns(kept=True, rank=pl.Series([1, 2, 3]), reason=pl.lit(""))).traces
-    assert bars["text"] == ["inf", "2", "n/a"]
+    figure = selection.best_columns(scores.with_columns(kept=True, rank=pl.Series([1, 2, 3]), reason=pl.lit("")), "F")
+    (bars,) = figure.traces
+    assert [note["text"] for note in figure.layout["annotations"]] == ["inf", "2", "n/a"]
     assert np.inf > bars["x"][0] > bars["x"][1] > bars["x"][2] == 0
 
 
@@ -133,7 +142,7 @@ def test_scores_that_are_not_finite_stay_in_the_plot():
 def test_a_search_shows_how_it_chose(run, step, titles):
     manifest = run(messy("regression", rows=60), step, cv={"folds": 2})
     page = whole(manifest)
-    assert set(page.figures) == {"Importances", *titles}
+    assert set(page.figures) == {"Ranking", *titles}
     assert page.trace(max(titles), "chosen")["x"] == [len(manifest.selected)]
 
 
@@ -141,13 +150,93 @@ def test_inner_scores_are_never_called_performance():
     rounds = pl.DataFrame({"size": [2, 1], "inner_score": [0.6, 0.4], "standard_error": [0.1, None]})
     rounds = rounds.with_columns(chosen=pl.col("size") == 2)
     board = rounds.with_columns(candidate=pl.Series(["a", "b"]), rounds=pl.Series([1, 3]))
-    figures = [searches.path(rounds), searches.curve(rounds), searches.leaderboard(board)]
+    step = Step(id="forward", method="forward", params={}, op=Select(columns=[]), seconds=0)
+    figures = [searches.path(rounds, step), searches.curve(rounds, step), searches.leaderboard(board)]
     assert figures and all("no estimate of performance" in figure.caption for figure in figures)
     assert [(figure.traces[-1]["x"], figure.traces[-1]["y"]) for figure in figures] == [
         ([2], [0.6]),
         ([2], [0.6]),
         ([0.6], [1]),
     ]
+
+
+def said(page):
+    """The sentences at the top."""
+    return " ".join(html.unescape(re.sub("<.*?>", "", re.search(r'id="answer">(.*?)</p>', page.text, re.DOTALL)[1])).split())
+
+
+def test_the_top_says_what_was_kept_what_it_cost_and_why_the_run_was_held(run, cli, tmp_path):
+    with pytest.raises(GateError):
+        run(messy("regression"), {"method": "pearson", "k": 2}, evaluate=True, report=True, gates={"min_score": 0.99})
+    (file,) = tmp_path.glob("out/runs/*/report.html")
+    page = Page(file.read_text(encoding="utf-8"))
+    for words in "2 of 10 columns were kept", "a loss of", "across the folds", "was held", "gates.min_score is 0.99":
+        assert words in said(page)
+    assert re.findall(r'<li class="name">(.*?)</li>', page.text)[0] == "strong"
+    assert cli("publish", file.parent)[0] == cli("report", file.parent)[0] == 0
+    assert "was published. It was accepted by hand" in said(Page(Path("report.html").read_text(encoding="utf-8")))
+
+
+def test_a_fix_is_given_as_yaml_too(run):
+    page = whole(run(messy("regression").with_columns(answer=2 * pl.col("y")), VARIANCE, columns={"ignore": ["void"]}))
+    (lines,) = re.findall("<pre><code>(.*?)</code>", page.text, re.DOTALL)
+    assert yaml.safe_load(html.unescape(lines)) == {"columns": {"ignore": ["void", "answer"]}}
+
+
+def test_the_honest_score_levels_off_at_the_true_size(run):
+    x = np.random.default_rng(0).normal(size=(300, 13))
+    manifest = run(table(x[:, :12], x[:, :3].sum(axis=1) + x[:, 12] / 2), {"method": "pearson", "k": 8}, evaluate=True)
+    line = whole(manifest).figures["Honest score against size"]["data"][2]
+    scores = dict(zip(line["x"], line["y"], strict=True))
+    assert scores[1] + 0.2 < scores[2] < scores[3] - 0.2 and scores[3] > scores[12]
+    assert scores[8] == pytest.approx(manifest.evaluation.score)
+
+
+def test_a_path_marks_its_best_point_and_its_threshold_and_a_chosen_value_says_so(run):
+    manifest = run(messy("regression"), {"method": "lasso", "standardize": True})
+    page, path = whole(manifest), artifact(manifest, "path", 0).sort("error")
+    assert page.trace("Regularisation path", "best")["x"] == [path["alpha"][0]]
+    limit = page.trace("Regularisation path", "threshold")["y"][0]
+    assert path.filter(pl.col("error") <= limit)["alpha"].max() == manifest.steps[0].params["alpha"]
+    assert re.findall(r">(\w+): \S+ \(chosen by the step\)", page.text)[0] == "alpha"
+    ticks = page.figures["Regularisation path"]["layout"]["xaxis"]
+    assert [float(text) for text in ticks["ticktext"]] == pytest.approx(ticks["tickvals"])
+
+
+def test_importance_is_one_order_for_the_whole_run_and_names_its_measure(run):
+    manifest = run(messy("regression"), VARIANCE, CORRELATION, {"method": "lasso"}, PCA)
+    columns = whole(manifest).columns
+    assert (columns["strong"]["rank"], columns["strong"]["measure"]) == (1, "coefficient size")
+    assert max(columns[name]["rank"] for name in manifest.selected) == len(manifest.selected)
+    assert set(MEASURES) == set(METHODS)
+
+
+def test_a_chain_of_stand_ins_ends_at_the_kept_column(run):
+    a, b, c, noise = np.random.default_rng(0).normal(size=(4, 400))
+    frame = pl.DataFrame({"near": a + 0.4 * b, "copy": a + 0.4 * b + 0.05 * c, "best": a, "y": a + noise / 5})
+    manifest = run(frame, CORRELATION, {"method": "correlation", "threshold": 0.8})
+    assert {why.related for why in manifest.dropped.values()} > {"best"}
+    assert [(group.leader, len(group.members)) for group in related_groups(manifest, {})] == [("best", 2)]
+
+
+def test_the_loadings_show_the_first_components_largest(run):
+    frame = pl.read_csv(Path(__file__).parents[2] / "data/breast_cancer.csv").drop("diagnosis")
+    manifest = run(frame, {**PCA, "components": 8})
+    largest = artifact(manifest, "loadings", 0).sort(pl.col("pca_1").abs(), descending=True)["feature"][:10]
+    assert set(largest) <= set(whole(manifest).figures["Loadings"]["layout"]["yaxis"]["ticktext"])
+
+
+def test_rounding_is_not_drawn_as_a_difference(run):
+    x = np.random.default_rng(0).normal(size=(5000, 3))
+    page = whole(run(table(x, x[:, 0] + x[:, 1]), {"method": "pearson", "k": 2}, evaluate=True))
+    low, high = page.figures["Score in each fold"]["layout"]["yaxis"]["range"]
+    assert high - low > 0.01
+    assert "1.000 <small>± 0.000" in page.text
+
+
+def test_long_names_that_differ_in_the_middle_get_labels_of_their_own():
+    names = [f"customer_account_balance_{days}_days_rolling_mean_value" for days in (7, 30, 300)]
+    assert len(set(labels(names))) == 3
 
 
 def test_the_command_takes_any_manifest_and_leaves_the_run_alone(run, cli, tmp_path):
@@ -177,7 +266,7 @@ def test_lost_and_damaged_artifacts_are_named(run, tmp_path):
     page = Page(render(manifest))
     for words in ("path.parquet&#34; is missing", "features.parquet&#34; cannot be read", "correlation&#34;, scores"):
         assert any(words in gap for gap in page.gaps)
-    assert {"Importances", "Scree plot"} <= set(page.figures)
+    assert {"Ranking", "Scree plot"} <= set(page.figures)
     alone = Page(render(read_manifest(shutil.copy(folder / "manifest.json", tmp_path))))
     assert not alone.figures
     assert alone.gaps and all("is missing" in gap for gap in alone.gaps)

@@ -1,5 +1,6 @@
 """Why a column was kept or dropped."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,10 +22,12 @@ class Outcome:
 
 def outcomes(manifest: Manifest) -> dict[str, Outcome]:
     """What became of every column, which step decided it, and why."""
-    found = dict.fromkeys(manifest.selected, Outcome("kept", "", "no step dropped it"))
+    found = dict.fromkeys(strongest_first(manifest), Outcome("kept", "", "no step dropped it"))
     for step in manifest.steps:
         reasons = reasons_of(manifest, step)
-        found |= {name: Outcome("kept", step.id, reasons[name]) for name in found if name in reasons}
+        # Going into a projection is no reason for being kept, so an earlier step's reason stands.
+        told = [name for name in found if name in reasons and (isinstance(step.op, Select) or not found[name].step)]
+        found |= {name: Outcome("kept", step.id, reasons[name]) for name in told}
     for step in manifest.steps:
         for name in step.op.outputs if isinstance(step.op, Project) else ():
             fate = "output" if name in manifest.outputs else "component"
@@ -46,15 +49,21 @@ def history(manifest: Manifest, column: str) -> tuple[Outcome, list[tuple[str, s
     return every[column], [(step, reason) for step, reason in said if reason]
 
 
+def ranks_by_target(method: str, op: Select | Project) -> bool:
+    """Whether a step's ranks say how much each column tells about the target."""
+    return isinstance(op, Select) and method not in TIDYING
+
+
 def strongest_first(manifest: Manifest) -> list[str]:
     """The selected columns, in the order of the last step that ranked them by what they say of the target."""
-    selected = set(manifest.selected)
-    by_target = [step for step in manifest.steps if isinstance(step.op, Select) and step.method not in TIDYING]
-    for step in reversed(by_target):
-        ranks = _score_column(manifest, step, "rank")
-        if selected <= ranks.keys():
-            return sorted(manifest.selected, key=ranks.__getitem__)
-    return manifest.selected
+    steps = [step for step in manifest.steps if ranks_by_target(step.method, step.op)]
+    return by_last_ranking(manifest.selected, (_score_column(manifest, step, "rank") for step in reversed(steps)))
+
+
+def by_last_ranking(selected: list[str], rankings: Iterable[Mapping[str, int]]) -> list[str]:
+    """`rankings` come last step first. One that ranks components, and not these columns, is passed over."""
+    ranks = next((ranks for ranks in rankings if ranks.keys() >= set(selected)), None)
+    return selected if ranks is None else sorted(selected, key=ranks.__getitem__)
 
 
 def reasons_of(manifest: Manifest, step: Step) -> dict[str, str]:

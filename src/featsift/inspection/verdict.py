@@ -1,5 +1,6 @@
 """What an evaluation says of a selection: whether it gained or lost against all columns, and in words."""
 
+from featsift.errors import quoted
 from featsift.schemas.manifest import Comparison, Evaluation
 
 # A smaller loss does not matter. It is a share of the distance from a constant's score to a perfect one.
@@ -49,4 +50,7 @@ def verdict(found: Evaluation) -> str:
     doubts = "" if has_signal(found) else " That is not clearly better than predicting a constant."
     if found.boosted and boosted_loss_matters(found.boosted) and not score_loss_matters(found):
         doubts += " A second check, by boosted trees, finds that the selection does lose signal."
-    return f"{figures}: {change}.{doubts}"
+    each = ", ".join(
+        f"{quoted(one.target)} {one.score:.3f}" for one in found.target_scores or () if one.score is not None
+    )
+    return f"{figures}: {change}.{doubts}" + f" The score is the mean of {each}." * bool(each)

@@ -10,9 +10,11 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.sampling import in_memory, stratified
 from featsift.errors import InputError
 from featsift.execution.progress import working
+from featsift.models.quiet import quiet_solvers
 from featsift.pipeline.evaluation.doubts import after_evaluation, quick_check
 from featsift.pipeline.evaluation.folds import evaluate_folds, summarise
 from featsift.pipeline.evaluation.judge import EVALUATED_ROWS, evaluator_for
+from featsift.pipeline.evaluation.what_if import losses_without, size_table
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.run import Run
 from featsift.pipeline.selection import Selection
@@ -35,9 +37,12 @@ def evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> Manife
         results = evaluate_folds(data, steps, evaluator, choose_model=settings.model == "auto")
     except InputError as error:
         raise InputError(f"evaluate, on the training rows of one fold: {error}") from None
-    found = summarise(results, evaluator.metric, len(data.columns))
+    found, selection = summarise(results, evaluator.metric, len(data.columns)), _as_selected(data, builder)
     with working("checking the selection", 0):
-        warnings = after_evaluation(data, _as_selected(data, builder), found)
+        warnings = [*evaluator.warnings(data.target), *after_evaluation(data, selection, found)]
+    judge = replace(evaluator, model="gbdt") if (settings.model, found.model) == ("auto", "gbdt") else evaluator
+    with quiet_solvers():
+        left_out = losses_without(data, builder.strongest_first(selection.replay().inputs), judge)
     if unscored := sum(result.score is None for result in results):
         message = f"{found.metric} is undefined on {unscored} of the {len(results)} folds, which the score leaves out."
         warnings.append(RunWarning(code="unscored_folds", message=message))
@@ -46,6 +51,8 @@ def evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> Manife
     tables = {
         "folds": pl.DataFrame([fold.model_dump() for fold in found.folds]),
         "frequency": pl.DataFrame(frequency, schema={"feature": pl.String, "frequency": pl.Float64}),
+        "sizes": size_table([result.by_size for result in results]),
+        "left_out": left_out,
     }
     artifacts = {name: run.folder.write_table(f"{task}/{name}.parquet", table) for name, table in tables.items()}
     builder = replace(builder, evaluation=found).plus(warnings, artifacts)

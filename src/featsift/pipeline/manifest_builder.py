@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Self
 
 from featsift.errors import InputError, listed, quoted
+from featsift.inspection.explain import by_last_ranking, ranks_by_target
 from featsift.pipeline.selection import FittedStep
 from featsift.replay.chain import Replay
 from featsift.replay.encoding import ColumnType
@@ -59,6 +60,10 @@ class ManifestBuilder:
             for warning in fitted.fit.warnings
         ]
         return replace(self, steps=steps).plus(warnings)
+
+    def strongest_first(self, selected: list[str]) -> list[str]:
+        tables = (one.fit.scores for one in reversed(self.steps) if ranks_by_target(one.step.method, one.fit.op))
+        return by_last_ranking(selected, (dict(table[["feature", "rank"]].iter_rows()) for table in tables))
 
     def manifest(self) -> stored.Manifest:
         """With paths that start at the run folder."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from featsift.deferred import deferred
 from featsift.errors import GateError, printable, quoted
 from featsift.execution.progress import working
+from featsift.pipeline.effects import effect_tables
 from featsift.pipeline.features import write_features
 from featsift.pipeline.gates import change_faults, own_faults
 from featsift.pipeline.manifest_builder import ManifestBuilder
@@ -36,32 +37,32 @@ def publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finishe
     written = run.output.read(f"{RUNS}/{run.run_id}/{MANIFEST}") is not None
     manifest = read_manifest(run.folder.at(MANIFEST)) if written else _finish(run, validated, builder)
     run.worth_keeping.set()
-    verdict = RunStatus(status="published")
+    status = RunStatus(status="published")
     entry = LogEntry(kind="publish", run_id=run.run_id, replaced=run.published.run_id if run.published else None)
 
     def decide(current: bytes | None) -> bytes | None:
-        nonlocal verdict, entry
+        nonlocal status, entry
         published = parse_published(run.output, current)
         if published is not None and published.run_id == run.run_id:
-            verdict = RunStatus(status="published")
+            status = RunStatus(status="published")
             return None  # An earlier attempt published it, and failed afterwards.
-        verdict = _verdict(run, manifest, current)
+        status = _status(run, manifest, current)
         entry = LogEntry(kind="publish", run_id=run.run_id, replaced=published.run_id if published else None)
-        return successor(run.output, current, manifest) if verdict.status == "published" else None
+        return successor(run.output, current, manifest) if status.status == "published" else None
 
     if written and published_itself(run.output, run.run_id):
         return Finished(manifest, entry)
     run.output.swap(decide)
-    if verdict.status == "published":
+    if status.status == "published":
         append(run.output, entry)
         return Finished(manifest, entry)
-    record_status(run.output, run.run_id, verdict)
-    if verdict.status == "held":
-        raise GateError("\n".join([*verdict.reasons, _advice(manifest)]), manifest, verdict.reasons)
+    record_status(run.output, run.run_id, status)
+    if status.status == "held":
+        raise GateError("\n".join([*status.reasons, _advice(manifest)]), manifest, status.reasons)
     return Finished(manifest, None)
 
 
-def _verdict(run: Run, manifest: Manifest, current: bytes | None) -> RunStatus:
+def _status(run: Run, manifest: Manifest, current: bytes | None) -> RunStatus:
     """What becomes of the run, if `current` is what is published."""
     published = parse_published(run.output, current)
     overtaken = published is not None and overtakes(published, manifest, run.published)
@@ -93,8 +94,11 @@ def _finish(run: Run, validated: Validated, builder: ManifestBuilder) -> Manifes
         comparable = published if published is not None and target_of(published) == target_of(manifest) else None
         with working("writing features", 0):
             manifest = write_features(run, validated, manifest, comparable)
+        if run.spec.report or run.spec.evaluate:
+            for name, table in effect_tables(validated.data, builder.strongest_first(manifest.selected)).items():
+                manifest.artifacts[name] = folder.write_table(f"{name}.parquet", table)
     validated.watch.check()
     if run.spec.report:
-        html = page.render(located(manifest, folder.at(MANIFEST)))
+        html = page.render(located(manifest, folder.at(MANIFEST)), _status(run, manifest, current))
         manifest.artifacts["report"] = folder.write_bytes("report.html", html.encode())
     return folder.write_manifest(manifest)

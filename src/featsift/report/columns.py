@@ -8,13 +8,15 @@ from typing import Any
 import polars as pl
 
 from featsift.inspection.explain import outcomes
+from featsift.inspection.kept import repeated_by, stand_in_of
+from featsift.report.measures import measure_of
 from featsift.schemas.manifest import Manifest
 
-FATES = ("kept", "output", "component", "dropped", "carried", "target")
+FATES = ("kept", "dropped", "output", "component", "carried", "target")
 
 
 def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile: pl.DataFrame | None) -> list[Any]:
-    """The rows of the page's table: kept columns first, then those dropped latest, and within a step by rank."""
+    """The rows of the page's table, most important first: the kept columns by strength, then those dropped latest."""
     said: dict[str, list[tuple[str, str]]] = defaultdict(list)
     standing: dict[tuple[str, str], tuple[int, float | None]] = {}
     for step, table in scores.items():
@@ -23,9 +25,10 @@ def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile:
             standing[step, name] = rank, score
     missing = {} if profile is None else dict(profile[["feature", "missing"]].iter_rows())
     indices = {step.id: index for index, step in enumerate(manifest.steps)}
+    measures = {step.id: measure_of(step, manifest.target is not None) for step in manifest.steps}
     leaks = {warning.column for warning in manifest.warnings if warning.code == "leak"}
     rows = []
-    for name, outcome in outcomes(manifest).items():
+    for position, (name, outcome) in enumerate(outcomes(manifest).items()):
         dropped = manifest.dropped.get(name)
         rank, score = standing.get((outcome.step, name), (0, dropped.score if dropped else None))
         candidate = outcome.fate in ("kept", "dropped")
@@ -35,36 +38,39 @@ def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile:
             "step": outcome.step,
             "reason": outcome.reason,
             "score": score,
+            "measure": measures.get(outcome.step) if candidate else None,
             "missing": missing.get(name),
             "folds": manifest.evaluation.frequency.get(name, 0) if manifest.evaluation and candidate else None,
-            "related": dropped.related if dropped else None,
+            "related": stand_in_of(manifest, name),
             "leak": name in leaks,
             "said": [entry for entry in said[name] if entry[0] != outcome.step],
         }
-        rows.append(((FATES.index(outcome.fate), -indices.get(outcome.step, -1), rank), row))
-    return [row for _, row in sorted(rows, key=lambda entry: entry[0])]
+        # `outcomes` lists the kept columns strongest first.
+        order = (-indices.get(outcome.step, -1), rank) if dropped else (0, position)
+        rows.append(((FATES.index(outcome.fate), *order), row))
+    ordered = [row for _, row in sorted(rows, key=lambda entry: entry[0])]
+    return [row | {"rank": at + 1 if row["fate"] in FATES[:2] else None} for at, row in enumerate(ordered)]
 
 
 @dataclass(frozen=True)
 class Group:
     leader: str
     kept: bool  # a later step may have dropped the leader too
-    members: list[tuple[str, float | None]]  # each with its correlation, where the step gave one
+    members: list[tuple[str, float | None]]  # each with its correlation with the leader, where a step gave that
 
 
 def related_groups(manifest: Manifest, scores: Mapping[str, pl.DataFrame]) -> list[Group]:
-    """Group the dropped columns under the column that each was found to repeat. The largest group is first."""
+    """Group the dropped columns under the column that each was found to repeat. Kept columns' groups come first."""
     closeness = {
         step: dict(table[["feature", "correlation"]].fill_nan(None).iter_rows())
         for step, table in scores.items()
         if "correlation" in table.columns
     }
-    members: dict[str, list[tuple[str, float | None]]] = defaultdict(list)
-    for name, dropped in manifest.dropped.items():
-        if dropped.related is not None:
-            members[dropped.related].append((name, closeness.get(dropped.step, {}).get(name)))
-    groups = [
-        Group(leader, leader not in manifest.dropped, sorted(held, key=lambda member: -abs(member[1] or 0)))
-        for leader, held in members.items()
-    ]
-    return sorted(groups, key=lambda group: (-len(group.members), group.leader))
+    groups = []
+    for leader, names in repeated_by(manifest).items():
+        whys = [(name, manifest.dropped[name]) for name in names]
+        members = [
+            (name, closeness.get(why.step, {}).get(name) if why.related == leader else None) for name, why in whys
+        ]
+        groups.append(Group(leader, leader not in manifest.dropped, sorted(members, key=lambda one: -abs(one[1] or 0))))
+    return sorted(groups, key=lambda group: (not group.kept, -len(group.members), group.leader))

@@ -1,18 +1,27 @@
 """Figures of the held-out score in each fold, and of how often the folds chose each column."""
 
+import polars as pl
+
 from featsift.errors import counted
+from featsift.inspection.verdict import JUDGES, as_words
 from featsift.report.figures import (
+    CHOSEN,
     DROPPED,
     KEPT,
     Figure,
     axis,
+    beside_rows,
     fate_bars,
     hover,
+    level_line,
     named_axis,
     number,
     row_axis,
     row_height,
+    score_axis,
+    size_axis,
 )
+from featsift.report.searches import band_and_line
 from featsift.schemas.manifest import Evaluation
 
 MOST_BARS = 15
@@ -35,7 +44,7 @@ def fold_scores(evaluation: Evaluation) -> Figure:
                 "marker": {"color": colour, "size": 11, "symbol": symbol},
                 "hovertext": [
                     hover(
-                        f"{name}: {number(score, 4)}",
+                        f"fold {fold.fold}, {name}: {number(score, 4)}",
                         counted(fold.rows, "row"),
                         f"the fold selected {counted(fold.columns, 'column')}",
                     )
@@ -44,15 +53,37 @@ def fold_scores(evaluation: Evaluation) -> Figure:
             }
         )
         if mean is not None:
-            line = {"color": colour, "width": 1.5, "dash": "dash"}
-            means.append({"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": mean, "y1": mean, "line": line})
+            means.append(level_line("mean", [-0.3, len(folds) - 0.7], mean, colour) | {"showlegend": False})
     layout = {
-        "xaxis": named_axis([f"fold {index + 1}" for index in range(len(folds))]),
-        "yaxis": axis(evaluation.metric.replace("_", " ")),
-        "shapes": means,
+        "xaxis": named_axis(range(1, len(folds) + 1), title={"text": "fold"}),
+        "yaxis": score_axis(as_words(evaluation.metric), [score for one in series for score in one[4]]),
     }
-    caption = f"Every step was fitted again, and a {evaluation.model} model scored on held-out rows."
-    return Figure("Score in each fold", caption, traces, layout)
+    judge = JUDGES.get(evaluation.model, evaluation.model)
+    caption = f"Every step was fitted again in each fold, and scored with {judge}. Dashed lines are the means."
+    return Figure("Score in each fold", caption, traces + means, layout)
+
+
+def score_by_size(table: pl.DataFrame, evaluation: Evaluation, kept: int) -> Figure:
+    sizes, scores = table["size"].to_list(), table["score"].to_list()
+    hovers = [hover(counted(size, "column"), number(score, 4)) for size, score in zip(sizes, scores, strict=True)]
+    traces = band_and_line(table, "size", "score", hovers)
+    line = {"color": CHOSEN, "width": 1.5, "dash": "dot"}
+    traces.append(
+        {
+            "x": [kept] * 2,
+            "y": [min(scores), max(scores)],
+            "mode": "lines",
+            "name": "this run",
+            "line": line,
+            "hoverinfo": "skip",
+        }
+    )
+    layout = {"xaxis": size_axis([*sizes, max(kept, 1)]), "yaxis": score_axis(as_words(evaluation.metric), scores)}
+    caption = (
+        f"The held-out score of the last selecting step's best columns, in {counted(table['folds'][0], 'fold')} of at "
+        "most 3,500 rows, before any projection. Set `k` where the curve levels off."
+    )
+    return Figure("Honest score against size", caption, traces, layout)
 
 
 def frequencies(evaluation: Evaluation, selected: list[str]) -> Figure | None:
@@ -66,11 +97,11 @@ def frequencies(evaluation: Evaluation, selected: list[str]) -> Figure | None:
     traces = fate_bars(
         [shares[name] for name in shown],
         [name in kept for name in shown],
-        [f"{shares[name]:.0%}" for name in shown],
         [hover(name, f"chosen in {shares[name]:.0%} of the folds") for name in shown],
     )
     layout = {
-        "xaxis": axis("share of folds", range=[0, 1.12], tickformat=".0%", fixedrange=True),
+        "xaxis": axis("share of folds", range=[0, 1], tickformat=".0%"),
+        **beside_rows([f"{shares[name]:.0%}" for name in shown]),
         "yaxis": row_axis(shown),
     }
     always = sum(share == 1 for share in shares.values())

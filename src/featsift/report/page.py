@@ -1,6 +1,7 @@
 """A manifest as one HTML page that needs no other file and no network."""
 
 import json
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path, PurePath
@@ -12,37 +13,45 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from featsift.errors import counted, printable, quoted
+from featsift.inspection.kept import KeptColumn, kept_columns
 from featsift.inspection.summary import funnel
+from featsift.inspection.verdict import as_words
 from featsift.replay.ops import Project
+from featsift.report.answer import answer, fix_as_yaml, status_sentence
 from featsift.report.columns import Group, column_rows, related_groups
-from featsift.report.evaluation import fold_scores, frequencies
+from featsift.report.evaluation import fold_scores, frequencies, score_by_size
 from featsift.report.figures import Figure, number
 from featsift.report.sources import Sources
 from featsift.report.steps import step_figures
-from featsift.schemas.manifest import Manifest
+from featsift.schemas.manifest import Manifest, Step
+from featsift.store.status import RunStatus
 
 HERE = Path(__file__).parent
 MOST_FAILURE_LINES = 200
 LONGEST_SETTING = 120
 
 
-def render(manifest: Manifest) -> str:
+def render(manifest: Manifest, status: RunStatus | None = None) -> str:
     """The page. Where an artifact is gone or damaged, it says so and shows the rest."""
     sources, stages = Sources(manifest), funnel(manifest)
     read = {step.id: sources.table(step.artifacts, "scores", f"step {quoted(step.id)}") for step in manifest.steps}
     scores = {step: table for step, table in read.items() if table is not None}
     steps = [
-        (step, stage, step_figures(sources, step, read[step.id]))
+        (step, stage, _given(manifest, step), step_figures(sources, _as_given(manifest, step), read[step.id]))
         for step, stage in zip(manifest.steps, stages[1:], strict=True)
     ]
     columns, groups = _columns(sources, scores)
     page = _template().render(
         manifest=manifest,
+        answer=answer(manifest),
+        status=status,
+        kept=_kept(sources),
         # The folder would tell whoever is sent the page how the sender's disk is laid out.
         source="a table in memory" if manifest.input.path is None else PurePath(manifest.input.path).name,
         stages=stages,
         projecting={step.id for step in manifest.steps if isinstance(step.op, Project)},
-        warnings=sorted(manifest.warnings, key=lambda warning: warning.code != "leak"),
+        # A warning about several columns is recorded once for each of them.
+        warnings=sorted({one.message: one for one in manifest.warnings}.values(), key=lambda one: one.code != "leak"),
         leaks=sum(warning.code == "leak" for warning in manifest.warnings),
         failures=_failures(sources),
         evaluation_figures=_evaluation_figures(sources),
@@ -53,6 +62,24 @@ def render(manifest: Manifest) -> str:
     )
     # A file's name may hold bytes that are no text at all.
     return page.encode(errors="replace").decode()
+
+
+def _given(manifest: Manifest, step: Step) -> Mapping[str, Any]:
+    """The step's parameters as the spec had them, before the step filled in those that were left out."""
+    steps = manifest.provenance.spec.get("steps")
+    listed = [one for one in steps if isinstance(one, dict)] if isinstance(steps, list) else []
+    return next((one for one in listed if one.get("id") == step.id), step.params)
+
+
+def _as_given(manifest: Manifest, step: Step) -> Step:
+    """With `k` only where the user set it."""
+    return step.model_copy(update={"params": {**step.params, "k": _given(manifest, step).get("k")}})
+
+
+def _kept(sources: Sources) -> list[KeptColumn]:
+    with sources.optional("the kept columns"):
+        return kept_columns(sources.manifest)
+    return []
 
 
 def _columns(sources: Sources, scores: dict[str, pl.DataFrame]) -> tuple[list[Any], list[Group]]:
@@ -77,13 +104,30 @@ def _evaluation_figures(sources: Sources) -> list[Figure]:
     evaluation = sources.manifest.evaluation
     if evaluation is not None:
         with sources.optional("evaluation"):
-            return list(filter(None, [fold_scores(evaluation), frequencies(evaluation, sources.manifest.selected)]))
+            selected = sources.manifest.selected
+            sizes = sources.table(sources.manifest.artifacts, "sizes", "evaluation")
+            by_size = (
+                score_by_size(sizes, evaluation, len(selected)) if sizes is not None and sizes.height > 1 else None
+            )
+            return list(filter(None, [fold_scores(evaluation), by_size, frequencies(evaluation, selected)]))
     return []
 
 
 def _script_data(value: object) -> Markup:
     """JSON that is safe inside a script element: `<`, the only character that could end it, is escaped."""
     return Markup(to_json(value, inf_nan_mode="null").decode().replace("<", "\\u003c"))
+
+
+def _score(value: float | None, beside: float | None = None) -> str:
+    """A spread is written to the digits of the score `beside` it, so that rounding error does not show."""
+    size = value if beside is None else beside
+    return f"{value:.3f}" if value is not None and size is not None and 0.001 <= abs(size) < 10 else number(value, 4)
+
+
+def _with_code(text: str) -> Markup:
+    """Our own sentences, with what they put in backticks set as code."""
+    parts = enumerate(text.split("`"))
+    return Markup("").join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in parts)
 
 
 def _setting(value: object) -> str:
@@ -105,7 +149,11 @@ def _template() -> Template:
         "json": _script_data,
         "setting": _setting,
         "thousands": "{:,}".format,
-        "score": lambda value: f"{value:.3f}" if value is not None and 0.001 <= abs(value) < 10 else number(value, 4),
+        "score": _score,
+        "words": as_words,
+        "yaml": fix_as_yaml,
+        "status": status_sentence,
+        "code": _with_code,
     }
     files = {"style": HERE / "report.css", "script": HERE / "report.js", "plotly": plotly_js_file()}
     texts = {name: file.read_text(encoding="utf-8") for name, file in files.items()}

@@ -23,7 +23,8 @@ MOST_SCREE_BARS = 200
 MOST_IN_LEGEND = len(CLASS_COLOURS)
 
 
-def scree(table: pl.DataFrame) -> Figure:
+def scree(table: pl.DataFrame, method: str) -> Figure:
+    whole = "variance between the classes" if method == "lda" else "variance"
     kept = table.filter("kept")
     table = table.with_columns(index=pl.int_range(1, pl.len() + 1), total=pl.col("share").cum_sum())
     shown = table.head(min(max(2 * kept.height, 20), MOST_SCREE_BARS))
@@ -56,9 +57,9 @@ def scree(table: pl.DataFrame) -> Figure:
         "xaxis": axis(
             "component", range=[0.4, max(shown.height, 4) + 0.6], **({"dtick": 1} if shown.height <= 12 else {})
         ),
-        "yaxis": axis("share", tickformat=".0%", range=[0, 1.04]),
+        "yaxis": axis(f"share of {whole}".replace("the ", ""), tickformat=".0%", range=[0, 1.04]),
     }
-    caption = f"The step kept {kept.height:,} of {table.height:,}, with {kept['share'].sum():.1%} of the whole."
+    caption = f"The step kept {kept.height:,} of {table.height:,}, with {kept['share'].sum():.1%} of the {whole}."
     return Figure("Scree plot", caption, traces, layout)
 
 
@@ -72,7 +73,7 @@ def plane(sample: pl.DataFrame, components: list[str], target: TargetRecord | No
     points: Trace = {"x": x.tolist(), "y": y.tolist(), "mode": "markers", "marker": marker, "hoverinfo": "x+y"}
     if target is None:
         traces = [points]
-    elif target.task == "classification":
+    elif target.classes:
         traces = _by_class(points, sample[target.name], target)
     else:
         values = as_floats(sample[target.name]).tolist()

@@ -2,8 +2,10 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from featsift.report.figures import (
@@ -13,6 +15,7 @@ from featsift.report.figures import (
     Figure,
     Trace,
     axis,
+    beside_rows,
     fate_bars,
     hover,
     named_axis,
@@ -28,25 +31,21 @@ FEWEST_FOR_RANKS = 3 * MOST_BARS
 COMMON = ("feature", "kept", "score", "rank", "reason", "related")
 
 
-def importances(scores: pl.DataFrame) -> Figure:
+def best_columns(scores: pl.DataFrame, measure: str) -> Figure:
     ranked = scores.sort("rank")
     shown, which = ranked.head(MOST_BARS), f"The best {MOST_BARS} of {ranked.height:,} columns."
     signed = "coefficient" in shown.columns and ((shown["coefficient"].abs() - shown["score"]).abs() < 1e-12).all()
-    measure = "coefficient" if signed else "score"
-    values = shown[measure].fill_nan(None).to_list()
+    values = shown["coefficient" if signed else "score"].fill_nan(None).to_list()
     longest = max((abs(value) for value in values if value is not None and math.isfinite(value)), default=0) or 1
     lengths = [max(-1.1 * longest, min(value or 0, 1.1 * longest)) for value in values]
-    low, high = min(0, *lengths), max(0, *lengths)
-    room = 0.2 * (high - low or 1)
-    traces = fate_bars(
-        lengths, shown["kept"].to_list(), list(map(number, values)), list(map(_evidence, shown.iter_rows(named=True)))
-    )
+    traces = fate_bars(lengths, shown["kept"].to_list(), list(map(_evidence, shown.iter_rows(named=True))))
     layout = {
-        "xaxis": axis(measure, range=[low - room * (low < 0), high + room], fixedrange=True),
+        "xaxis": axis("coefficient" if signed else measure),
+        **beside_rows(list(map(number, values))),
         "yaxis": row_axis(shown["feature"].to_list()),
     }
-    caption = f"{which if shown.height < ranked.height else 'Every column, best first.'} Point at a bar for the reason."
-    return Figure("Importances", caption, traces, layout, row_height(shown.height))
+    caption = which if shown.height < ranked.height else "Every column, best first."
+    return Figure("Ranking", caption, traces, layout, row_height(shown.height))
 
 
 def _evidence(row: dict[str, Any]) -> str:
@@ -58,7 +57,7 @@ def _evidence(row: dict[str, Any]) -> str:
     return hover(row["feature"], *textwrap.wrap(row["reason"], 60), *extras)
 
 
-def ranks(scores: pl.DataFrame) -> Figure | None:
+def ranks(scores: pl.DataFrame, measure: str) -> Figure | None:
     """Every score against its rank, where the bars show only a small part."""
     finite = scores.filter(pl.col("score").is_finite()).sort("rank")
     if finite.height < FEWEST_FOR_RANKS:
@@ -79,30 +78,38 @@ def ranks(scores: pl.DataFrame) -> Figure | None:
         )
     thinned = sum(len(trace["x"]) for trace in traces) < finite.height
     caption = f"{'An even sample of the' if thinned else 'All'} {finite.height:,} scores."
-    return Figure("Score against rank", caption, traces, {"xaxis": axis("rank"), "yaxis": axis("score")})
+    return Figure("Score against rank", caption, traces, {"xaxis": axis("rank"), "yaxis": axis(measure)})
 
 
 def coefficients(table: pl.DataFrame) -> Figure | None:
-    """Drawn only if they differ by level or by class. Otherwise the importances already show them."""
+    """Drawn only if they differ by level or by class. Otherwise the ranking already shows them."""
     if table["class"].n_unique() == 1 and table["level"].is_null().all():
         return None
     rows = table.group_by("feature", "level", maintain_order=True).agg("class", "coefficient")
     classes = table["class"].unique().sort().to_list()
     by_class = [dict(zip(names, values, strict=True)) for names, values in rows[["class", "coefficient"]].iter_rows()]
     values = [[row.get(name, 0.0) for name in classes] for row in by_class]
+    sizes = [math.hypot(*row) for row in values]
     headings = ["coefficient" if name is None else f"class {name}" for name in classes]
-    return _weights("Coefficients", "On the scale that the model was fitted on.", rows, headings, values)
+    return _weights("Coefficients", "On the scale that the model was fitted on.", rows, headings, values, sizes)
 
 
-def loadings(table: pl.DataFrame) -> Figure:
+def loadings(table: pl.DataFrame, shares: Sequence[float] | None) -> Figure:
+    """`shares` are the components' shares of the variance, so that the first components decide which rows are shown."""
     headings = table.columns[2:][:MOST_HEAT_COLUMNS]
-    caption = "The weight that each column is given."
-    return _weights("Loadings", caption, table, headings, table[headings].to_numpy().tolist())
+    values = table[headings].to_numpy()
+    sizes = values**2 @ (np.ones(len(headings)) if shares is None else np.square(shares[: len(headings)]))
+    caption = "The weight that each column is given." + " Components with more variance count for more in picking rows." * bool(
+        shares
+    )
+    return _weights("Loadings", caption, table, headings, values.tolist(), sizes.tolist())
 
 
-def _weights(title: str, caption: str, encoded: pl.DataFrame, headings: list[str], values: list[list[float]]) -> Figure:
+def _weights(
+    title: str, caption: str, encoded: pl.DataFrame, headings: list[str], values: list[list[float]], sizes: list[float]
+) -> Figure:
     """A heat map, or bars where it would have one column. `encoded` has the feature and level of each row."""
-    order = sorted(range(len(values)), key=lambda row: -math.hypot(*values[row]))[:MOST_HEAT_ROWS]
+    order = sorted(range(len(values)), key=lambda row: -sizes[row])[:MOST_HEAT_ROWS]
     pairs = encoded[["feature", "level"]][order].rows()
     names = [feature if level is None else f"{feature} = {level}" for feature, level in pairs]
     shown, columns = [values[row][:MOST_HEAT_COLUMNS] for row in order], headings[:MOST_HEAT_COLUMNS]

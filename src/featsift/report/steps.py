@@ -1,4 +1,4 @@
-"""A step's figures. They follow from the tables that it wrote, so a new method needs no code here."""
+"""A step's figures. They follow from the tables that it wrote."""
 
 from collections.abc import Callable
 
@@ -8,17 +8,11 @@ from featsift.errors import InputError, quoted
 from featsift.replay.ops import Project
 from featsift.report import projections, searches, selection
 from featsift.report.figures import Figure
+from featsift.report.measures import measure_of
 from featsift.report.sources import Sources
 from featsift.schemas.manifest import Step
 
-DRAWINGS: dict[str, Callable[[pl.DataFrame], Figure | None]] = {
-    "path": searches.path,
-    "curve": searches.curve,
-    "leaderboard": searches.leaderboard,
-    "coefficients": selection.coefficients,
-    "components": projections.scree,
-    "loadings": selection.loadings,
-}
+TABLES = ("path", "curve", "leaderboard", "coefficients", "components", "loadings")
 
 
 def step_figures(sources: Sources, step: Step, scores: pl.DataFrame | None) -> list[Figure]:
@@ -29,11 +23,23 @@ def step_figures(sources: Sources, step: Step, scores: pl.DataFrame | None) -> l
     elif isinstance(step.op, Project):
         with sources.optional(f"{owner}, plot of the rows"):
             figures.append(_plane(sources, step, step.op))
-    elif scores is not None:
+    # `duplicates` has no scores to plot: a column is a copy or it is not.
+    elif scores is not None and step.method != "duplicates":
         with sources.optional(f"{owner}, scores"):
-            figures += [selection.importances(scores), selection.ranks(scores)]
-    for name, draw in DRAWINGS.items():
-        table = sources.table(step.artifacts, name, owner)
+            measure = measure_of(step, sources.manifest.target is not None)
+            figures += [selection.best_columns(scores, measure), selection.ranks(scores, measure)]
+    tables = {name: sources.table(step.artifacts, name, owner) for name in TABLES}
+    components = tables["components"]
+    drawings: dict[str, Callable[[pl.DataFrame], Figure | None]] = {
+        "path": lambda table: searches.path(table, step),
+        "curve": lambda table: searches.curve(table, step),
+        "leaderboard": searches.leaderboard,
+        "coefficients": selection.coefficients,
+        "components": lambda table: projections.scree(table, step.method),
+        "loadings": lambda table: selection.loadings(table, None if components is None else list(components["share"])),
+    }
+    for name, draw in drawings.items():
+        table = tables[name]
         if table is not None and table.height:
             with sources.optional(f"{owner}, {name}"):
                 figures.append(draw(table))
@@ -50,6 +56,7 @@ def _plane(sources: Sources, step: Step, op: Project) -> Figure | None:
         raise InputError("a task's manifest has no features yet. Report on the run's own, or set `materialize: true`.")
     if not components:
         return None
-    components = components[:2]
-    sample, rows = sources.sample(artifact, [*components, *([manifest.target.name] if manifest.target else [])])
-    return projections.plane(sample, components, manifest.target, rows)
+    # Of several targets, the first gives the colours.
+    components, target = components[:2], manifest.target and (manifest.target.parts or [manifest.target])[0]
+    sample, rows = sources.sample(artifact, [*components, *([target.name] if target else [])])
+    return projections.plane(sample, components, target, rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from featsift.cli.terminal import say, showing_progress
 from featsift.errors import InputError, quoted
+from featsift.inspection.history import status_of
 from featsift.report.page import render
 from featsift.schemas.manifest import read_manifest
 from featsift.store.files import write_file
@@ -15,7 +16,7 @@ def handle(options: Namespace) -> None:
     manifest = read_manifest(options.manifest)
     target = _checked_output(options.output)
     with showing_progress():
-        page = render(manifest)
+        page = render(manifest, status_of(manifest))
     try:
         write_file(target, page.encode())
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:

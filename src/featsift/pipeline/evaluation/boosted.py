@@ -19,6 +19,7 @@ from featsift.dataset.sampling import in_memory, stratified
 from featsift.deferred import lightgbm
 from featsift.lazy import lazy
 from featsift.models.boosting import BoostedTrees, lightgbm_settings
+from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.pipeline.selection import Selection
 from featsift.replay.encoding import Floats, Ints
 from featsift.replay.ops import Project
@@ -44,9 +45,9 @@ class RowLosses:
     groups: Ints  # rows that are not independent of each other share a number
 
 
-def splits_to_check(data: Dataset) -> Sequence[Split]:
-    """As few as hold out enough rows. The last come first, as under time order they have most to train on."""
-    wanted = -(-HELD_OUT_ROWS * len(data.folds.splits) // len(data.rows))
+def splits_to_check(data: Dataset, rows: int = HELD_OUT_ROWS) -> Sequence[Split]:
+    """As few as hold out that many rows. The last come first, as under time order they have most to train on."""
+    wanted = -(-rows * len(data.folds.splits) // len(data.rows))
     return data.folds.splits[::-1][:wanted]
 
 
@@ -89,6 +90,7 @@ class BoostedJudge:
         x = np.array([self._codes[name] for name in names], dtype=np.float32).T
         text = [index for index, name in enumerate(names) if name in self.sample.categorical]
         settings = lightgbm_settings(self.sample.seed, len(self._sides[0])) | {"num_leaves": 12, "learning_rate": 0.15}
+        settings = with_smaller_leaves(settings, leaf_for_rare_flags(x[self._sides[0]], fitting))
         table = lightgbm.Dataset(x[self._sides[0]], categorical_feature=text, params=settings)
         trees, least = BoostedTrees(table, fitting, settings), np.inf
         for _ in range(max(min(MOST_ROUNDS, MOST_TREES // trees.outputs) // ROUNDS_AT_ONCE, 1)):

@@ -18,6 +18,7 @@ from featsift.models.evaluator import Evaluator, mean_score
 from featsift.models.quiet import quiet_solvers
 from featsift.pipeline.evaluation.boosted import BoostedJudge, RowLosses, compare, splits_to_check
 from featsift.pipeline.evaluation.judge import suitable_model
+from featsift.pipeline.evaluation.what_if import scores_by_size
 from featsift.pipeline.selection import fit_steps
 from featsift.replay.chain import Replay
 from featsift.schemas.manifest import Evaluation, FoldScore, TargetScore
@@ -36,7 +37,9 @@ class FoldResult:
     baseline: float | None
     constant: float | None
     targets: list[TargetScore]  # `score` and `baseline` are the means of theirs
-    boosted: RowLosses | None  # only for the folds that the boosted check needs
+    # These two are worked out only in as many folds as hold out enough rows.
+    boosted: RowLosses | None
+    by_size: dict[int, float | None]
 
 
 def evaluate_folds(
@@ -73,6 +76,7 @@ def _fold(
         targets=targets,
         constant=evaluator.score(data, split, Replay([], []), train.only([])),
         boosted=BoostedJudge(data, split, train, selection).losses if checked else None,
+        by_size=scores_by_size(data, split, selection, evaluator) if checked else {},
     )
 
 
