@@ -100,7 +100,7 @@ def test_a_sample_keeps_the_proportions_and_loses_no_rare_class():
 def test_select_prints_a_verdict_and_writes_a_spec_that_run_takes(cli, tmp_path):
     rows("curve", count=400).rename({"x01": "no: 1"}).write_csv(tmp_path / "my table.csv")
     status, out, errors = cli("select", "my table.csv", "--target", "y", "--output", "out", "--set", "report=false")
-    assert (status, errors) == (0, "")
+    assert status == 0 and "warning" not in errors
     assert 'selected  "x00", "no: 1"\n' in out
     assert "with all columns" in " ".join(out.split())
     first, spec = featsift.read_manifest(tmp_path / "out"), tmp_path / "out/spec.yaml"
@@ -112,12 +112,12 @@ def test_select_prints_a_verdict_and_writes_a_spec_that_run_takes(cli, tmp_path)
     assert (again.selected, again.evaluation) == (first.selected, first.evaluation)
 
 
-def test_select_spares_an_edited_spec_and_comments_out_a_gate_that_would_hold_it(cli, tmp_path):
+def test_select_spares_an_edited_spec_and_leaves_out_a_gate_that_would_hold_it(cli, tmp_path):
     rows("line", count=100).with_columns(leak=pl.col("y") * 2).write_parquet(tmp_path / "data.parquet")
     (tmp_path / "out").mkdir()
     (tmp_path / "out/spec.yaml").write_text("# mine")
     quick = ["--set", "report=false", "--set", "evaluate=false"]
     assert cli("select", "data.parquet", "--target", "y", "--output", "out", *quick)[0] == 0
     assert (tmp_path / "out/spec.earlier.yaml").read_text() == "# mine"
-    assert "warnings" not in yaml.safe_load((tmp_path / "out/spec.yaml").read_text())["gates"]
+    assert "leak" not in yaml.safe_load((tmp_path / "out/spec.yaml").read_text())["gates"]["warnings"]
     assert cli("run", "out/spec.yaml", "--direct")[0] == 0

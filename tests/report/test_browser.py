@@ -178,7 +178,9 @@ def test_on_a_phone_nothing_overprints_or_is_cut_off_and_a_swipe_scrolls(signed,
 def test_filters_survive_back_values_are_listed_and_the_csv_keeps_names_as_text(signed, show):
     page = show(signed)
     page.locator("figure:has(h4:text-is('Ranking')) summary").press("Enter")
-    assert page.locator(".values[open] li").first.inner_text().startswith("a_very_long_name_of_a_column_that_goes_on_and")
+    assert (
+        page.locator(".values[open] li").first.inner_text().startswith("a_very_long_name_of_a_column_that_goes_on_and")
+    )
     with page.expect_download() as download:
         page.click("#csv")
     written = pl.read_csv(download.value.path(), infer_schema=False)

@@ -1,13 +1,6 @@
 """What the page holds, read without a browser."""
 
 import html
-import yaml
-from featsift.report.figures import labels
-from featsift.report.measures import MEASURES
-from featsift.report.columns import related_groups
-from featsift.methods.registry import METHODS
-from featsift.schemas.manifest import Step
-from featsift.replay.ops import Select
 import json
 import re
 import shutil
@@ -18,13 +11,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from support import artifact, messy, table
 
 from featsift import GateError, read_manifest
+from featsift.methods.registry import METHODS
+from featsift.replay.ops import Select
 from featsift.report import searches, selection
+from featsift.report.columns import related_groups
+from featsift.report.figures import labels
+from featsift.report.measures import MEASURES
 from featsift.report.page import render
 from featsift.report.sources import MOST_POINTS, spread_rows
-from featsift.schemas.manifest import location_of
+from featsift.schemas.manifest import Step, location_of
 
 VARIANCE, CORRELATION = {"method": "variance"}, {"method": "correlation"}
 PCA = {"method": "pca", "components": 3, "standardize": True}
@@ -162,7 +161,9 @@ def test_inner_scores_are_never_called_performance():
 
 def said(page):
     """The sentences at the top."""
-    return " ".join(html.unescape(re.sub("<.*?>", "", re.search(r'id="answer">(.*?)</p>', page.text, re.DOTALL)[1])).split())
+    return " ".join(
+        html.unescape(re.sub("<.*?>", "", re.search(r'id="answer">(.*?)</p>', page.text, re.DOTALL)[1])).split()
+    )
 
 
 def test_the_top_says_what_was_kept_what_it_cost_and_why_the_run_was_held(run, cli, tmp_path):

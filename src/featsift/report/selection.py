@@ -99,8 +99,9 @@ def loadings(table: pl.DataFrame, shares: Sequence[float] | None) -> Figure:
     headings = table.columns[2:][:MOST_HEAT_COLUMNS]
     values = table[headings].to_numpy()
     sizes = values**2 @ (np.ones(len(headings)) if shares is None else np.square(shares[: len(headings)]))
-    caption = "The weight that each column is given." + " Components with more variance count for more in picking rows." * bool(
-        shares
+    caption = (
+        "The weight that each column is given."
+        + " Components with more variance count for more in picking rows." * bool(shares)
     )
     return _weights("Loadings", caption, table, headings, values.tolist(), sizes.tolist())
 
