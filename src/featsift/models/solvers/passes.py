@@ -187,4 +187,4 @@ def _by_column(gradient: Floats, x: Floats, block: _Block) -> Floats:
         of_span = np.zeros((*gradient.shape[:2], x.shape[1]))
         of_span[..., block.within] = gradient
         gradient = of_span
-    return (x @ gradient.reshape(-1, x.shape[1]).T).T.reshape(*gradient.shape[:2], -1)
+    return (gradient.reshape(-1, x.shape[1]) @ x.T).reshape(*gradient.shape[:2], -1)

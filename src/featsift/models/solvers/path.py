@@ -21,6 +21,8 @@ from featsift.replay.encoding import Floats
 STRENGTHS_PER_DECADE = 20
 # The curve of a long table is smooth, unless it is relaxed, and one pass over it serves several strengths.
 STRIDE, LONG_STRIDE, LONG_OUTPUTS_AT_ONCE = 3, 6, 14
+# A fit of more columns than this is slow where they near the number of rows.
+MANY_COLUMNS = 100
 
 
 def falling_strengths(largest: float, smallest: float) -> Floats:
@@ -75,12 +77,8 @@ class Path:
             gaps = {chosen - 1, chosen} if self._relax else {chosen - 1}
             beside = curve.mean[max(curve.best - 1, 0) : curve.best + 2] - curve.mean[curve.best]
             # Where the curve is flat, a closer look at its lowest point would not move the one-standard-error limit.
-            if (
-                rule == "best"
-                or chosen == curve.best
-                or self._problem.is_cheap
-                or beside.max() > 0.4 * curve.margin[curve.best]
-            ):
+            is_flat = beside.max() < 0.4 * curve.margin[curve.best]
+            if chosen == curve.best or self._problem.is_cheap or not is_flat:
                 gaps |= {curve.best - 1, curve.best}
             between = [
                 (index, tried[gap], tried[gap + 1])
@@ -122,10 +120,8 @@ class Path:
                     advance(1)
                     continue
                 own = [replace(start, fold=fold) for start in starts[: len(indices)] for fold in range(folds)]
-                points, starts = (
-                    problem.evaluate(own, problem.columns) if own else points[-folds:],
-                    starts[len(indices) :],
-                )
+                del starts[: len(indices)]
+                points = problem.evaluate(own, problem.columns) if own else points[-folds:]
                 # The strengths that have no start of their own share the last.
                 points += points[-folds:] * (len(indices) - len(points) // folds)
                 points = solve(problem, points, self._penalties(indices), self._precision)
@@ -164,9 +160,13 @@ class Path:
         curve, strengths = self.curve, self.strengths
         rise, standard_error = curve.mean[-1] - curve.mean[curve.best], curve.standard_error[curve.best]
         fall = strengths[curve.best] / strengths[-1]
-        if self._problem.is_long and strengths[-1] < 2 * self._noise and len(strengths) > 1:
-            # The loss nears its limit as the square of the strength does, so less is left to gain than the last step's.
-            return bool(curve.mean[-2] - curve.mean[-1] < 0.3 * standard_error)
+        # Once a penalty holds next to nothing back, less is left to gain than the last step gained.
+        gain = curve.mean[-2] - curve.mean[-1] if len(strengths) > 1 else np.inf
+        if self._problem.is_long and strengths[-1] < 2 * self._noise:
+            return bool(gain < 0.3 * standard_error)
+        in_use = min(len(result.model.columns) for result in self._results[self._tried[-1]])
+        if in_use > max(self._problem.count / 3, MANY_COLUMNS) and gain < 0.1 * standard_error:
+            return True
         if not self._relax and (self._problem.is_cheap or np.ptp(self._spreads) > 1e-6):
             # Wait for what only a weak penalty lets in: a column in a small unit, or the difference of near copies.
             return bool(fall > 3 and rise > standard_error)

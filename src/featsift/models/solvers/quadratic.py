@@ -1,8 +1,8 @@
 """Minimise a quadratic plus a penalty. This is all of a least-squares fit, and one Newton step of any other.
 
 Two methods share the work. Accelerated proximal gradient steps are cheap, but slow where columns are nearly dependent.
-An active set does not mind that, but each of its steps solves a linear system. So the first runs until it has cost
-as much as the second would, and the second takes over if that was not enough.
+An active set does not mind that, but each of its steps solves a linear system. So they take turns, of about
+equal and growing cost, until one of them is done.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ from featsift.models.solvers.curvature import MOST_SOLVED_COEFFICIENTS, Curvatur
 from featsift.models.solvers.penalty import Penalty
 from featsift.replay.encoding import Floats, Mask
 
-MOST_SOLVES, MOST_GRADIENT_STEPS = 60, 2000
+# The linear systems that the active set may solve in each of its turns.
+SOLVES = (5, 15, 45)
+MOST_GRADIENT_STEPS = 2000
 # The interpreter's share of one gradient step, as the floating-point operations that would take as long.
 STEP_OVERHEAD = 1.5e6
 # The levels of a category are dependent. With this damping, a step among them runs on until one of them reaches 0.
@@ -35,11 +37,14 @@ def minimise(curvature: Curvature, gradient: Floats, penalty: Penalty, start: Fl
     problem = _Quadratic(curvature, penalty, tolerance, np.where(scale > 0, scale, 1.0))
     coefficients, done = start, False
     if start.size <= MOST_SOLVED_COEFFICIENTS:
-        steps = int((curvature.matrix_cost + 2 * start.size**3) / (curvature.product_cost + STEP_OVERHEAD))
-        if steps > 4:
-            coefficients, gradient, done = _by_gradient_steps(problem, coefficients, gradient, steps)
-        if not done:
-            coefficients, gradient, done = _by_active_set(problem, coefficients, gradient)
+        for solves in SOLVES:
+            cost = curvature.matrix_cost * (solves == SOLVES[0]) + solves * start.size**3 * 2 / 3
+            if (steps := int(cost / (curvature.product_cost + STEP_OVERHEAD))) > 4:
+                coefficients, gradient, done = _by_gradient_steps(problem, coefficients, gradient, steps)
+            if not done:
+                coefficients, gradient, done = _by_active_set(problem, coefficients, gradient, solves)
+            if done:
+                break
     return coefficients if done else _by_gradient_steps(problem, coefficients, gradient, MOST_GRADIENT_STEPS)[0]
 
 
@@ -76,14 +81,14 @@ def _by_gradient_steps(problem: _Quadratic, start: Floats, gradient: Floats, mos
     return current, gradient, False
 
 
-def _by_active_set(problem: _Quadratic, start: Floats, gradient: Floats) -> tuple[Floats, Floats, bool]:
+def _by_active_set(problem: _Quadratic, start: Floats, gradient: Floats, most: int) -> tuple[Floats, Floats, bool]:
     """Newton steps on the groups that are not 0. Without groups, one step is exact once the signs are right."""
     penalty, coefficients = problem.penalty, start
     entering, may_enter = np.zeros(start.shape, dtype=bool), True
-    for _ in range(MOST_SOLVES):
+    for solves in range(most + 1):
         failing = penalty.violation(coefficients, gradient) > problem.tolerance
-        if not failing.any():
-            return coefficients, gradient, True
+        if not failing.any() or solves == most:
+            break
         active = (penalty.lengths(coefficients) > 0) | (penalty.l1 == 0)
         if may_enter or not (failing & (active | entering)).any():
             entering = np.broadcast_to(failing, start.shape)
@@ -101,7 +106,7 @@ def _by_active_set(problem: _Quadratic, start: Floats, gradient: Floats) -> tupl
                 break
         else:
             break
-    return coefficients, gradient, False
+    return coefficients, gradient, not failing.any()
 
 
 def _newton_step(
