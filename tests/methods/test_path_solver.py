@@ -4,18 +4,24 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from distributed import Client
 from sklearn import linear_model
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler, scale
 from sksurv.datasets import load_gbsg2
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.util import Surv
-from support import dataset, fit, table
+from support import dataset, fit, folds, table
 
 from featsift.dataset import gather
-from featsift.models.solvers import quadratic, row_problem
+from featsift.execution.dask_cluster import DaskCluster
+from featsift.execution.dask_setup import _local_cluster
+from featsift.execution.parallel import spreading_over
+from featsift.models.solvers import fit as single_fits
+from featsift.models.solvers import newton, passes, quadratic, row_problem
 from featsift.models.solvers.curvature import Gram
 from featsift.models.solvers.penalty import Penalty
 from featsift.models.solvers.ridge_fit import ridge_fit
+from featsift.reading.table import ParquetTable
 
 SURVIVAL = {"target": {"time": "y", "event": "event"}}
 KINDS = ["number", "two classes", "classes", "count", "survival", "several"]
@@ -57,14 +63,19 @@ def slopes_of(found, data):
     return slopes
 
 
+def intercepts_at(slopes, data):
+    """The best ones for these slopes on standardised columns."""
+    loss, predictor = data.rows.loss(), slopes @ scale(data.matrix).T
+    intercepts = loss.baseline()[:, None]
+    for _ in range(100):
+        gradient, curvature = loss.derivatives(predictor + intercepts)
+        intercepts = intercepts - (gradient.sum(axis=1) / curvature.sum(axis=1))[:, None] / 2
+    return intercepts
+
+
 def gradient_at(slopes, data):
-    """Of the mean loss on standardised columns, with the intercepts at their best."""
-    x, loss = scale(data.matrix), data.rows.loss()
-    predictor = slopes @ x.T + loss.constant()
-    for _ in range(200):
-        gradient, curvature = loss.derivatives(predictor)
-        predictor -= (gradient.sum(axis=1) / curvature.sum(axis=1))[:, None] / 2
-    return loss.derivatives(predictor)[0] @ x / len(x)
+    x = scale(data.matrix)
+    return data.rows.loss().derivatives(slopes @ x.T + intercepts_at(slopes, data))[0] @ x / len(x)
 
 
 def stream_every_table(monkeypatch):
@@ -214,6 +225,41 @@ def test_of_copies_the_first_takes_the_coefficient(kind):
     kept = sparse_fit(dataset(frame.with_columns(x08=3 - 2 * pl.col("x00"), x09=pl.col("x01")), **spec)).op.columns
     assert {"x00", "x01"} <= set(kept)
     assert not {"x08", "x09"} & set(kept)
+
+
+def test_a_fit_that_is_cut_short_says_so(monkeypatch):
+    monkeypatch.setattr(single_fits, "EXACT", newton.Precision(1e-12, 1e-12, 1))
+    (warning,) = fit(planted("two classes")[0], "logistic", C=0.3).warnings
+    assert (warning.code, warning.fix) == ("not_converged", {"steps.logistic.C": 0.1})
+
+
+@pytest.mark.parametrize("kind", ["two classes", "classes", "count", "survival"])
+def test_the_held_out_loss_equals_refitting_on_each_folds_rows(kind):
+    frame, spec = planted(kind, width=5)
+    data = dataset(frame, **spec)
+    path = sparse_fit(data, relax=False).tables["path"].filter("chosen")
+    losses = []
+    for train, test in folds(data):
+        inner = data.subset(train)
+        given = {"alpha": path["alpha"].item()} if "alpha" in path else {"C": path["C"].item() * 600 / len(train)}
+        slopes = slopes_of(sparse_fit(inner, **given, **{"grouped": True} if kind == "classes" else {}), inner)
+        x = StandardScaler().fit(inner.matrix).transform(data.matrix[test])
+        losses.append(data.rows.take(test).loss().value(slopes @ x.T + intercepts_at(slopes, inner)))
+    assert path["error"].item() == pytest.approx(np.mean(losses), rel=2e-3)
+
+
+def test_a_streamed_fit_on_dask_equals_the_local_one(monkeypatch, tmp_path):
+    stream_every_table(monkeypatch)
+    frame, _ = planted("two classes", rows=3000)
+    frame.write_parquet(tmp_path / "rows.parquet")
+    data = dataset(frame).changed(table=ParquetTable([tmp_path / "rows.parquet"]))
+    local = fit(data, "logistic")
+    with _local_cluster(2) as address, Client(address, set_as_default=False) as client:
+        # The workers are other processes, so this fails only if the leader makes a pass by itself.
+        monkeypatch.setattr(passes.Chunk, "sums", None)
+        with spreading_over(DaskCluster(client)):
+            spread = fit(data, "logistic")
+    np.testing.assert_allclose(spread.scores["score"], local.scores["score"], atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -95,7 +95,7 @@ class _LassoOrElasticNet(Penalised):
         # Several targets share one selection. The indicators of classes are each fitted by themselves.
         joint = len(data.target.parts) > 1
         penalties = [sparse_penalty(data, self.standardize, False, joint, ratio) for ratio in ratios]
-        search = Search(self.method, problem, penalties, self.relax)
+        search = Search(problem, penalties, self.relax)
         if is_given or not search.largest[0]:
             fit = search.at(self.alpha or 1.0)
         elif self.alpha:
@@ -108,7 +108,8 @@ class _LassoOrElasticNet(Penalised):
         chosen = self._settings(fit.strength, ratios[fit.penalty])
         if joint:
             chosen["scale_targets"] = self._scales_targets(data)
-        return self._weigh(data, fit.slopes, chosen, path, fit.warnings)
+        warnings = [*fit.warnings, *self._unless_converged(fit.converged, "alpha", 3 * fit.strength)]
+        return self._weigh(data, fit.slopes, chosen, path, warnings)
 
 
 class Lasso(_LassoOrElasticNet):

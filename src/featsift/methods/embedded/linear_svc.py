@@ -12,7 +12,7 @@ from featsift.dataset.design import design
 from featsift.dataset.folds import Split
 from featsift.dataset.rows import Rows
 from featsift.deferred import sklearn
-from featsift.methods.embedded.penalised import Penalised, not_converged, walk_path
+from featsift.methods.embedded.penalised import Penalised, walk_path
 from featsift.methods.ranking import Evidence
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import RunWarning
@@ -41,7 +41,7 @@ class LinearSvc(Penalised):
 
         def solve(strength: float) -> Floats:
             slopes, _, converged = _solve(x, data.rows, strength, data.seed, 1e-4)
-            warnings[:] = [] if converged else [not_converged(self.method)]
+            warnings[:] = self._unless_converged(converged, "C", strength / 3)
             return slopes * ~data.profile.constant[:, None]
 
         top = 0.0 if self.C else 4 * float(np.abs(data.profile.products / self._scale(data)).max()) / data.rows.weight

@@ -31,7 +31,7 @@ class SparseSoftmax(Penalised):
         by_default = self.C is None and (data.target.classes > 2 or self.has_bins)
         grouped, relax = (by_default if given is None else given for given in (self.grouped, self.relax))
         penalty = sparse_penalty(data, self.standardize, grouped, grouped and data.target.classes > 2)
-        search, weight = Search(self.method, problem, [penalty], relax), data.rows.weight
+        search, weight = Search(problem, [penalty], relax), data.rows.weight
         if self.C is not None or not search.largest[0]:
             inverse, path = self.C or 1.0, None
             fit = search.at(1 / (inverse * weight))
@@ -41,7 +41,8 @@ class SparseSoftmax(Penalised):
             inverse = 1 / (fit.strength * weight)
             path = fit.path.curve.table(fit.candidate, C=1 / (fit.path.strengths * weight)) if fit.path else None
         chosen = {"C": inverse, "grouped": grouped, "relax": relax}
-        return self._weigh(data, fit.slopes, chosen, path, fit.warnings), fit
+        warnings = [*fit.warnings, *self._unless_converged(fit.converged, "C", inverse / 3)]
+        return self._weigh(data, fit.slopes, chosen, path, warnings), fit
 
     def _problem(self, data: Dataset) -> RowProblem:
         return RowProblem(data, data.splits if self.C is None else (), self.standardize)

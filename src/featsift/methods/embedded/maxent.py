@@ -19,8 +19,8 @@ from featsift.statistics.linear import unit_scale
 class Maxent(SparseSoftmax):
     """Fits p(class | row) from functions that pair one level or bin of a column with one class.
 
-    A sparse penalty drops functions, and a column stays while any of its functions does. It sees steps and curves
-    that `logistic` misses, but no interactions.
+    A column stays while any of its functions does, so by default they are penalised together. It sees steps and
+    curves that `logistic` misses, but no interactions.
     """
 
     has_bins = True

@@ -58,6 +58,17 @@ class Penalised(Ranker):
         index, warnings = curve.choose(self.rule, lambda at: bool(solved(at).any()))
         return index, solved(index), warnings
 
+    def _unless_converged(self, converged: bool, parameter: str, stronger: float) -> list[RunWarning]:
+        """`stronger` is a value of the parameter that gives a stronger penalty."""
+        if converged:
+            return []
+        message = (
+            f"{self.method} stopped before it converged, as it may where columns are near copies. "
+            "Put a `correlation` step before it, or give it a stronger penalty:"
+        )
+        fix: dict[str, JsonValue] = {f"steps.{self.name}.{parameter}": float(f"{stronger:.3g}")}
+        return [RunWarning(code="not_converged", message=message, fix=fix)]
+
     def _weigh(
         self,
         data: Dataset,
@@ -100,11 +111,4 @@ def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
             "coefficient": coefficients[encoded, targets],
         },
         schema_overrides=dict.fromkeys(["feature", "level", "class"], pl.String),
-    )
-
-
-def not_converged(method: str) -> RunWarning:
-    return RunWarning(
-        code="not_converged",
-        message=f"{method} stopped before it converged. A `correlation` step before it, or a stronger penalty, helps.",
     )

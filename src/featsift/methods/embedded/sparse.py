@@ -1,13 +1,12 @@
 """What the sparse linear models share: the shape of the penalty, and the search for its strength."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
-from featsift.methods.embedded.penalised import not_converged
 from featsift.models.curve import Curve, Rule
 from featsift.models.solvers.fit import approach, exactly, largest_strength, refit, without_copies
 from featsift.models.solvers.newton import EXACT
@@ -46,15 +45,19 @@ class SparseFit:
     model: Model
     strength: float
     penalty: int  # which of those offered
-    warnings: Sequence[RunWarning]
+    converged: bool
+    warnings: Sequence[RunWarning] = ()  # about the choice of the strength
     path: Path | None = None
     candidate: int = 0  # on the path
 
 
 class Search:
-    def __init__(self, method: str, problem: Problem, penalties: Sequence[Penalty], relax: bool) -> None:
-        self._method, self._problem, self._relax = method, problem, relax
+    """Fits a problem with one of several shapes of penalty, at a strength that is given or that it finds."""
+
+    def __init__(self, problem: Problem, penalties: Sequence[Penalty], relax: bool) -> None:
+        self._problem, self._relax = problem, relax
         self._penalties = [without_copies(problem, penalty) for penalty in penalties]
+        # For each penalty, the weakest strength that leaves no column.
         self.largest = [largest_strength(problem.origin, penalty) for penalty in self._penalties]
 
     def at(self, strength: float) -> SparseFit:
@@ -76,12 +79,11 @@ class Search:
             return self._final(start, which, strength)
 
         candidate, weak = path.curve.choose(rule, lambda at: bool(final(at).slopes.any()))
-        fit = final(candidate)
-        return SparseFit(fit.slopes, fit.model, fit.strength, which, [*weak, *fit.warnings], path, candidate)
+        return replace(final(candidate), warnings=weak, path=path, candidate=candidate)
 
     def _final(self, start: Model, which: int, strength: float) -> SparseFit:
         model, converged = exactly(self._problem, start, self._penalties[which].times(strength))
         if self._relax:
             model = refit(self._problem, [model], EXACT)[0].model
         slopes = model.on(self._problem.columns)[:, :-1].T
-        return SparseFit(slopes, model, strength, which, [] if converged else [not_converged(self._method)])
+        return SparseFit(slopes, model, strength, which, converged)

@@ -39,23 +39,25 @@ class Plan:
     trains: Mask  # folds x parts
     holds_out: Mask
 
-    def chunk(self, frame: pl.DataFrame, rows: Rows, parts: Ints, first: int = 0) -> "Chunk":
+    def chunk(self, source: pl.DataFrame | Floats, rows: Rows, parts: Ints, first: int = 0) -> "Chunk":
+        """From these rows' frame, or from their encoded matrix. `first` is the index of the first of them."""
         order = np.argsort(parts, kind="stable")
         x = np.empty((self.layout.width + 1, len(order)))
         x[-1] = 1.0
         columns = np.arange(len(self.layout.columns))
         runs = np.array_split(columns, min(x.size // ENCODED_AT_ONCE + 1, len(columns)))
-        list(stream(partial(self._encode, frame, order, x), runs, len(runs) // 4 + 1))
+        list(stream(partial(self._fill, x, source, order), runs, len(runs) // 4 + 1))
         return Chunk(self, x, rows.take(order), parts[order], first + order)
 
-    def _encode(self, frame: pl.DataFrame, order: Ints, x: Floats, columns: Ints) -> None:
-        """Fills in a run of the table's columns."""
-        layout, start = (
-            self.layout.only(self.layout.columns[columns[0] : columns[-1] + 1]),
-            self.layout.starts[columns[0]],
-        )
-        encoded = slice(start, start + layout.width)
-        values = layout.encode(frame, order, out=x[encoded].T).T
+    def _fill(self, x: Floats, source: pl.DataFrame | Floats, order: Ints, columns: Ints) -> None:
+        """For a run of the table's columns."""
+        layout, first, last = self.layout, columns[0], columns[-1]
+        encoded = slice(layout.starts[first], layout.starts[last] + layout.sizes[last])
+        values = x[encoded]
+        if isinstance(source, pl.DataFrame):
+            layout.only(layout.columns[first : last + 1]).encode(source, order, out=values.T)
+        else:
+            np.take(source.T[encoded], order, axis=1, out=values, mode="clip")
         values -= self.centre[encoded, None]
         values *= self.factor[encoded, None]
         if self.gaps[encoded].any():

@@ -10,6 +10,7 @@ import polars as pl
 
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.dataset.folds import Split
+from featsift.dataset.gather import FEWEST_BATCH_ROWS
 from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
@@ -38,40 +39,62 @@ class RowProblem(Problem):
         self, data: Dataset, splits: Sequence[Split], standardize: bool, loss_of: Callable[[Rows], Loss] = Rows.loss
     ) -> None:
         self._data, self.folds, self.count, self.weight = data, len(splits), len(data.rows), data.rows.weight
-        loss = loss_of(data.rows)
+        loss, width = loss_of(data.rows), data.layout.width
         self.is_quadratic, self._baseline = loss.is_quadratic, loss.baseline()
-        count, width, outputs = len(data.rows), data.layout.width, len(self._baseline)
-        self._parts = data.folds.part if splits else np.zeros(count, dtype=np.intp)
-        weights, counts = 1.0 * np.bincount(self._parts, data.rows.weights), 1.0 * np.bincount(self._parts)
+        trains, holds_out = self._divide_rows(splits)
+        factor = self._scale_columns(splits, standardize)
+        outputs, gaps = len(self._baseline), data.profile.count < self.count
+        self._plan = Plan(
+            data.layout, data.profile.mean, factor, gaps, loss_of, outputs, loss.is_separable, trains, holds_out
+        )
+
+        is_sampled = self.count > max(FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN * width)
+        is_streamed = is_sampled and loss.is_separable and self.count * width > MOST_HELD_VALUES
+        # With several outputs, even a few models keep the processor busier than its memory.
+        self.is_long = is_streamed or (is_sampled and outputs == 1 and self.count * width > FEWEST_LONG_VALUES)
+        self._held = None if is_streamed else self._read()
+        constant = Request(np.array([ALL_ROWS]), self.columns[-1:], self._baseline[None, :, None], self.columns)
+        if self._held and not is_sampled:
+            self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
+            self._constant_sums = self._held.sums(constant)
+        else:
+            self._draw_sample(constant)
+        self._shared = SharedCurvatures(self._sample) if is_sampled and outputs == 1 else None
+
+    def _divide_rows(self, splits: Sequence[Split]) -> tuple[Mask, Mask]:
+        """Gives folds x parts: which parts each fold trains on, and which it holds out."""
+        self._parts = self._data.folds.part if splits else np.zeros(self.count, dtype=np.intp)
+        weights, counts = 1.0 * np.bincount(self._parts, self._data.rows.weights), 1.0 * np.bincount(self._parts)
         trains = _membership([*(split.train for split in splits), range(len(counts))], len(counts))
         holds_out = _membership([*(split.test for split in splits), ()], len(counts))
         self._weights, self._held_weights, self._held_counts = trains @ weights, holds_out @ weights, holds_out @ counts
+        return trains, holds_out
 
-        by_part = data.part_statistics(with_moments=False).profiles
-        profiles = [*(merged(by_part[part] for part in split.train) for split in splits), data.profile]
+    def _scale_columns(self, splits: Sequence[Split], standardize: bool) -> Floats:
+        """Gives the factors that take the shared matrix to unit variance."""
+        by_part = self._data.part_statistics(with_moments=False).profiles
+        profiles = [*(merged(by_part[part] for part in split.train) for split in splits), self._data.profile]
         variances = np.array([profile.squares * ~profile.constant for profile in profiles]) / self._weights[:, None]
         scales, overall = np.array([unit_scale(one, standardize) for one in variances]), np.sqrt(variances[ALL_ROWS])
         self.spreads = _with_intercept(np.sqrt(variances) / scales)
         # What turns a fold's coefficients into those of the shared matrix.
         self._units = _with_intercept(overall / scales * (variances > 0))
-        factor, gaps = ratio(np.ones(width), overall), data.profile.count < count
-        self._plan = Plan(
-            data.layout, data.profile.mean, factor, gaps, loss_of, outputs, loss.is_separable, trains, holds_out
-        )
+        return ratio(np.ones(len(overall)), overall)
 
-        is_long = count > max(FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN * width)
-        is_streamed = is_long and loss.is_separable and count * width > MOST_HELD_VALUES
-        # With several outputs, even a few models keep the processor busier than its memory.
-        self.is_long = is_streamed or (is_long and outputs == 1 and count * width > FEWEST_LONG_VALUES)
-        self._held = None if is_streamed else self._read()
-        self._shared: SharedCurvatures | None = None
-        constant = Request(np.array([ALL_ROWS]), self.columns[-1:], self._baseline[None, :, None], self.columns)
-        if self._held and not is_long:
-            self._constant_sums = self._held.sums(constant)
-            self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
-            return
-        size = min(160 * width * outputs, MOST_SAMPLED_VALUES // width, MOST_SAMPLED_PREDICTORS // outputs)
-        size = max(size, 10 * width, FEWEST_ROWS_TO_SAMPLE)
+    def _read(self) -> Chunk:
+        data, width = self._data, self._data.layout.width
+        # Many short columns are slow to encode, so use the matrix that the steps share, unless a copy of it is large.
+        if self.count <= FEWEST_BATCH_ROWS and 2 * self.count * width <= MOST_HELD_VALUES:
+            return self._plan.chunk(data.matrix, data.rows, self._parts)
+        require_memory(self.count, width)
+        frames = [batch.frame for batch in data.batches()]
+        return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, self._parts)
+
+    def _draw_sample(self, constant: Request) -> None:
+        data, width, outputs = self._data, self._data.layout.width, self._plan.outputs
+        wanted = 4 * SAMPLED_ROWS_FOR_A_COEFFICIENT * width * outputs
+        size = min(wanted, MOST_SAMPLED_VALUES // width, MOST_SAMPLED_PREDICTORS // outputs)
+        size = max(size, FEWEST_ROWS_FOR_A_COLUMN * width // 2, FEWEST_ROWS_TO_SAMPLE)
         draw = Draw.of(self._plan, data.rows, data.profile, constant, size)
         if self._held:
             drawn = draw.from_chunk(self._held)
@@ -79,13 +102,6 @@ class RowProblem(Problem):
             drawn = data.gather(partial(draw.from_batch, self._plan), "sampling rows", width + outputs)
         self._sample = Sample.of(self._plan, drawn, data.rows, self._parts, size)
         self._fingerprints, self._constant_sums = drawn.fingerprints, drawn.sums
-        self._shared = SharedCurvatures(self._sample) if outputs == 1 else None
-
-    def _read(self) -> Chunk:
-        data = self._data
-        require_memory(len(data.rows), data.layout.width)
-        frames = [batch.frame for batch in data.batches()]
-        return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, self._parts)
 
     @lazy
     def origin(self) -> Point:
