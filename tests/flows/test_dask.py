@@ -20,12 +20,14 @@ from featsift.dataset.design import least_squares
 from featsift.execution.dask_setup import _local_cluster, on_dask
 from featsift.execution.parallel import each, threads
 from featsift.execution.serialisation import CannotTravel
+from featsift.models.solvers import passes, row_problem
 from featsift.reading.table import ParquetTable
 
 pytestmark = pytest.mark.xdist_group("dask")
 
 STEPS = {
-    "regression": [{"method": "variance"}, {"method": "correlation"}, {"method": "lasso"}],
+    # Ridge sends its folds to the workers, and `logistic` its passes over the rows.
+    "regression": [{"method": "variance"}, {"method": "correlation"}, {"method": "ridge", "k": 5}, {"method": "lasso"}],
     "classification": [
         {"method": "variance"},
         {"method": "pca", "components": 4, "standardize": True},
@@ -42,6 +44,13 @@ def client():
         assert set(client.run(threads).values()) == {max(budget // 2, 1)}
         yield client
     assert threads() == budget
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """The solver treats a table of 3,000 rows as it would a long one."""
+    monkeypatch.setattr(row_problem, "FEWEST_ROWS_TO_SAMPLE", 500)
+    monkeypatch.setattr(row_problem, "MOST_HELD_VALUES", 0)
 
 
 def select(folder, task, **spec):
@@ -83,18 +92,25 @@ def watch(client, log, kill_at=None):
 
 
 @pytest.mark.parametrize("task", STEPS)
-def test_the_selection_equals_the_local_one(client, tmp_path, task):
+def test_the_selection_equals_the_local_one(client, tmp_path, task, streamed, monkeypatch):
+    local = select(tmp_path, task)
+    # The workers are other processes, so this breaks only a pass that the leader makes by itself.
+    monkeypatch.setattr(passes.Chunk, "sums", None)
     watch(client, tmp_path / "pieces")
-    assert_same(select(tmp_path, task, dask=client.scheduler.address), select(tmp_path, task))
+    assert_same(select(tmp_path, task, dask=client.scheduler.address), local)
     pieces = (tmp_path / "pieces").read_text().split()
     assert len(set(pieces)) == 2
-    assert len(pieces) >= 2 + 5, "two partitions and five folds"
+    assert len(pieces) >= 2 + 5, "two partitions, and then the folds or the passes"
 
 
-@pytest.mark.parametrize("kill_at", [2, 4], ids=["in the pass", "in the folds"])
-def test_a_worker_killed_midway_changes_nothing(client, tmp_path, kill_at):
+@pytest.mark.parametrize(
+    ("task", "kill_at"),
+    [("regression", 2), ("regression", 4), ("classification", 10)],
+    ids=["in the statistics", "in the folds", "in the solver's passes"],
+)
+def test_a_worker_killed_midway_changes_nothing(client, tmp_path, task, kill_at, streamed):
     watch(client, tmp_path / "pieces", kill_at)
-    assert_same(select(tmp_path, "regression", dask=client.scheduler.address), select(tmp_path, "regression"))
+    assert_same(select(tmp_path, task, dask=client.scheduler.address), select(tmp_path, task))
     assert (tmp_path / "pieces.killed").exists()
 
 

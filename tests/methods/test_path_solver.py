@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from distributed import Client
 from sklearn import linear_model
 from sklearn.preprocessing import StandardScaler, scale
 from sksurv.datasets import load_gbsg2
@@ -13,15 +12,11 @@ from sksurv.util import Surv
 from support import dataset, fit, folds, table
 
 from featsift.dataset import gather
-from featsift.execution.dask_cluster import DaskCluster
-from featsift.execution.dask_setup import _local_cluster
-from featsift.execution.parallel import spreading_over
 from featsift.models.solvers import fit as single_fits
-from featsift.models.solvers import newton, passes, quadratic, row_problem
+from featsift.models.solvers import newton, quadratic, row_problem
 from featsift.models.solvers.curvature import Gram
 from featsift.models.solvers.penalty import Penalty
 from featsift.models.solvers.ridge_fit import ridge_fit
-from featsift.reading.table import ParquetTable
 
 SURVIVAL = {"target": {"time": "y", "event": "event"}}
 KINDS = ["number", "two classes", "classes", "count", "survival", "several"]
@@ -246,20 +241,6 @@ def test_the_held_out_loss_equals_refitting_on_each_folds_rows(kind):
         x = StandardScaler().fit(inner.matrix).transform(data.matrix[test])
         losses.append(data.rows.take(test).loss().value(slopes @ x.T + intercepts_at(slopes, inner)))
     assert path["error"].item() == pytest.approx(np.mean(losses), rel=2e-3)
-
-
-def test_a_streamed_fit_on_dask_equals_the_local_one(monkeypatch, tmp_path):
-    stream_every_table(monkeypatch)
-    frame, _ = planted("two classes", rows=3000)
-    frame.write_parquet(tmp_path / "rows.parquet")
-    data = dataset(frame).changed(table=ParquetTable([tmp_path / "rows.parquet"]))
-    local = fit(data, "logistic")
-    with _local_cluster(2) as address, Client(address, set_as_default=False) as client:
-        # The workers are other processes, so this fails only if the leader makes a pass by itself.
-        monkeypatch.setattr(passes.Chunk, "sums", None)
-        with spreading_over(DaskCluster(client)):
-            spread = fit(data, "logistic")
-    np.testing.assert_allclose(spread.scores["score"], local.scores["score"], atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)

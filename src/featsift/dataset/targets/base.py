@@ -85,6 +85,20 @@ class Target:
         return self
 
 
+class WithResiduals(Target):
+    """A target that least squares cannot fit. The last column of its values is the constant model's residuals."""
+
+    fits_least_squares = False
+    width = 1
+
+    def matrix(self) -> Floats:
+        return np.array(self.values[:, -1:], order="F")
+
+    def refitted(self, weights: Floats | None) -> Self:
+        loss = self.loss(weights)
+        return replace(self, values=np.column_stack([self.values[:, :-1], -loss.derivatives(loss.constant())[0][0]]))
+
+
 NO_TARGET = Target(np.empty(0))
 
 

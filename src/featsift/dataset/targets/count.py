@@ -1,12 +1,11 @@
 """Counts of events, over an exposure such as years insured, by Poisson loss."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from featsift.dataset.targets.base import Target, refuse_rows
+from featsift.dataset.targets.base import WithResiduals, refuse_rows
 from featsift.dataset.targets.loss import Loss
 from featsift.replay.encoding import Floats, Ints, as_floats
 from featsift.schemas.manifest import TargetRecord
@@ -44,12 +43,10 @@ class Poisson(Loss):
         return mean - self.truth, mean
 
 
-class Count(Target):
+class Count(WithResiduals):
     """The values are each row's count, its exposure, and its count less what the overall rate would give."""
 
     default_metric = "d2_poisson"
-    fits_least_squares = False
-    width = 1
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
@@ -70,13 +67,6 @@ class Count(Target):
     def strata(self) -> Ints:
         """Whether anything happened, since most counts are often 0."""
         return np.asarray(self.values[:, 0] > 0, dtype=np.intp)
-
-    def matrix(self) -> Floats:
-        return np.array(self.values[:, 2:], order="F")
-
-    def refitted(self, weights: Floats | None) -> Self:
-        loss = self.loss(weights)
-        return replace(self, values=np.column_stack([self.values[:, :2], -loss.derivatives(loss.constant())[0][0]]))
 
     def loss(self, weights: Floats | None) -> Loss:
         return Poisson(self.values[:, 0], self.values[:, 1], weights)

@@ -1,12 +1,11 @@
 """Time to an event, which may not have happened yet (right-censored), by Cox's partial likelihood."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from featsift.dataset.targets.base import Target, refuse_rows
+from featsift.dataset.targets.base import WithResiduals, refuse_rows
 from featsift.dataset.targets.loss import Hessian, Loss
 from featsift.errors import InputError, quoted
 from featsift.replay.encoding import Floats, Ints, as_floats, as_levels
@@ -75,15 +74,13 @@ class Cox(Loss):
         return np.cumsum(by_time * self._events, axis=-1).take(self._moment, axis=-1)
 
 
-class Survival(Target):
+class Survival(WithResiduals):
     """The values are each row's time, its event as 1 or 0, and its martingale residual from a model with no columns.
 
     A column's product with those residuals is the Cox model's score statistic, which for two groups is the log-rank.
     """
 
     default_metric = "concordance"
-    fits_least_squares = False
-    width = 1
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
@@ -103,13 +100,6 @@ class Survival(Target):
     @property
     def strata(self) -> Ints:
         return self.values[:, 1].astype(np.intp)
-
-    def matrix(self) -> Floats:
-        return np.array(self.values[:, 2:], order="F")
-
-    def refitted(self, weights: Floats | None) -> Self:
-        loss = self.loss(weights)
-        return replace(self, values=np.column_stack([self.values[:, :2], -loss.derivatives(loss.constant())[0][0]]))
 
     def loss(self, weights: Floats | None) -> Loss:
         return Cox(self.values[:, 0], self.values[:, 1], weights)

@@ -8,6 +8,7 @@ import numpy as np
 
 from featsift.dataset.dataset import Dataset
 from featsift.models.curve import Curve, Rule
+from featsift.models.network import one_blas_thread
 from featsift.models.solvers.fit import approach, exactly, largest_strength, refit, without_copies
 from featsift.models.solvers.newton import EXACT
 from featsift.models.solvers.path import Path
@@ -52,7 +53,10 @@ class SparseFit:
 
 
 class Search:
-    """Fits a problem with one of several shapes of penalty, at a strength that is given or that it finds."""
+    """Fits a problem with one of several shapes of penalty, at a strength that is given or that it finds.
+
+    The solver spreads its large work over threads itself. Between its small products, those of BLAS would only spin.
+    """
 
     def __init__(self, problem: Problem, penalties: Sequence[Penalty], relax: bool) -> None:
         self._problem, self._relax = problem, relax
@@ -62,10 +66,15 @@ class Search:
 
     def at(self, strength: float) -> SparseFit:
         """With the first penalty."""
-        return self._final(approach(self._problem, self._penalties[0], strength), 0, strength)
+        with one_blas_thread():
+            return self._final(approach(self._problem, self._penalties[0], strength), 0, strength)
 
     def best(self, strengths: Sequence[Floats], rule: Rule) -> SparseFit:
         """Cross-validate these strengths of each penalty."""
+        with one_blas_thread():
+            return self._best(strengths, rule)
+
+    def _best(self, strengths: Sequence[Floats], rule: Rule) -> SparseFit:
         paths = [Path(self._problem, *pair, self._relax) for pair in zip(self._penalties, strengths, strict=True)]
         for path in paths:
             path.refine(rule)

@@ -15,6 +15,7 @@ from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.lazy import lazy
+from featsift.models.network import one_blas_thread
 from featsift.models.solvers.curvature import Curvature, Gram, of_rows
 from featsift.models.solvers.matrix import Matrix
 from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, sums_of_batch
@@ -54,11 +55,12 @@ class RowProblem(Problem):
         self.is_long = is_streamed or (is_sampled and outputs == 1 and self.count * width > FEWEST_LONG_VALUES)
         self._held = None if is_streamed else self._read()
         constant = Request(np.array([ALL_ROWS]), self.columns[-1:], self._baseline[None, :, None], self.columns)
-        if self._held and not is_sampled:
-            self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
-            self._constant_sums = self._held.sums(constant)
-        else:
-            self._draw_sample(constant)
+        with one_blas_thread():
+            if self._held and not is_sampled:
+                self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
+                self._constant_sums = self._held.sums(constant)
+            else:
+                self._draw_sample(constant)
         self._shared = SharedCurvatures(self._sample) if is_sampled and outputs == 1 else None
 
     def _divide_rows(self, splits: Sequence[Split]) -> tuple[Mask, Mask]:
