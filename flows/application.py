@@ -1,6 +1,7 @@
 """The flow `featsift-apply`."""
 
 from pathlib import Path
+from typing import Any
 
 from featsift.flows.connection import connected_flow
 from featsift.flows.deployed import scheduled_date
@@ -10,19 +11,25 @@ from featsift.tasks.replay import replay
 
 @connected_flow("featsift-apply")
 def apply(
-    manifest: str | Path, data: str | Path, output: str | Path, checks: str | Path | None = None, strict: bool = False
+    manifest: str | Path,
+    data: str | Path | dict[str, Any],
+    output: str | Path,
+    checks: str | Path | None = None,
+    strict: bool = False,
 ) -> str:
     """Replay a manifest on new data. Returns the path of the file written.
 
     Args:
         manifest: A manifest file. OUTPUT/manifest.json is always the newest published one.
-        data: The table. {date} is the run's scheduled date.
+        data: The table: a path, or a mapping as under a spec's input, such as database and query. {date}
+            is the run's scheduled date.
         output: The Parquet file to write. {date} is the run's scheduled date.
         checks: A JSON file to write the warnings about the new data to. {date} is the run's scheduled date.
         strict: On any warning, write no features and end as held.
     """
     day = scheduled_date().isoformat()
     report = None if checks is None else dated(str(checks), day)
-    state = replay(str(manifest), dated(str(data), day), dated(str(output), day), report, strict, return_state=True)
+    source = data if isinstance(data, dict) else {"path": str(data)}
+    state = replay(str(manifest), source, dated(str(output), day), report, strict, day, return_state=True)
     # Asking a held task for its result raises its GateError, which holds the flow too.
     return str(state.result())

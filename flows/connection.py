@@ -28,6 +28,7 @@ from prefect.settings import (
 from featsift.errors import GateError, InputError, quoted
 from featsift.flows.environment import without_proxy_for_loopback, without_telemetry
 from featsift.flows.server import own_server
+from featsift.passwords import without_passwords
 from featsift.tasks.policy import held, newest
 
 Arguments = ParamSpec("Arguments")
@@ -139,7 +140,7 @@ class ConnectedFlow(Flow[Arguments, Result]):
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """What the server records of a call. The flow itself gets the parameters whole."""
-        recorded = super().serialize_parameters(parameters)
+        recorded: dict[str, Any] = without_passwords(super().serialize_parameters(parameters))
         for name in sorted(recorded, key=lambda name: -len(str(recorded[name]))):
             if not fits_prefect(recorded):
                 recorded[name] = "(too large for Prefect to record)"

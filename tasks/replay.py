@@ -12,11 +12,13 @@ from featsift.spec.read import absolute
 from featsift.tasks.policy import as_task, held
 
 
-def _replay(manifest: str, data: str, output: str, checks: str | None = None, strict: bool = False) -> str | State[Any]:
+def _replay(
+    manifest: str, data: dict[str, Any], output: str, checks: str | None, strict: bool, day: str
+) -> str | State[Any]:
     """Write the manifest's features of `data` to a Parquet file, and log the warnings about that data."""
     found = read_manifest(absolute(manifest))
     try:
-        applied = apply_to_file(found, data, output, checks=checks, strict=strict)
+        applied = apply_to_file(found, None, output, data, checks=checks, strict=strict, day=day)
     except GateError as error:
         get_run_logger().warning("Held back: %s", error)
         return held(error)

@@ -1,4 +1,4 @@
-"""A PostgreSQL server of the tests' own. To use it: `from postgres import postgres  # noqa: F401`."""
+"""A PostgreSQL server of the tests' own. conftest.py offers it to every test as the fixture `postgres`."""
 
 import os
 import shutil

@@ -12,18 +12,21 @@ from typing import IO, Any, NamedTuple
 
 from featsift.deferred import deferred
 from featsift.errors import InputError, printable, quoted
+from featsift.passwords import without_passwords
 
 s3fs = deferred("s3fs")
 exceptions = deferred("botocore.exceptions")
 
 SCHEME = "s3://"
+URL = re.compile(r"\w[\w+:]*://")
 
 
 def is_remote(location: str) -> bool:
     """Whether it is an S3 URL rather than a path. Any other URL is refused."""
-    if re.match(r"\w+://", location) and not location.startswith(SCHEME):
+    if URL.match(location) and not location.startswith(SCHEME):
         raise InputError(
-            f"{quoted(location)} is a kind of URL that featsift does not use. Give a path or an s3:// URL."
+            f"{quoted(without_passwords(location))} is a kind of URL that featsift does not use here. Give a path or "
+            "an s3:// URL. An input may also be a postgresql:// or sqlite:/// URL."
         )
     return location.startswith(SCHEME)
 

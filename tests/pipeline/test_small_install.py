@@ -47,8 +47,14 @@ def install(requirement, folder):
             "from featsift.cli import main; main(['export', sys.argv[1], '--to', 'sql', '--table', 't'])",
             'AS "pca_2"',
         ),
+        (
+            None,
+            {},
+            "from featsift.cli import main; sys.stderr = sys.stdout; main(['apply', '.', 'a.csv', '--output', 'b'])",
+            "error: `featsift apply` needs the package",
+        ),
     ],
-    ids=["replay", "rules without Pandera", "rules", "Arrow", "SQL"],
+    ids=["replay", "rules without Pandera", "rules", "Arrow", "SQL", "a command"],
 )
 def test_a_replay_needs_only_the_documented_packages(run, tmp_path, added, rules, program, printed):
     assert added is None or f"| `{added}` |" in PAGE

@@ -44,6 +44,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         return _fail("error", error, 1)
+    except ModuleNotFoundError as error:
+        package = (error.name or "featsift").partition(".")[0]
+        if package == "featsift":
+            raise
+        needs = f"`featsift {options.command}` needs the package {package}, which is not installed."
+        return _fail("error", f"{needs} Install featsift with its dependencies.", 1)
     except KeyboardInterrupt:
         return _fail("stopped", "interrupted", 1)
     return 0

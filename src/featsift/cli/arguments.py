@@ -1,13 +1,22 @@
-"""Every command and its arguments. Only the standard library is imported here, so that `--help` answers at once.
+"""Every command and its arguments. Nothing slow is imported here, so that `--help` answers at once.
 
 To add a command, declare it below and write `commands/NAME.py`, which is imported only when that command runs.
 """
 
 from argparse import ArgumentParser
+from typing import NoReturn
+
+from featsift.passwords import without_passwords
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The message may quote an argument that is a database's URL."""
+        super().error(without_passwords(message))
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="featsift",
         description="Select a table's columns, with a reason for each, and replay the selection on new data.",
         epilog="Exit status: 0 done; 2 bad spec, data or manifest; 3 held back by a gate; 1 anything else.",

@@ -20,4 +20,6 @@ def flow_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> 
     if isinstance(spec, str) and not Path(spec := absolute(spec)).is_file():
         # A pipe cannot be read a second time.
         spec, overrides = checked.model_dump(mode="json", by_alias=True, exclude_unset=True), step_changes_of(checked)
+        if checked.input.database is not None:
+            spec["input"]["database"] = checked.input.database.get_secret_value()
     return {"spec": spec, "overrides": as_mapping(overrides)}

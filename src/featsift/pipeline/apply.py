@@ -1,4 +1,4 @@
-"""Replay a manifest on a file, and check the new data in the same pass."""
+"""Replay a manifest on a table, and check the new data in the same pass."""
 
 import json
 import re
@@ -13,14 +13,16 @@ import polars as pl
 from featsift.dataset.gather import batch_rows
 from featsift.errors import GateError, InputError, counted, quoted
 from featsift.execution.progress import working
-from featsift.pipeline.opening import DOWNLOADS, open_watched
-from featsift.reading.load import Loaded, load_like
+from featsift.pipeline.fetching import DOWNLOADS
+from featsift.pipeline.opening import open_watched
+from featsift.reading.load import Loaded, input_options, load_like
 from featsift.reading.table import Table
 from featsift.remote import SCHEME, is_remote, s3
 from featsift.replay.chain import Replay
 from featsift.replay.checks import Checker
 from featsift.schemas.manifest import Manifest, RunWarning, as_warnings, binding, expectations, read_manifest, recorded
-from featsift.spec.read import absolute
+from featsift.spec.dates import dated_input
+from featsift.spec.read import absolute, with_absolute_location
 from featsift.store.files import replacing_durably, write_batches
 from featsift.store.output import RUNS
 from featsift.store.run_folder import RUN_ID
@@ -44,18 +46,22 @@ class Applied:
 
 def apply_to_file(
     manifest: Manifest,
-    data: str,
+    data: str | None,
     output: str,
     options: dict[str, object] | None = None,
     *,
     checks: str | None = None,
     strict: bool = False,
+    day: str | None = None,
 ) -> Applied:
     """Write the carried columns and outputs of `data` to the Parquet file `output`, and its warnings to `checks`.
 
-    `options` are reading options that override the guesses. With `strict`, a warning raises `GateError`, and `output`
-    is left as it was.
+    `data` is a path or a database's URL, and `options` are the keys of a spec's `input`, which may name the
+    table instead. `day` stands for `{date}` there.
+    With `strict`, a warning raises `GateError`, and `output` is left as it was.
     """
+    source = with_absolute_location(input_options((options or {}) | ({} if data is None else {"path": data})))
+    source = source if day is None else dated_input(source, day)
     types = {column.name: column.type for column in manifest.input.columns}
     if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx", ".json") or _is_folder(output):
         raise InputError(f"output {quoted(output)} should be the name of a Parquet file, such as features.parquet.")
@@ -73,7 +79,8 @@ def apply_to_file(
         def read(path: str) -> Loaded:
             return load_like(path, scratch, manifest.input.reading, types, options, verbatim=_labels(manifest))
 
-        opened = open_watched(absolute(data), scratch, read)
+        labels = [*_labels(manifest), *(name for name, kind in types.items() if kind == "text")]
+        opened = open_watched(source, scratch, read, day=day, labels=labels)
         table = opened.loaded.table
         for role, name in targets.items():
             target = absolute(name)

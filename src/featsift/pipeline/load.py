@@ -29,7 +29,8 @@ class Source:
 def load(run: Run) -> Source:
     spec = run.spec
     if run.frame is None:
-        source = describe(spec, _opened(spec, run.folder.scratch), spec.input.path, run.run_id, run.started)
+        opened = _opened(spec, run.folder.scratch, run.date)
+        source = describe(spec, opened, spec.input.location, run.run_id, run.started)
     else:
         source = describe(spec, in_memory(run.frame, spec), None, run.run_id, run.started)
     builder = source.builder
@@ -86,7 +87,7 @@ def _roles(spec: Spec) -> dict[str, list[str]]:
     }
 
 
-def _opened(spec: Spec, scratch: Path) -> Opened:
+def _opened(spec: Spec, scratch: Path, day: str | None = None) -> Opened:
     named = [*spec.target_columns, *(name for _, name in spec.columns.mentions())]
     named += [*spec.validation.columns, *spec.validation.required]
 
@@ -95,7 +96,9 @@ def _opened(spec: Spec, scratch: Path) -> Opened:
             spec.input.model_copy(update={"path": path}), scratch, named=named, recorded=None, **_roles(spec)
         )
 
-    return open_watched(spec.input.path, scratch, read, shared=spec.dask is not None)
+    labels = [*_roles(spec)["verbatim"], *spec.columns.categorical]
+    labels += [name for name, kind in spec.input.types.items() if kind == "text"]
+    return open_watched(spec.input, scratch, read, day=day, labels=labels, shared=spec.dask is not None)
 
 
 def find_target(spec: Spec, table: Table) -> TargetRecord | None:

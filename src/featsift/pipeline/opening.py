@@ -1,19 +1,18 @@
-"""Open an input, on a disk or in S3, so that what is read and what is fingerprinted are one table."""
+"""Open an input, wherever it is, so that what is read and what is fingerprinted are one table."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from featsift.pipeline.fetching import fetched
 from featsift.pipeline.fingerprint import Watch, file_fingerprint
 from featsift.reading.load import Loaded
 from featsift.reading.locate import find_files
+from featsift.reading.options import InputOptions
 from featsift.reading.table import ParquetTable
-from featsift.store.download import as_urls, on_disk
 from featsift.store.files import needing_room
-
-DOWNLOADS = "download"
 
 
 @dataclass(frozen=True)
@@ -23,15 +22,26 @@ class Opened:
     watch: Watch  # over the files that the table goes on reading
 
 
-def open_watched(location: str, scratch: Path, read: Callable[[str], Loaded], shared: bool = False) -> Opened:
-    """`read` takes a local path. `shared` says that other processes will read the table for themselves."""
-    copies, unwanted = scratch / DOWNLOADS, threading.Event()
-    with needing_room(scratch), on_disk(location, copies) as path, ThreadPoolExecutor(1) as pool:
-        root, files = find_files(Path(path))
+def open_watched(
+    options: InputOptions,
+    scratch: Path,
+    read: Callable[[str], Loaded],
+    *,
+    day: str | None = None,
+    labels: Collection[str] = (),
+    shared: bool = False,
+) -> Opened:
+    """`read` takes a local path. `shared` says that other processes will read the table for themselves.
+
+    `day` and `labels` are those of `fetched`.
+    """
+    unwanted = threading.Event()
+    with needing_room(scratch), fetched(options, scratch, day, labels) as local, ThreadPoolExecutor(1) as pool:
+        root, files = find_files(Path(local.path))
         watch = Watch.over(files)
         hashing = pool.submit(file_fingerprint, root, files, unwanted)
         try:
-            loaded = read(path)
+            loaded = read(local.path)
             table = loaded.table
             in_place = isinstance(table, ParquetTable) and table.files == files
             resident = isinstance(table, ParquetTable) and table.is_resident
@@ -44,6 +54,7 @@ def open_watched(location: str, scratch: Path, read: Callable[[str], Loaded], sh
             watch.check()
         # A file that came into the folder meanwhile was read, but not hashed.
         Watch({file: watch.stamps.get(file) for file in loaded.files}).check()
-    warnings = [one.model_copy(update={"message": as_urls(one.message, copies)}) for one in loaded.warnings]
+    warnings = [one.model_copy(update={"message": local.reworded(one.message)}) for one in loaded.warnings]
     at_risk = in_place and (shared or not resident)
-    return Opened(replace(loaded, warnings=warnings), fingerprint, watch if at_risk else Watch({}))
+    loaded = Loaded(table, [*loaded.files, *local.originals], loaded.reading | local.reading, warnings)
+    return Opened(loaded, fingerprint, watch if at_risk else Watch({}))

@@ -8,9 +8,10 @@ from threading import Event
 
 import polars as pl
 
+from featsift.reading.sources.query import uses_date
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Spec
-from featsift.spec.dates import dated
+from featsift.spec.dates import dated, dated_input
 from featsift.store.output import MANIFEST, Output, open_output
 from featsift.store.published import parse_published
 from featsift.store.run_folder import RunFolder, new_run_id
@@ -38,9 +39,9 @@ def start_run(
 ) -> Iterator[Run]:
     assert spec.output is not None, "read_spec settles the output"
     today = (scheduled or date.today()).isoformat()
-    path, location = dated(spec.input.path, today), dated(spec.output, today)
-    day = None if path == spec.input.path else today
-    spec = spec.model_copy(update={"input": spec.input.model_copy(update={"path": path}), "output": location})
+    source, location = dated_input(spec.input, today), dated(spec.output, today)
+    day = today if source != spec.input or uses_date(source.query or "") else None
+    spec = spec.model_copy(update={"input": source, "output": location})
     output = open_output(location)
     # Read before the clock, so that whatever is found here is older than this run.
     found = output.read(MANIFEST)

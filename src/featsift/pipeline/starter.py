@@ -72,6 +72,7 @@ def _as_text(header: str, spec: Spec, target: TargetRecord, finished: Manifest |
         "# Relative paths start at the spec file.",
         f"name: {as_yaml(spec.name)}",
         f"input: {as_yaml(source['path'] if list(source) == ['path'] else source)}",
+        *_password_lines(spec),
         "# output: runs/NAME" if spec.output is None else f"output: {as_yaml(spec.output)}",
         f"target: {as_yaml(given['target'])}",
         _line(f"task: {task}", "guessed from the target's values" * target.guessed),
@@ -88,6 +89,11 @@ def _as_text(header: str, spec: Spec, target: TargetRecord, finished: Manifest |
         *_gate_lines(spec, finished),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _password_lines(spec: Spec) -> Iterator[str]:
+    if spec.input.has_password:
+        yield "# The password is left out. It is taken from PGPASSWORD or ~/.pgpass; or write USER:${NAME}@ in the URL."
 
 
 def _gate_lines(spec: Spec, finished: Manifest | None) -> Iterator[str]:

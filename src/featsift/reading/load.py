@@ -18,7 +18,7 @@ from featsift.reading.formats.excel import open_workbook
 from featsift.reading.formats.frames import load_python
 from featsift.reading.formats.json_lines import open_json_lines
 from featsift.reading.locate import find_files, first_bytes, format_of
-from featsift.reading.options import Format, InputOptions
+from featsift.reading.options import SOURCE_OPTIONS, Format, InputOptions
 from featsift.reading.request import Request, check_width
 from featsift.reading.scratch import TypedCopy
 from featsift.reading.source import Source
@@ -28,7 +28,7 @@ from featsift.reading.typed_columns import find_retyping
 from featsift.replay.encoding import ColumnType
 from featsift.schemas.manifest import RunWarning
 
-__all__ = ["Loaded", "frame_like", "infer_frame", "load_file", "load_like", "load_python"]
+__all__ = ["Loaded", "frame_like", "infer_frame", "input_options", "load_file", "load_like", "load_python"]
 
 _READERS = {"csv": open_delimited, "excel": open_workbook, "jsonl": open_json_lines, "arff": open_arff}
 _CELL_OPTIONS = ("null_values", "decimal", "thousands", "day_first", "types", "units")
@@ -126,10 +126,16 @@ def load_like(
 def _request_like(
     path: str, reading: Mapping[str, JsonValue], recorded: Mapping[str, ColumnType], overrides: Mapping[str, Any]
 ) -> Request:
-    known = {key: value for key, value in reading.items() if key in InputOptions.model_fields}
+    known = {key: value for key, value in reading.items() if key in InputOptions.model_fields.keys() - SOURCE_OPTIONS}
     earlier = _validated({**known, "path": path}, "the manifest's input.reading")
     inherited = {"encoding": earlier.encoding, "null_values": earlier.null_values, "units": earlier.units}
-    return Request(_validated({**inherited, **overrides, "path": path}, "input"), recorded=recorded, earlier=earlier)
+    given = {key: value for key, value in overrides.items() if key not in SOURCE_OPTIONS}
+    return Request(_validated({**inherited, **given, "path": path}, "input"), recorded=recorded, earlier=earlier)
+
+
+def input_options(given: Mapping[str, Any]) -> InputOptions:
+    """The `input` of new data, which comes with no spec to check it."""
+    return _validated(given, "input")
 
 
 def _validated(given: Mapping[str, Any], location: str) -> InputOptions:
@@ -226,7 +232,7 @@ def _absent_columns(files: Sequence[Path], names: Sequence[Sequence[str]], reque
 
 
 def _idle_options(kind: Format, request: Request) -> list[RunWarning]:
-    given = request.options.model_dump(exclude_defaults=True, exclude={"path", "format", *_OPTIONS[kind]})
+    given = request.options.model_dump(exclude_defaults=True, exclude={*SOURCE_OPTIONS, "format", *_OPTIONS[kind]})
     if not given or request.earlier is not None:
         return []
     message = f"{quoted(request.options.path)} is {kind}, so {listed(given)} under `input` had no effect."

@@ -56,9 +56,10 @@ def _refuse_versioned_tables(files: Iterable[Path]) -> None:
     parents = {parent for file in files for parent in (file.absolute().parent, file.resolve().parent)}
     for folder in sorted({folder for parent in parents for folder in (parent, *parent.parents)}):
         if name := versioned_format(folder):
+            advice = "Give that folder itself as the input" if name == "Delta" else "Export it as plain Parquet"
             raise InputError(
                 f"{quoted(folder)} is a table in the {name} format, whose files also hold deleted and outdated rows. "
-                "Export it as plain Parquet."
+                f"{advice}."
             )
 
 

@@ -1,16 +1,21 @@
 """The spec's `input`: where the table is, and whatever about its form should not be guessed."""
 
 import io
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_serializer, field_validator, model_validator
 
 from featsift.errors import quoted
+from featsift.passwords import without_passwords
+from featsift.reading.sources.url import FORMS, is_database
 from featsift.settings import ColumnName, Settings
 
 Format = Literal["csv", "parquet", "excel", "ipc", "jsonl", "arff"]
 DecimalMark = Literal[".", ","]
 ThousandsMark = Literal[",", ".", " ", "'"]
+# The options that say where the rows come from, and not how they are read.
+SOURCE_OPTIONS = frozenset({"path", "database", "query", "version"})
 
 
 def _as_texts(value: Any) -> Any:
@@ -21,7 +26,12 @@ def _as_texts(value: Any) -> Any:
 
 
 class InputOptions(Settings):
-    path: str = Field(description="A file, a glob or a folder of Parquet files.")
+    path: str = Field("", description="A file, a glob, a folder of Parquet files or a Delta table.")
+    database: SecretStr | None = Field(
+        None, description="In place of `path`, a PostgreSQL or SQLite URL. `${NAME}` comes from the environment."
+    )
+    query: str | None = Field(None, description="The SELECT that gives the database's rows. `{date}` is a parameter.")
+    version: int | None = Field(None, ge=0, description="The version of a Delta table. Default: the newest.")
     format: Format | None = Field(None, description="The kind of file. Default: by its first bytes, then its suffix.")
     separator: str | None = Field(None, description="The character between the cells of a CSV file. Default: guessed.")
     encoding: str = Field("utf-8", description="The encoding of a text file, such as cp1252 or utf-16. Never guessed.")
@@ -48,6 +58,45 @@ class InputOptions(Settings):
     units: dict[ColumnName, str] = Field(
         {}, description="The unit to remove from a column's numbers, such as $. Default: one that all its cells have."
     )
+
+    @property
+    def location(self) -> str:
+        """The path, or the database's URL without its password."""
+        return self.path if self.database is None else str(without_passwords(self.database.get_secret_value()))
+
+    @property
+    def has_password(self) -> bool:
+        """Whether one is typed into the URL, as opposed to named by `${NAME}`."""
+        return self.database is not None and self.database.get_secret_value() != self.location
+
+    @field_serializer("database")
+    def _without_password(self, database: SecretStr | None) -> str | None:
+        return None if database is None else self.location
+
+    @model_validator(mode="before")
+    @classmethod
+    def _url_for_a_path(cls, given: Any) -> Any:
+        """A database's URL may stand wherever a path does."""
+        if isinstance(given, Mapping) and isinstance(path := given.get("path"), str) and is_database(path):
+            return {key: value for key, value in given.items() if key != "path"} | {
+                "database": given.get("database") or path
+            }
+        return given
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.database is None:
+            if self.query is not None:
+                raise ValueError(f"query needs a database in place of a path: {FORMS}.")
+            if "path" not in self.model_fields_set:
+                raise ValueError("path is needed, or else database and query. Add it.")
+        elif not is_database(self.database.get_secret_value()):
+            raise ValueError(f"database should be a URL such as {FORMS}.")
+        elif self.path or self.version is not None:
+            raise ValueError(f"database and {'path' if self.path else 'version'} do not go together. Remove one.")
+        elif not (self.query or "").strip():
+            raise ValueError("a database needs a query, such as --set 'input.query=select * from churn order by id'")
+        return self
 
     @field_validator("separator")
     @classmethod

@@ -3,7 +3,11 @@
 from datetime import date
 from os.path import lexists
 
-DATE = "{date}"
+from pydantic import SecretStr
+
+from featsift.reading.options import InputOptions
+from featsift.reading.sources.query import DATE
+from featsift.reading.sources.url import SQLITE
 
 
 def dated(path: str, day: date | str) -> str:
@@ -13,3 +17,11 @@ def dated(path: str, day: date | str) -> str:
         if DATE in name and not lexists("/".join(names[: index + 1])):
             names[index] = name.replace(DATE, str(day))
     return "/".join(names)
+
+
+def dated_input(options: InputOptions, day: str) -> InputOptions:
+    """With the day in its path, or in that of its SQLite file. A query's `{date}` is bound when the query runs."""
+    if options.location.startswith(SQLITE):
+        url = SQLITE + dated(options.location.removeprefix(SQLITE), day)
+        return options.model_copy(update={"database": SecretStr(url)})
+    return options.model_copy(update={"path": dated(options.path, day)})

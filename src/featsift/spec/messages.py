@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from featsift.errors import InputError, counted, printable, quoted, suggestion
 from featsift.methods.registry import METHODS
+from featsift.passwords import without_passwords
 
 # What a value should be, by the type of Pydantic's error. The fields come from the error's context.
 LIMITS = {
@@ -123,4 +124,4 @@ def _shown(value: Any) -> str:
         return "a mapping" if isinstance(value, Mapping) else "a list"
     if value is None or isinstance(value, bool):
         return "empty" if value is None else str(value).lower()
-    return quoted(value[:60]) if isinstance(value, str) else printable(str(value)[:60])
+    return quoted(without_passwords(value)[:60]) if isinstance(value, str) else printable(str(value)[:60])

@@ -6,9 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import PrivateAttr, ValidationError
+from pydantic import PrivateAttr, SecretStr, ValidationError
 
 from featsift.errors import InputError, quoted, suggestion
+from featsift.passwords import without_passwords
+from featsift.reading.options import InputOptions
+from featsift.reading.sources.url import SQLITE, is_database
+from featsift.remote import URL, is_remote
 from featsift.schemas.manifest import Kind
 from featsift.schemas.spec import Spec, default_steps, step_ids
 from featsift.spec.fixes import as_flags, as_yaml
@@ -24,6 +28,8 @@ def read_spec(source: SpecSource, overrides: Overrides | None = None) -> Spec:
     """Relative paths start at the spec file, or for a mapping at the working folder."""
     if isinstance(source, Mapping):
         document, home, origin = dict(source), Path.cwd(), "spec"
+    elif isinstance(source, str) and (URL.match(source) or is_database(source)):
+        raise InputError(f"{quoted(without_passwords(source))} is no spec file. For a table, add --target COLUMN.")
     else:
         file = Path(source).expanduser().absolute()
         document, home, origin = read_yaml(file), file.parent, f"spec {quoted(source)}"
@@ -88,7 +94,10 @@ def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
 
 def quick_spec(data: str, target: str) -> dict[str, Any]:
     """The spec for a run that was given only a table and a target."""
-    stem = Path(data.rstrip("/")).name.split(".")[0]
+    if is_database(data):
+        stem = re.split(r"[.?]", re.split("[/@]", without_passwords(data).partition("?")[0])[-1])[0].strip("${}")
+    else:
+        stem = Path(without_passwords(data).rstrip("/")).name.split(".")[0]
     return {"name": stem or "featsift", "input": data, "target": target, "report": True}
 
 
@@ -111,7 +120,8 @@ def lost_overrides(overrides: Overrides | None) -> list[str]:
     warnings = []
     for key, value in map(_key_and_value, overrides):
         if key in earlier and (lost := earlier[key]) != value:
-            message = f"--set gives {quoted(key)} twice, so {as_yaml(lost)} is replaced by {as_yaml(value)}."
+            before, after = map(as_yaml, without_passwords([lost, value]))
+            message = f"--set gives {quoted(key)} twice, so {before} is replaced by {after}."
             if isinstance(lost, list) and isinstance(value, list):
                 value = [*lost, *(item for item in value if item not in lost)]
                 message += f" To have both, give it once: {as_flags({key: value})}"
@@ -125,9 +135,13 @@ def lost_overrides(overrides: Overrides | None) -> list[str]:
 
 def _key_and_value(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--set {quoted(text)} should be KEY=VALUE, such as steps.lasso.alpha=0.3.")
-    return key.strip(), parse_yaml(value, f"--set {quoted(text)}")
+    flag = f"--set {quoted(without_passwords(text))}"
+    if not equals or "://" in key:
+        raise InputError(f"{flag} should be KEY=VALUE, such as steps.lasso.alpha=0.3.")
+    # YAML would misread SQL and passwords, which are full of its own marks, such as : and #.
+    is_text = key.strip() in ("input.query", "input.database") or is_database(value)
+    is_yaml = value.strip() in ("", "null") or value.startswith(("'", '"'))
+    return key.strip(), value if is_text and not is_yaml else parse_yaml(value, flag)
 
 
 def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
@@ -157,13 +171,23 @@ def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
 def _with_absolute_paths(spec: Spec, home: Path) -> Spec:
     output = spec.output or f"runs/{folder_name(spec.name)}"
     update: dict[str, Any] = {
-        "input": spec.input.model_copy(update={"path": absolute(spec.input.path, home)}),
+        "input": with_absolute_location(spec.input, home),
         "output": absolute(output, home),
     }
     module, _, name = (spec.validation.pandera_schema or "").rpartition(":")
     if module.endswith(".py"):
         update["validation"] = spec.validation.model_copy(update={"pandera_schema": f"{absolute(module, home)}:{name}"})
     return spec.model_copy(update=update)
+
+
+def with_absolute_location(options: InputOptions, home: Path | None = None) -> InputOptions:
+    if options.database is None:
+        is_remote(path := absolute(options.path, home))  # Refuses any other URL, which may hold a password.
+        return options.model_copy(update={"path": path})
+    file = options.location.removeprefix(SQLITE)
+    if file == options.location or file.startswith("${"):
+        return options
+    return options.model_copy(update={"database": SecretStr(SQLITE + absolute(file, home))})
 
 
 def folder_name(name: str) -> str:
@@ -173,7 +197,7 @@ def folder_name(name: str) -> str:
 def absolute(path: str, home: Path | None = None) -> str:
     """Make a path absolute, starting from `home` or the working folder. A URL stays as it is."""
     if "\0" in path:
-        raise InputError(f"the path {quoted(path)} holds a null character.")
-    if re.match(r"\w+://", path):
+        raise InputError(f"the path {quoted(without_passwords(path))} holds a null character.")
+    if URL.match(path) or is_database(path):
         return path
     return os.path.normpath((home or Path.cwd()).resolve() / os.path.expanduser(path))  # noqa: PTH111

@@ -1,10 +1,11 @@
 """Bring an input that is in S3 to the disk, where the readers can pass over it again and again."""
 
+import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,12 +17,10 @@ from featsift.remote import SCHEME, Stored, is_remote, objects_below, s3
 fsspec = deferred("fsspec")
 
 
-@contextmanager
-def on_disk(location: str, scratch: Path) -> Iterator[str]:
-    """Yield a local path for a file, glob or folder. Errors in the block are reworded to name the URL."""
+def on_disk(location: str, scratch: Path) -> str:
+    """A local path for a file, glob or folder."""
     if not is_remote(location):
-        yield location
-        return
+        return location
     # An earlier attempt may have left objects that have been deleted since.
     shutil.rmtree(scratch, ignore_errors=True)
     path = location.removeprefix(SCHEME)
@@ -34,14 +33,36 @@ def on_disk(location: str, scratch: Path) -> Iterator[str]:
         if not whole or _objects(files, path) != objects:
             raise OSError(f"{quoted(location)} changed while it was being downloaded. Run again.")
         _mark_table_logs(files, objects, scratch)
-    try:
-        yield str(scratch / path)
-    except InputError as error:
-        raise InputError(as_urls(str(error), scratch)) from error
+    return str(scratch / path)
 
 
-def as_urls(text: str, scratch: Path) -> str:
-    return text.replace(quoted(f"{scratch}/")[1:-1], SCHEME)
+def has_folder(location: str, name: str) -> bool:
+    """False where the location cannot be listed, since a single object can be read without that."""
+    if not is_remote(location):
+        return os.path.isdir(Path(location, name))  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+    with s3(location) as files, suppress(PermissionError):
+        return bool(_first_keys(files, f"{_key(location)}/{name}/", 1))
+    return False
+
+
+def download_folder(location: str, name: str, scratch: Path) -> Path:
+    """Copy the folder `name` of an S3 location. Returns the local folder that stands for the location."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    with s3(location) as files:
+        objects = _without_folder_markers(objects_below(files, f"{_key(location)}/{name}"))
+        if not _download(files, list(objects), scratch):
+            raise OSError(f"{quoted(location)} changed while it was being downloaded. Run again.")
+    return scratch / _key(location)
+
+
+def download_objects(location: str, names: Iterable[str], scratch: Path) -> None:
+    """Copy these objects from below an S3 location, up to the first that is missing."""
+    with s3(location) as files:
+        _download(files, [f"{_key(location)}/{name}" for name in names], scratch)
+
+
+def _key(location: str) -> str:
+    return location.removeprefix(SCHEME).rstrip("/")
 
 
 def _download(files: Any, keys: list[str], scratch: Path) -> bool:
@@ -54,6 +75,7 @@ def _download(files: Any, keys: list[str], scratch: Path) -> bool:
             try:
                 files.get_file(key, str(scratch / key))
             except FileNotFoundError:
+                (scratch / key).unlink(missing_ok=True)
                 return False
             advance(1)
     return True

@@ -10,6 +10,7 @@ from featsift.cli.summary import summarise
 from featsift.cli.terminal import showing_progress
 from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
+from featsift.reading.sources.url import is_database
 from featsift.schemas.manifest import Manifest, read_manifest
 from featsift.spec.read import Overrides, absolute, quick_spec
 
@@ -18,7 +19,7 @@ launch = deferred("featsift.cli.launch")
 
 def handle(options: Namespace) -> None:
     overrides = overrides_of(options)
-    suffix = Path(options.source).suffix.lower()
+    suffix = "" if is_database(options.source) else Path(options.source).suffix.lower()
     spec: str | dict[str, Any] = options.source
     if options.target is not None and suffix in (".yaml", ".yml"):
         overrides["target"] = options.target

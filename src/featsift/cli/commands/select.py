@@ -6,9 +6,10 @@ from pathlib import Path
 import featsift
 from featsift.cli.parameters import overrides_of
 from featsift.cli.summary import summarise
-from featsift.cli.terminal import say, showing_progress
+from featsift.cli.terminal import note, say, showing_progress
 from featsift.errors import GateError, InputError, quoted
 from featsift.pipeline.starter import RECOMMENDED, selected_spec
+from featsift.reading.sources.url import is_database
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Spec
 from featsift.spec.read import absolute, quick_spec, read_spec
@@ -18,7 +19,7 @@ SPEC_FILE, EARLIER_SPEC_FILE = "spec.yaml", "spec.earlier.yaml"
 
 
 def handle(options: Namespace) -> None:
-    if Path(options.data).suffix.lower() in (".yaml", ".yml"):
+    if not is_database(options.data) and Path(options.data).suffix.lower() in (".yaml", ".yml"):
         raise InputError(f"{quoted(options.data)} is a spec, not a table. Give it to `featsift run`.")
     document, overrides = quick_spec(absolute(options.data), options.target) | RECOMMENDED, overrides_of(options)
     spec = read_spec(document, overrides)
@@ -43,3 +44,5 @@ def _write_spec(spec: Spec, manifest: Manifest) -> None:
         f"spec      {output.at(SPEC_FILE)}"
         + f" (the one before is {EARLIER_SPEC_FILE})" * (earlier not in (None, text))
     )
+    if spec.input.has_password:
+        note("note: the spec leaves the password out. To run it, set PGPASSWORD, or use ~/.pgpass.")

@@ -22,6 +22,7 @@ from featsift.cli.terminal import say
 from featsift.errors import InputError, counted, quoted, suggestion
 from featsift.flows.connection import connected, fits_prefect
 from featsift.flows.selection import select
+from featsift.passwords import without_passwords
 from featsift.spec.read import read_spec
 
 LONGEST_INTERVAL = timedelta(days=366).total_seconds()
@@ -85,6 +86,11 @@ def _served(spec: str, name: str | None, overrides: dict[str, Any]) -> _Served:
             "Save them in a file, and serve that."
         )
     checked = read_spec(parameters["spec"], parameters["overrides"])
+    if without_passwords(parameters) != parameters:
+        raise InputError(
+            "Prefect would store the database's password with the deployment. Write ${NAME} in its place, and set "
+            "that variable."
+        )
     output = str(checked.output)
     if name is None:
         # The hash of the output keeps two specs with the same name from replacing each other's deployment.

@@ -1,0 +1,48 @@
+"""Keep the passwords in a database's URL out of all that is shown or stored.
+
+A URL parser will not do. It cuts a password short at an `@`, `/`, `?` or `#` that was not percent-encoded, and the rest
+would then be shown as the host or the path.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+# What follows the user's name and password: hosts with their ports, and perhaps the name of a database.
+_SERVER = re.compile(r"(?:(?:\[[^]]*\]|[^:/,\[]*)(?::(?:\d*|\$\{\w+\}))?(?:,|(?=/|$)))+(?:/.*)?", re.DOTALL)
+_PARAMETER = r"(?=[\w%]+=)"
+
+
+def split_passwords(url: str, keep_variables: bool = False) -> tuple[str, dict[str, str]]:
+    """The URL without its passwords, and those as they were typed, by their parameter's name."""
+    scheme, slashes, rest = url.partition("://")
+    if not slashes or scheme.lower().endswith(("s3", "sqlite")):
+        return url, {}
+    marks = (mark.start() for mark in re.finditer(rf"\?{_PARAMETER}", rest))
+    end = next((mark for mark in marks if _SERVER.fullmatch(rest[:mark].rpartition("@")[2])), len(rest))
+    login, at, server = rest[:end].rpartition("@")
+    server, _, unparsed = server.partition("?")
+    user, colon, password = login.partition(":")
+    passwords, kept = {}, []
+    if colon and not (keep_variables and VARIABLE.fullmatch(password)):
+        login, passwords["password"] = user, password
+    for parameter in filter(None, re.split(f"&{_PARAMETER}", unparsed + rest[end + 1 :])):
+        name, _, value = parameter.partition("=")
+        if "password" in unquote(name).lower() and not (keep_variables and VARIABLE.fullmatch(value)):
+            passwords[unquote(name).lower()] = value
+        else:
+            kept.append(parameter)
+    if not passwords:
+        return url, {}
+    return f"{scheme}://{login}{at}{server}{'?' * bool(kept)}{'&'.join(kept)}", passwords
+
+
+def without_passwords(value: Any) -> Any:
+    """Text, or a mapping or list with text at any depth. A `${NAME}` stays, as it only says where the password is."""
+    if isinstance(value, Mapping):
+        return {key: without_passwords(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_passwords(inner) for inner in value]
+    return split_passwords(value, keep_variables=True)[0] if isinstance(value, str) else value
