@@ -35,12 +35,19 @@ def test_types_suit_every_row_and_the_order_is_kept(rows, file):
 def test_a_relative_path_starts_at_the_spec_file(cli, file, tmp_path):
     (tmp_path / "job").mkdir()
     (tmp_path / "job/spec.yaml").write_text(
-        f'input: {{database: "sqlite:///../{file.name}", query: "select y % 7 as week, price from t where day < {{date}}"}}\n'
+        f'input: {{database: "sqlite:///../{file.name}", query: "select y % 7 as week from t where day < {{date}}"}}\n'
         "steps: [{method: variance}]"
     )
     manifest = featsift.run("job/spec.yaml")
     assert (manifest.input.rows, manifest.input.path) == (9000, f"sqlite:///{file}")
-    apply = ["apply", "job/runs/spec", f"sqlite:///{file.name}", "--set", "input.query=select y as week from t", "--output"]
+    apply = [
+        "apply",
+        "job/runs/spec",
+        f"sqlite:///{file.name}",
+        "--set",
+        "input.query=select y as week from t",
+        "--output",
+    ]
     assert "9,001 rows" in cli(*apply, "new.parquet")[1]
     assert "is the input" in cli(*apply, file.name)[2]
 

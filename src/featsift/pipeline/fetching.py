@@ -10,12 +10,12 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from featsift.errors import InputError, quoted
+from featsift.reading.database_url import FORMS, POSTGRESQL, SQLITE, expanded
 from featsift.reading.options import InputOptions
 from featsift.reading.sources.copy import copy_rows
 from featsift.reading.sources.delta import LOG, DeltaSnapshot
 from featsift.reading.sources.postgresql import postgresql_rows
 from featsift.reading.sources.sqlite import sqlite_rows
-from featsift.reading.sources.url import FORMS, POSTGRESQL, SQLITE, expanded
 from featsift.remote import SCHEME, is_remote
 from featsift.store.download import download_folder, download_objects, has_folder, on_disk
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, SecretStr, field_serializer, field_
 
 from featsift.errors import quoted
 from featsift.passwords import without_passwords
-from featsift.reading.sources.url import FORMS, is_database
+from featsift.reading.database_url import FORMS, is_database
 from featsift.settings import ColumnName, Settings
 
 Format = Literal["csv", "parquet", "excel", "ipc", "jsonl", "arff"]

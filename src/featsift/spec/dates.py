@@ -5,9 +5,9 @@ from os.path import lexists
 
 from pydantic import SecretStr
 
+from featsift.reading.database_url import SQLITE
 from featsift.reading.options import InputOptions
 from featsift.reading.sources.query import DATE
-from featsift.reading.sources.url import SQLITE
 
 
 def dated(path: str, day: date | str) -> str:

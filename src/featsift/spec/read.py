@@ -10,8 +10,8 @@ from pydantic import PrivateAttr, SecretStr, ValidationError
 
 from featsift.errors import InputError, quoted, suggestion
 from featsift.passwords import without_passwords
+from featsift.reading.database_url import SQLITE, is_database
 from featsift.reading.options import InputOptions
-from featsift.reading.sources.url import SQLITE, is_database
 from featsift.remote import URL, is_remote
 from featsift.schemas.manifest import Kind
 from featsift.schemas.spec import Spec, default_steps, step_ids

@@ -10,7 +10,7 @@ from featsift.cli.summary import summarise
 from featsift.cli.terminal import showing_progress
 from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
-from featsift.reading.sources.url import is_database
+from featsift.reading.database_url import is_database
 from featsift.schemas.manifest import Manifest, read_manifest
 from featsift.spec.read import Overrides, absolute, quick_spec
 

@@ -9,7 +9,7 @@ from featsift.cli.summary import summarise
 from featsift.cli.terminal import note, say, showing_progress
 from featsift.errors import GateError, InputError, quoted
 from featsift.pipeline.starter import RECOMMENDED, selected_spec
-from featsift.reading.sources.url import is_database
+from featsift.reading.database_url import is_database
 from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Spec
 from featsift.spec.read import absolute, quick_spec, read_spec

@@ -11,9 +11,9 @@ import polars as pl
 from featsift.deferred import deferred, pyarrow
 from featsift.errors import InputError, printable, quoted
 from featsift.passwords import split_passwords
+from featsift.reading.database_url import POSTGRESQL, with_parameter
 from featsift.reading.inference.cells import TRAILING_ZEROS
 from featsift.reading.sources.query import DATE, check_names, statement, uses_date
-from featsift.reading.sources.url import POSTGRESQL, with_parameter
 
 driver = deferred("adbc_driver_postgresql.dbapi")
 
