@@ -70,6 +70,11 @@ def test_a_bad_query_changes_nothing(rows, file, query, said):
     assert file.read_bytes() == before
 
 
+def test_the_bare_file_is_recognised(rows, file):
+    with pytest.raises(InputError, match="Give it as sqlite:///FILE"):
+        rows(str(file))
+
+
 def test_a_missing_file_is_not_created(rows, tmp_path):
     source = {"database": f"sqlite:///{tmp_path}/a.db", "query": "select * from t"}
     with pytest.raises(InputError, match="there is no file"):

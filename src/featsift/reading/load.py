@@ -152,6 +152,8 @@ def _load(request: Request, scratch: Path) -> Loaded:
     root, files = find_files(Path(options.path))
     kind = options.format or _shared_format(files, request.earlier)
     for file in files:
+        if first_bytes(file) == b"SQLite for":
+            raise InputError(f"{quoted(file)} is an SQLite database. Give it as sqlite:///FILE, with `input.query`.")
         if not first_bytes(file):
             raise InputError(f"{quoted(file)} is empty. Check that it was written in full.")
     guessed: dict[str, JsonValue] = {}
