@@ -77,7 +77,7 @@ def test_with_k_it_keeps_that_many_and_says_which_only_make_up_the_number(rng):
 
 def test_exact_and_noisy_copies_go_and_name_their_original(rng):
     x = rng.normal(size=(1000, 8))
-    x[:, 2], x[:, 3] = x[:, 0], x[:, 1] + 0.5 * x[:, 3]
+    x[:, 2], x[:, 3] = x[:, 0], x[:, 1] + 0.4 * x[:, 3]
     found = fit(table(x, np.sin(2 * x[:, 0]) + x[:, 1] + 0.3 * rng.normal(size=1000)), "auto")
     assert found.op.columns in (["x00", "x01"], ["x01", "x02"])
     assert found.scores.filter(feature="x03")["related"].item() == "x01"

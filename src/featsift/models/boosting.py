@@ -50,6 +50,11 @@ class BoostedTrees:
             self.booster.update(fobj=None if self._built_in else self._derivatives)
         return self
 
+    @property
+    def rounds(self) -> int:
+        """How many rounds have added trees. One that finds no split adds none."""
+        return int(self.booster.current_iteration())
+
     def _derivatives(self, scores: Floats, _: object) -> tuple[Floats, Floats]:
         gradient, curvature = self._loss.derivatives(scores.T + self._baseline)
         return (gradient * self._weights).T.squeeze(), (curvature * self._weights).T.squeeze()
@@ -60,7 +65,7 @@ class BoostedTrees:
 
     def added(self, x: Floats, since: int) -> Floats:
         """What has been added to the predictor since that many rounds. Since 0, it is the whole predictor."""
-        if since >= max(self.booster.current_iteration(), 1):  # A round that finds no split adds no tree.
+        if since == self.rounds > 0:
             return np.zeros((self.outputs, len(x)))
         return self._scores(x, start_iteration=since) if since else self.predictor(x)
 

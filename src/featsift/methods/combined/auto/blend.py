@@ -39,6 +39,12 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class Check:
+    rounds: int
+    predictor: Floats  # of the trees after that many rounds, on the held-out rows, less the baseline
+
+
+@dataclass(frozen=True)
 class FoldFit:
     columns: Ints
     test: Ints
@@ -47,8 +53,8 @@ class FoldFit:
     ridge: Ridge
     linear: Floats  # the ridge fit's held-out predictor, less the baseline
     trees: BoostedTrees
-    stages: list[Floats]  # the trees' held-out predictor at each check, less the baseline
-    best_stage: int
+    checks: list[Check]  # the last is the one in use
+    best_check: int
 
     @staticmethod
     def of(table: BinnedTable, columns: Ints, train: Ints, test: Ints, effort: Effort, seed: int) -> "FoldFit":
@@ -70,26 +76,30 @@ class FoldFit:
         text = np.flatnonzero(table.text[columns]).tolist()
         training = lightgbm.Dataset(codes.astype(np.float32), categorical_feature=text, params=settings)
         trees, x = BoostedTrees(training, training_loss, settings), held_out.astype(np.float32, order="C")
-        stages: list[Floats] = []
-        losses = []
+        checks, losses, predictor = [], [], -baseline
         # A round grows a tree for each output, so many outputs get fewer rounds.
         for check in range(
             max(effort.most_rounds // max(trees.outputs // 3, 1) // ROUNDS_BETWEEN_CHECKS, PATIENCE + 1)
         ):
-            added = trees.grow(ROUNDS_BETWEEN_CHECKS).added(x, check * ROUNDS_BETWEEN_CHECKS)
-            stages.append(added + (stages[-1] if stages else -baseline))
-            losses.append(loss.value(baseline + stages[-1]))
+            since = trees.rounds
+            predictor = predictor + trees.grow(ROUNDS_BETWEEN_CHECKS).added(x, since)
+            checks.append(Check(trees.rounds, predictor))
+            losses.append(loss.value(baseline + predictor))
             if check - np.argmin(losses) >= PATIENCE:
                 break
         linear = ridge.predictor(table.design(held_out, columns))
-        return FoldFit(columns, test, loss, baseline, ridge, linear, trees, stages, int(np.argmin(losses)))
+        return FoldFit(columns, test, loss, baseline, ridge, linear, trees, checks, int(np.argmin(losses)))
 
     @property
     def rounds(self) -> int:
-        return len(self.stages) * ROUNDS_BETWEEN_CHECKS
+        return self.checks[-1].rounds
+
+    @property
+    def boosted(self) -> Floats:
+        return self.checks[-1].predictor
 
     def predictor(self, weights: Floats) -> Floats:
-        return np.asarray(self.baseline + weights[0] * self.linear + weights[1] * self.stages[-1])
+        return np.asarray(self.baseline + weights[0] * self.linear + weights[1] * self.boosted)
 
 
 @dataclass(frozen=True)
@@ -113,8 +123,8 @@ class Blend:
                 fits.append(one)
                 advance(1)
         # Each fold's own best round would flatter its held-out rows, so all stop at the median.
-        last = int(np.median([one.best_stage for one in fits]))
-        fits = [replace(one, stages=one.stages[: last + 1]) for one in fits]
+        last = int(np.median([one.best_check for one in fits]))
+        fits = [replace(one, checks=one.checks[: last + 1]) for one in fits]
         return Blend(table, HeldOut.of(table.rows, folds), fits, _best_weights(table, fits))
 
     def in_row_order(self, by_fold: Sequence[Floats]) -> Floats:
@@ -141,7 +151,7 @@ class Blend:
     @property
     def linear_share(self) -> float:
         """How much of the predictor's spread comes from the ridge fit."""
-        spreads = np.mean([[fit.linear.std(axis=1), fit.stages[-1].std(axis=1)] for fit in self.fits], axis=(0, 2))
+        spreads = np.mean([[fit.linear.std(axis=1), fit.boosted.std(axis=1)] for fit in self.fits], axis=(0, 2))
         return float(shares(self.weights * spreads + 1e-9)[0])
 
     def importances(self) -> list[Floats]:
@@ -167,7 +177,7 @@ class Blend:
         if changed.size and self.weights[1] and fit.trees.gains(fit.rounds)[index]:
             x = self.table.take(fit.test[changed], fit.columns).astype(np.float32, order="C")
             x[:, index] = codes[changed]
-            moved = fit.trees.predictor(x, fit.rounds) - fit.baseline - fit.stages[-1][:, changed]
+            moved = fit.trees.predictor(x, fit.rounds) - fit.baseline - fit.boosted[:, changed]
             predictor[:, changed] += self.weights[1] * moved
         return fit.loss.by_row(predictor)
 
@@ -178,7 +188,7 @@ def _best_weights(table: BinnedTable, fits: list[FoldFit]) -> Floats:
     def of_fold(fit: FoldFit, share: float, weights: Floats) -> Floats:
         predictor = fit.predictor(weights)
         gradient = fit.loss.derivatives(predictor)[0] * fit.loss.shares
-        slopes = [(gradient * part).sum() for part in (fit.linear, fit.stages[-1])]
+        slopes = [(gradient * part).sum() for part in (fit.linear, fit.boosted)]
         return share * np.array([fit.loss.value(predictor), *slopes])
 
     def objective(weights: Floats) -> tuple[float, Floats]:

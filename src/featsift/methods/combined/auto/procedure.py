@@ -14,6 +14,9 @@ from featsift.methods.combined.auto.recovery import Finding, recover
 from featsift.methods.combined.auto.score_tests import ScoreTests
 from featsift.replay.encoding import Ints
 
+# The correlation from which a dropped column is reported as a repeat of a kept one.
+NEAR_COPY = 0.8
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -24,6 +27,7 @@ class Outcome:
     recovered: dict[int, Finding]
     blend: Blend | None  # of the kept columns, if there are any
     by_ranks: bool
+    originals: dict[int, int]  # for a dropped column that nearly repeats a kept one, that one
 
 
 def select(data: Dataset, effort: Effort, k: int | None) -> Outcome:
@@ -50,7 +54,7 @@ def select(data: Dataset, effort: Effort, k: int | None) -> Outcome:
         # A close call keeps the evidence of all its rounds. The others are measured now that their rivals have gone.
         close = {column for column in fitted.tolist() if column in shuffles and shuffles[column].z < CERTAIN_Z}
         shuffles = shuffles | measure(blend, tests, kept, [seed, 0], close)
-    return Outcome(path, passed, kept, shuffles, recovered, blend, table.by_ranks)
+    return Outcome(path, passed, kept, shuffles, recovered, blend, table.by_ranks, _originals(tests, shuffles, kept))
 
 
 def _best(k: int, data: Dataset, passed: Ints, order: Ints) -> Ints:
@@ -58,3 +62,14 @@ def _best(k: int, data: Dataset, passed: Ints, order: Ints) -> Ints:
     sets, order = data.column_sets, np.concatenate([passed, order[~np.isin(order, passed)]])
     order = order[np.argsort(~data.must_keep[order], kind="stable")]
     return order[sets.ranks(order)[sets.ids[order]] < max(k, sets.count(data.must_keep))]
+
+
+def _originals(tests: ScoreTests, shuffles: dict[int, Shuffle], kept: Ints) -> dict[int, int]:
+    pairs = {column: found.partner for column, found in shuffles.items() if column not in kept}
+    return {
+        column: partner
+        for column, partner in pairs.items()
+        if partner is not None
+        and partner in kept
+        and tests.likeness(np.array([column]), np.array([partner])) >= NEAR_COPY
+    }

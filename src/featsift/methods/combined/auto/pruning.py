@@ -73,7 +73,11 @@ def prune(
     table, held_out = tests.table, path.held_out
     size = 2 * min(path.fewest_within(AS_GOOD), k or table.width) if path.has_signal else 0
     size += int(table.must_keep.sum())
-    related = _related(tests, path.order[: size if k else max(size, FURTHEST_RANK)], path.is_linear) if path.has_signal else set()
+    related = (
+        _related(tests, path.order[: size if k else max(size, FURTHEST_RANK)], path.is_linear)
+        if path.has_signal
+        else set()
+    )
     columns = np.array([one for rank, one in enumerate(path.order) if rank < size or one in related], dtype=np.intp)
     # Two-sided, because a chance effect in either direction is learnt by some folds and found again in the others.
     full_bar = critical_z(min(LUCKY_SHUFFLES / table.width, LARGEST_RISK) / 2)

@@ -65,16 +65,20 @@ class ScoreTests:
                 numbers[index] = codes, np.where(encoding.term == 0, encoding.value, 0.0)[codes]
         return standardised(numbers)
 
+    def likeness(self, columns: Ints, others: Ints) -> Floats:
+        """Columns by others: the size of the correlation of their ranks or of their values, whichever is larger."""
+        products = self.as_numbers(columns).transpose(1, 0, 2) @ self.as_numbers(others).transpose(1, 2, 0)
+        return np.asarray(np.round(np.abs(products).max(axis=0) / len(self.held_out.index), 9))
+
     def partners(self, columns: Ints, allowed: Mask | None = None) -> list[int | None]:
         """For each column, the one that it resembles most, if it resembles any.
 
         `allowed` has a row for each of the last columns, and says which may be its partner. By default those before it.
         """
         allowed = np.tri(len(columns), k=-1, dtype=bool) if allowed is None else allowed
-        numbers, rows = self.as_numbers(columns).transpose(1, 0, 2), len(self.held_out.index)
-        likeness = np.abs(numbers[:, -len(allowed) :] @ numbers.transpose(0, 2, 1)).max(axis=0) / rows
-        least = min(PARTNER_Z / np.sqrt(rows), 0.7)
-        return [int(columns[one.argmax()]) if one.max() > least else None for one in np.round(likeness, 9) * allowed]
+        likeness = self.likeness(columns[-len(allowed) :], columns) * allowed
+        least = min(PARTNER_Z / np.sqrt(len(self.held_out.index)), 0.7)
+        return [int(columns[one.argmax()]) if one.max() > least else None for one in likeness]
 
     def given(self, partner: int | None, values: Floats) -> Floats:
         """What is left of each row of values, once the partner's bin is known."""

@@ -16,10 +16,10 @@ def scores(data: Dataset, outcome: Outcome, k: int | None) -> Fit:
     """A column's score is how far the inner score falls when it is shuffled, or 0 if it was never on the shortlist."""
     columns = np.arange(len(data.columns))
     kept, rank = np.isin(columns, outcome.kept), np.argsort(outcome.path.order)
-    score, related = np.zeros(len(columns)), list[str | None]([None] * len(columns))
+    related = [data.columns[outcome.originals[one]] if one in outcome.originals else None for one in columns.tolist()]
+    score = np.zeros(len(columns))
     for column, found in outcome.shuffles.items():
         score[column] = _share_of_constant(outcome.path, found.rise)[0]
-        related[column] = None if found.partner is None else data.columns[found.partner]
     reasons = [
         _evidence(data, outcome, column, rank[column]) + _verdict(outcome, column, bool(kept[column]), k)
         for column in columns.tolist()
