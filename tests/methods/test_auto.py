@@ -88,6 +88,14 @@ def test_columns_that_only_share_a_factor_with_the_true_ones_go(rng):
     assert holds(kept(table(x, 0.5 * x[:, :5].sum(axis=1) + rng.normal(size=800)), effort="fast"), range(5))
 
 
+def test_many_noisy_readings_of_one_cause_are_kept_together(rng):
+    cause, x = rng.normal(size=300), rng.normal(size=(300, 24))
+    x[:, :20] += cause[:, None]
+    found = fit(table(x, cause + 0.3 * rng.normal(size=300)), "auto", effort="fast")
+    assert 15 <= len(found.op.columns) == sum(name < "x20" for name in found.op.columns)
+    assert found.scores["reason"].str.contains("help together").any()
+
+
 def test_near_copies_do_not_crowd_out_a_second_signal_and_listed_columns_count(rng):
     strong, weak, spare = rng.normal(size=(3, 300))
     x = np.column_stack([*(strong + 0.05 * rng.normal(size=(4, 300))), weak, spare])

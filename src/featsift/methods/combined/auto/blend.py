@@ -36,6 +36,7 @@ class Effort:
     learning_rate: float
     most_rounds: int  # of boosting
     test_rounds: int  # how often the shortlist is refitted and tested
+    share_for_a_split: float = 1.0  # of a tree's columns
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class FoldFit:
             # One step of Newton's method overshoots badly for a rare class.
             "max_delta_step": 4.0,
             "colsample_bytree": float(np.clip(COLUMNS_FOR_A_TREE / len(columns), LEAST_SHARE, 1.0)),
+            "feature_fraction_bynode": effort.share_for_a_split,
             "max_bin": 255,
             "n_jobs": 1,
         }

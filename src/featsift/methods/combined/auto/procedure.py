@@ -9,20 +9,23 @@ from featsift.dataset.folds import make_folds
 from featsift.methods.combined.auto.binned import BinnedTable
 from featsift.methods.combined.auto.blend import Blend, Effort
 from featsift.methods.combined.auto.narrowing import Path, narrow
-from featsift.methods.combined.auto.pruning import CERTAIN_Z, Shuffle, measure, prune
+from featsift.methods.combined.auto.pruning import CERTAIN_Z, Shuffle, measure, missed_together, prune
 from featsift.methods.combined.auto.recovery import Finding, recover
 from featsift.methods.combined.auto.score_tests import ScoreTests
 from featsift.replay.encoding import Ints
 
 # The correlation from which a dropped column is reported as a repeat of a kept one.
 NEAR_COPY = 0.8
+# To fill k, a column that only repeats a useful one must rank above noise. It does if splits must often do without
+# the other, so each is offered this share of the columns.
+SHARE_WITH_K = 0.4
 
 
 @dataclass(frozen=True)
 class Outcome:
     path: Path
     passed: Ints  # the columns with evidence of their own
-    kept: Ints  # the same, unless `k` asked for more or fewer
+    kept: Ints  # those, and any that help only together; or exactly as many as `k` asks for
     shuffles: dict[int, Shuffle]  # for the kept columns under their own model, and for others when last tested
     recovered: dict[int, Finding]
     blend: Blend | None  # of the kept columns, if there are any
@@ -41,18 +44,19 @@ def select(data: Dataset, effort: Effort, k: int | None) -> Outcome:
         )
         return Blend.of(table, fresh, [np.sort(columns)] * len(fresh.splits), effort, seed + turn)
 
-    path = narrow(table, folds, effort, seed, k)
+    path = narrow(table, folds, effort if k is None else replace(effort, share_for_a_split=SHARE_WITH_K), seed, k)
     tests = ScoreTests(table, path.held_out, path.residuals)
-    passed, shuffles = prune(path, tests, fit, effort.test_rounds, seed, k)
-    blend = fit(passed) if passed.size else None
-    recovered = recover(tests, blend.residuals() if blend else tests.target, passed, path.order)
-    fitted, passed = passed, np.array([*passed, *recovered], dtype=np.intp)
-    kept = passed if k is None else _best(k, data, passed, path.order)
-    if not np.array_equal(kept, fitted):
+    tested, shuffles = prune(path, tests, fit, effort.test_rounds, seed, k)
+    blend = fit(tested) if tested.size else None
+    recovered = recover(tests, blend.residuals() if blend else tests.target, tested, path.order)
+    passed = np.array([*tested, *recovered], dtype=np.intp)
+    together = missed_together(path, tests, blend, shuffles, passed) if k is None else []
+    kept = np.array([*passed, *together], dtype=np.intp) if k is None else _best(k, data, passed, path.order)
+    if not np.array_equal(kept, tested):
         blend = fit(kept)
     if blend:
         # A close call keeps the evidence of all its rounds. The others are measured now that their rivals have gone.
-        close = {column for column in fitted.tolist() if column in shuffles and shuffles[column].z < CERTAIN_Z}
+        close = {column for column, found in shuffles.items() if 0 < found.z < CERTAIN_Z and column not in recovered}
         shuffles = shuffles | measure(blend, tests, kept, [seed, 0], close)
     return Outcome(path, passed, kept, shuffles, recovered, blend, table.by_ranks, _originals(tests, shuffles, kept))
 

@@ -17,6 +17,8 @@ from featsift.replay.encoding import Floats, Ints
 LUCKY_SHUFFLES, LUCKY_RELATIONS = 0.2, 0.05
 # However few the columns are, none passes the shuffling by luck more often than this.
 LARGEST_RISK = 0.01
+# The p-value, uncorrected, that a column needs with the target if it is to be kept only for its company.
+SOME_RELATION = 0.05
 # A column that has helped by this many standard errors is not tested again.
 CERTAIN_Z = 5.0
 # Columns are taken into the shortlist by their own relation to the target from this far down the order.
@@ -73,11 +75,8 @@ def prune(
     table, held_out = tests.table, path.held_out
     size = 2 * min(path.fewest_within(AS_GOOD), k or table.width) if path.has_signal else 0
     size += int(table.must_keep.sum())
-    related = (
-        _related(tests, path.order[: size if k else max(size, FURTHEST_RANK)], path.is_linear)
-        if path.has_signal
-        else set()
-    )
+    reach = size if k else max(size, FURTHEST_RANK)
+    related = _related(tests, path.order[:reach], path.is_linear) if path.has_signal else set()
     columns = np.array([one for rank, one in enumerate(path.order) if rank < size or one in related], dtype=np.intp)
     # Two-sided, because a chance effect in either direction is learnt by some folds and found again in the others.
     full_bar = critical_z(min(LUCKY_SHUFFLES / table.width, LARGEST_RISK) / 2)
@@ -102,6 +101,24 @@ def prune(
             passing |= (np.argsort(np.argsort(-z, kind="stable")) < path.fewest_within(CLEARLY_WORSE)) & (z > 0)
         columns = columns[passing]
     return columns, evidence
+
+
+def missed_together(
+    path: Path, tests: ScoreTests, blend: Blend | None, shuffles: dict[int, Shuffle], passed: Ints
+) -> list[int]:
+    """Columns that failed one by one, to be kept where the blend of the rest does worse than the path's best.
+
+    Of many columns that say much the same, no single one is missed, and yet a model is better for having several.
+    """
+    if not path.has_signal or (blend and path.held_out.mean(blend.own_losses - path.best) <= 0):
+        return []
+    return [
+        column
+        for column in path.order[: path.fewest_within(AS_GOOD)].tolist()
+        if column not in passed
+        and shuffles[column].z > 0
+        and tests.p_value(tests.given(None, tests.terms(column)), tests.given(None, tests.target)) < SOME_RELATION
+    ]
 
 
 def _related(tests: ScoreTests, columns: Ints, is_linear: bool) -> set[int]:

@@ -48,6 +48,8 @@ def _evidence(data: Dataset, outcome: Outcome, column: int, rank: int) -> str:
 
 def _verdict(outcome: Outcome, column: int, kept: bool, k: int | None) -> str:
     passed, found = column in outcome.passed, outcome.shuffles.get(column)
+    if kept and not passed and k is None:
+        return "; it is one of several weak columns that help together"
     if kept != passed:
         return f"; it is kept to make up the {k} asked for" if kept else f", but only {k} are kept"
     return ", which could be chance" if not kept and found and found.z > 0 else ""
