@@ -105,8 +105,11 @@ def test_the_final_fit_meets_the_optimality_conditions_with_a_set(kind, streamed
 @pytest.mark.parametrize("kind", ["two classes", "classes", "count"])
 def test_streaming_changes_no_result_and_neither_does_the_batch_size(kind, monkeypatch):
     frame, spec = planted(kind, rows=3000)
-    rare = np.arange(3000) % 500 == 0
-    frame = frame.with_columns(flag=rare, x00=pl.when(pl.col("x05") < 1).then("x00"), shade=pl.col("x01").rank() % 3)
+    rare, shade = (
+        np.arange(3000) % 500 == 0,
+        np.array(list("abcdefghij"))[np.digitize(frame["x01"], np.arange(9) / 3 - 1)],
+    )
+    frame = frame.with_columns(flag=rare, x00=pl.when(pl.col("x05") < 1).then("x00"), shade=shade)
     data = dataset(frame, **spec)
     held = sparse_fit(data)
     stream_every_table(monkeypatch)

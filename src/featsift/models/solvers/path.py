@@ -160,10 +160,10 @@ class Path:
         curve, strengths = self.curve, self.strengths
         rise, standard_error = curve.mean[-1] - curve.mean[curve.best], curve.standard_error[curve.best]
         fall = strengths[curve.best] / strengths[-1]
-        # Once a penalty holds next to nothing back, less is left to gain than the last step gained.
         gain = curve.mean[-2] - curve.mean[-1] if len(strengths) > 1 else np.inf
         if self._problem.is_long and strengths[-1] < 2 * self._noise:
-            return bool(gain < 0.3 * standard_error)
+            # The loss nears its limit as the square of the strength does, so a third of this at most is left.
+            return bool(gain < 0.6 * standard_error)
         in_use = min(len(result.model.columns) for result in self._results[self._tried[-1]])
         if in_use > max(self._problem.count / 3, MANY_COLUMNS) and gain < 0.1 * standard_error:
             return True

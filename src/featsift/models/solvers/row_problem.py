@@ -161,7 +161,8 @@ class RowProblem(Problem):
         )
         used, wanted = (np.searchsorted(encoded, columns) for columns in (request.used, request.wanted))
         summarise = partial(sums_of_batch, plan, self._parts, replace(request, used=used, wanted=wanted))
-        return data.gather(summarise, "fitting", len(encoded) + plan.outputs)
+        # Batches of as many rows in every pass, so that the allocator can reuse their memory.
+        return data.gather(summarise, "fitting", layout.width + plan.outputs)
 
     def curvature(self, model: Model, exact: bool) -> tuple[Curvature, Floats]:
         size = self._sample.size if exact else SAMPLED_ROWS_FOR_A_COEFFICIENT * model.coefficients.size
