@@ -13,6 +13,7 @@ from featsift.methods.fit import Fit
 from featsift.pipeline.manifest_builder import versions
 from featsift.pipeline.run import Run
 from featsift.pipeline.validate import Validated
+from featsift.reading.options import SOURCE_OPTIONS
 from featsift.schemas.manifest import Artifact
 from featsift.store.step_cache import Entry, look_up, remember
 
@@ -24,7 +25,10 @@ def step_key(run: Run, validated: Validated, index: int) -> str:
     source, start, steps = validated.builder.source, validated.data, validated.builder.spec.steps or ()
     facts = {
         "code": code_version(),
-        "input": [source.fingerprint, source.reading, run.spec.input.model_dump(mode="json", exclude={"path"})],
+        # The fingerprint stands for the rows, wherever they came from.
+        "input": source.fingerprint,
+        "reading": {key: value for key, value in source.reading.items() if key not in SOURCE_OPTIONS},
+        "options": run.spec.input.model_dump(mode="json", exclude={*SOURCE_OPTIONS}),
         "spec": run.spec.model_dump(mode="json", exclude={*IDLE_KEYS, "input", "steps"}),
         # The user's own Pandera schema is code that the spec only names, but what it did shows here.
         "rows": hashlib.sha256(np.ascontiguousarray(validated.accepted).data).hexdigest(),
