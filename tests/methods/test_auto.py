@@ -180,6 +180,12 @@ def test_columns_that_only_tell_groups_apart_go(rng):
     assert len(kept(frame, effort="fast")) > 4
 
 
+def test_two_groups_are_enough_to_find_a_plain_signal(rng):
+    x = rng.normal(size=(300, 4))
+    frame = table(x, x[:, 0] + rng.normal(size=300)).with_columns(site=np.arange(300) % 2)
+    assert kept(dataset(frame, columns={"group": "site"}), effort="fast") == [0]
+
+
 def test_unrelated_random_walks_go_under_time_order(rng):
     walks = rng.normal(size=(900, 11)).cumsum(axis=0)
     x = np.column_stack([rng.normal(size=900), walks[:, 1:]])

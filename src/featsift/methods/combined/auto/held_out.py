@@ -9,6 +9,9 @@ from featsift.dataset.rows import Rows
 from featsift.deferred import scipy
 from featsift.replay.encoding import Floats, Ints
 
+# A standard error from fewer groups could prove nothing, so their rows are counted. The folds still keep them whole.
+FEWEST_CLUSTERS = 5
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -67,4 +70,6 @@ def _clusters(rows: Rows) -> Ints:
     if rows.time is not None and _by_time(rows):
         earlier = np.searchsorted(np.sort(rows.time), rows.time)
         return np.unique(earlier // int(np.sqrt(len(rows))), return_inverse=True)[1]
-    return np.arange(len(rows)) if rows.units is None else np.unique(rows.units, return_inverse=True)[1]
+    if rows.units is None or len(np.unique(rows.units)) < FEWEST_CLUSTERS:
+        return np.arange(len(rows))
+    return np.unique(rows.units, return_inverse=True)[1]
