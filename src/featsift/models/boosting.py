@@ -10,7 +10,7 @@ from featsift.execution.parallel import threads
 from featsift.replay.encoding import Floats
 
 
-def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
+def lightgbm_settings(seed: int, rows: int, is_sparse: bool = False) -> dict[str, Any]:
     """The same trees on any number of threads, with leaves small enough for a small table."""
     return {
         "min_child_samples": min(max(rows // 20, 2), 20),
@@ -23,8 +23,9 @@ def lightgbm_settings(seed: int, rows: int) -> dict[str, Any]:
         "feature_pre_filter": False,
         "random_state": seed,
         "deterministic": True,
-        "force_col_wise": True,
-        "n_jobs": threads(),
+        # Sparse rows are read far faster row by row, but then the sums would depend on the number of threads.
+        "force_row_wise" if is_sparse else "force_col_wise": True,
+        "n_jobs": 1 if is_sparse else threads(),
         "verbose": -1,
     }
 
@@ -71,7 +72,7 @@ class BoostedTrees:
 
     def _scores(self, x: Floats, **rounds: int | None) -> Floats:
         scores: Floats = self.booster.predict(x, raw_score=True, num_threads=self._threads, **rounds)
-        return scores.reshape(len(x), self.outputs).T
+        return scores.reshape(x.shape[0], self.outputs).T
 
     def gains(self, rounds: int | None = None) -> Floats:
         """For each column, how much the splits on it lowered the loss."""
