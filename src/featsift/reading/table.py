@@ -11,7 +11,7 @@ from featsift.deferred import pyarrow
 from featsift.errors import InputError, quoted
 from featsift.execution.serialisation import CannotTravel, Shared
 from featsift.lazy import lazy
-from featsift.replay.encoding import pick
+from featsift.replay.encoding import Sparse, pick
 
 # A table up to this many cells is read once and kept; a larger one streams from its files on every pass.
 RESIDENT_CELLS = 32_000_000
@@ -22,6 +22,7 @@ RESIDENT_STRETCH = 4
 class Table(Shared, ABC):
     schema: dict[str, pl.DataType]
     rows: int
+    is_sparse = False
 
     @abstractmethod
     def batches(
@@ -34,6 +35,10 @@ class Table(Shared, ABC):
             return pl.DataFrame()
         parts = list(self.batches(columns, max(self.rows, 1)))
         return pl.concat(parts) if parts else pl.DataFrame(schema={name: self.schema[name] for name in columns})
+
+    def sparse(self, columns: Sequence[str]) -> Sparse | None:
+        """All rows of these columns as a matrix stored by column, or None if the table does not hold them so."""
+        return None
 
 
 class FrameTable(Table):

@@ -70,16 +70,16 @@ class Sample:
     def __init__(self, columns: Sequence[str], rows: int) -> None:
         size = min(max(MOST_VALUES // max(len(columns), 1), FEWEST_ROWS), MOST_ROWS, rows)
         # Chosen before the pass, so that the sample does not depend on the size of the batches.
-        self._chosen = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+        self.chosen = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
         self.columns = list(dict.fromkeys(columns))
         self._parts: list[pl.DataFrame] = []
         self._passed = 0
 
     def add(self, batch: pl.DataFrame) -> None:
-        start, stop = np.searchsorted(self._chosen, [self._passed, self._passed + batch.height])
+        start, stop = np.searchsorted(self.chosen, [self._passed, self._passed + batch.height])
         if self.columns and (stop > start or not self._parts):
             part = batch if batch.columns == self.columns else pick(batch, self.columns)
-            self._parts.append(part if stop - start == part.height else part[self._chosen[start:stop] - self._passed])
+            self._parts.append(part if stop - start == part.height else part[self.chosen[start:stop] - self._passed])
         self._passed += batch.height
 
     def frame(self) -> pl.DataFrame:

@@ -1,8 +1,9 @@
-"""A run's own functions, called on a frame in memory, with nothing written."""
+"""A run's own functions, called on a table in memory, with nothing written."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,14 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, Split
 from featsift.errors import InputError, listed
 from featsift.pipeline.load import describe, in_memory
+from featsift.pipeline.opening import Opened
 from featsift.pipeline.selection import fit_steps
 from featsift.pipeline.validate import validate_table
-from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, column_type
+from featsift.reading.request import check_width
+from featsift.reading.sparse_table import SparseTable
+from featsift.reading.table import Table
+from featsift.replay.encoding import NUMERIC_TYPES, Ints, Sparse, as_floats, column_type
+from featsift.replay.reference import Sample
 from featsift.schemas.manifest import Manifest, TargetRecord, Task, sampled_columns, with_reference
 from featsift.schemas.spec import Spec, default_steps
 from featsift.spec.read import check_spec
@@ -27,20 +33,21 @@ Splits = Sequence[tuple[Ints, Ints]]
 MOST_PARTS = 256
 
 
-def fit_frame(
-    frame: pl.DataFrame,
+def fit_table(
+    features: pl.DataFrame | Sparse,
+    names: Sequence[str],
     document: Mapping[str, Any],
     splits: Splits | None,
     extras: Mapping[str, Sequence[pl.Series]],
     default_step_params: Mapping[str, Mapping[str, Any]],
 ) -> tuple[Manifest, dict[str, pl.DataFrame]]:
     """The manifest, and each step's scores. `extras` may have the columns of `y`, `sample_weight` and `groups`."""
-    joined, spec = _joined(frame, document, extras)
-    started, opened = datetime.now(UTC), in_memory(joined, spec)
+    others, spec = _with_roles(names, document, extras)
+    started, opened = datetime.now(UTC), _opened(features, names, others, spec)
     source = describe(spec, opened, None, new_run_id(started), started)
     if spec.steps is None and default_step_params:
         steps_set = _default_steps_with(default_step_params, source.builder.target)
-        _, spec = _joined(frame, {**document, "steps": steps_set}, extras)
+        _, spec = _with_roles(names, {**document, "steps": steps_set}, extras)
         source = describe(spec, opened, None, source.builder.run_id, started)
     if (target := source.builder.target) is not None and not target.parts:
         target = target.model_copy(update={"task": _task(spec, target, source.table.read([target.name]).to_series())})
@@ -51,7 +58,25 @@ def fit_frame(
     scores = {fitted.step.name: fitted.fit.scores.sort("rank") for fitted in steps}
     builder = validated.builder.with_steps(steps)
     manifest = builder.plus(find_proxies(validated.data, builder.spec, builder.manifest().selected)).manifest()
-    return with_reference(manifest, source.table.read(sampled_columns(manifest))), scores
+    return with_reference(manifest, _reference_rows(source.table, sampled_columns(manifest))), scores
+
+
+def _opened(features: pl.DataFrame | Sparse, names: Sequence[str], others: list[pl.Series], spec: Spec) -> Opened:
+    """One table that holds the target, weights and groups too."""
+    if isinstance(features, pl.DataFrame):
+        return in_memory(features.hstack(others), spec)
+    check_width(len(names), "X")
+    opened = in_memory(pl.DataFrame(others), spec)
+    table = SparseTable(features, names, opened.loaded.table.read([column.name for column in others]))
+    fingerprint = sha256(f"{table.digest()} {opened.fingerprint}".encode()).hexdigest()
+    return replace(opened, loaded=replace(opened.loaded, table=table), fingerprint=fingerprint)
+
+
+def _reference_rows(table: Table, columns: Sequence[str]) -> pl.DataFrame:
+    """Of a sparse table, only the rows that the reference would sample are made dense."""
+    if isinstance(table, SparseTable):
+        table = table.take(columns, Sample(columns, table.rows).chosen)
+    return table.read(columns)
 
 
 def _default_steps_with(params: Mapping[str, Mapping[str, Any]], target: TargetRecord | None) -> list[dict[str, Any]]:
@@ -63,17 +88,19 @@ def _default_steps_with(params: Mapping[str, Mapping[str, Any]], target: TargetR
     raise InputError(f"parameters are set for {listed(params)}, but the default steps have only one model. Set one's.")
 
 
-def _joined(
-    frame: pl.DataFrame, document: Mapping[str, Any], extras: Mapping[str, Sequence[pl.Series]]
-) -> tuple[pl.DataFrame, Spec]:
-    """One table that holds the target, weights and groups too, and the spec that gives them their roles."""
+def _with_roles(
+    features: Sequence[str], document: Mapping[str, Any], extras: Mapping[str, Sequence[pl.Series]]
+) -> tuple[list[pl.Series], Spec]:
+    """The target, weights and groups under names that no feature has, and the spec that gives them their roles."""
     names: dict[str, list[str]] = {role: [] for role in extras}
+    taken, others = set(features), []
     for role, columns in extras.items():
         for column in columns:
             name = column.name
-            while name in frame:
+            while name in taken:
                 name += "_"
-            frame = frame.hstack([column.alias(name)])
+            taken.add(name)
+            others.append(column.alias(name))
             names[role].append(name)
     target: Any = names.get("y")
     if target and document["task"] == "survival":
@@ -88,7 +115,7 @@ def _joined(
     weights = extras["sample_weight"][0] if "sample_weight" in extras else None
     if weights is not None and column_type(weights.dtype) in NUMERIC_TYPES and not as_floats(weights).any():
         raise InputError("sample_weight is zero on every row, so there is nothing to fit on.")
-    return frame, spec.model_copy(update={"columns": spec.columns.model_copy(update=roles)})
+    return others, spec.model_copy(update={"columns": spec.columns.model_copy(update=roles)})
 
 
 def _task(spec: Spec, target: TargetRecord, y: pl.Series) -> Task:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, column_or_1d
 
 from featsift.deferred import deferred, pyarrow
@@ -24,18 +25,22 @@ def _is_pandas(table: Any) -> bool:
 
 
 def as_table(given: Any, fewest_rows: int) -> Any:
-    """A Polars DataFrame, a pandas one or a 2-D array."""
+    """A Polars DataFrame, a pandas one, a 2-D array, or a sparse matrix stored by row or by column."""
     if _is_pandas(given) and given.ndim == 2:
         return given
     if isinstance(given, pl.DataFrame | pl.LazyFrame) or hasattr(given, "schema"):
         return load_python(given)
     # NumPy would turn the numbers in a list of mixed rows into text.
     dtype = object if isinstance(given, list | tuple) else None
-    return check_array(given, dtype=dtype, ensure_all_finite=False, ensure_min_samples=fewest_rows, input_name="X")
+    return check_array(
+        given, ["csr", "csc"], dtype=dtype, ensure_all_finite=False, ensure_min_samples=fewest_rows, input_name="X"
+    )
 
 
 def as_frame(table: Any, names: Mapping[int, str]) -> pl.DataFrame:
     """The columns at these indices, under these names."""
+    if issparse(table):
+        table, names = table[:, list(names)].toarray(), dict(enumerate(names.values()))
     if isinstance(table, np.ndarray):
         return pl.DataFrame([_series(name, table[:, index]) for index, name in names.items()])
     if _is_pandas(table):

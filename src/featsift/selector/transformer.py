@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils._set_output import _get_output_config
@@ -19,7 +20,7 @@ from featsift.methods.registry import METHODS
 from featsift.reading.load import frame_like
 from featsift.schemas.manifest import Manifest, as_bytes
 from featsift.schemas.spec import default_steps, step_ids
-from featsift.selector.fit import fit_frame
+from featsift.selector.fit import fit_table
 from featsift.selector.tables import as_column, as_frame, as_output, as_table, as_target, plain
 from featsift.store.files import write_file
 from featsift.store.untouchable import in_run_folder
@@ -77,12 +78,12 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("X has no columns, so there is nothing to select from.")
         validate_data(self, table, y, skip_check_array=True)
         names = self._input_names().tolist()
-        frame = as_frame(table, dict(enumerate(names)))
+        features = table if issparse(table) else as_frame(table, dict(enumerate(names)))
         given, task = {"sample_weight": sample_weight, "groups": groups}, self.task
         extras = {}
         if y is not None:
-            extras["y"], task = as_target(y, task, frame.height)
-        extras |= {role: [as_column(one, role, frame.height)] for role, one in given.items() if one is not None}
+            extras["y"], task = as_target(y, task, table.shape[0])
+        extras |= {role: [as_column(one, role, table.shape[0])] for role, one in given.items() if one is not None}
         spec = plain({"steps": self.steps, "task": task, "columns": self.columns, "seed": self.seed})
         splits = None
         if isinstance(self.cv, int | np.integer):
@@ -90,18 +91,28 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         elif self.cv is not None:
             splits = list(check_cv(self.cv).split(table, y, groups))
         self.manifest_: Manifest
-        self.manifest_, self.scores_ = fit_frame(frame, spec, splits, extras, plain(self._default_step_params))
+        self.manifest_, self.scores_ = fit_table(
+            features, names, spec, splits, extras, plain(self._default_step_params)
+        )
         return self
 
     def transform(self, X: Any) -> Any:
-        """The outputs alone: an array, or the kind of frame that `set_output` asked for."""
+        """The outputs alone: an array, or the kind of frame that `set_output` asked for.
+
+        The selected columns of a sparse matrix stay sparse. A projection's components are dense.
+        """
         check_is_fitted(self)
         table = as_table(X, fewest_rows=1)
         validate_data(self, table, skip_check_array=True, reset=False)
+        # scikit-learn has no public way to ask what `set_output` chose.
+        container = _get_output_config("transform", self)["dense"]
+        stays_sparse = issparse(table) and container == "default"
         if not self.manifest_.outputs:
             warnings.warn("No features were selected. `manifest_.dropped` says why.", UserWarning, stacklevel=3)
-            return np.empty((len(table), 0))
+            return table[:, :0] if stays_sparse else np.empty((table.shape[0], 0))
         selected = dict(zip(self.get_support(indices=True).tolist(), self.manifest_.selected, strict=True))
+        if stays_sparse and self.manifest_.outputs == self.manifest_.selected:
+            return table[:, list(selected)]
         frame = as_frame(table, selected)
         recorded = {column.name: column.type for column in self.manifest_.input.columns}
         typed = frame_like(frame, self.manifest_.input.reading, recorded)
@@ -109,8 +120,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         # In pandas and NumPy a text column whose values are all missing looks like numbers.
         empty = [column for column in typed if recorded[column.name] == "text" and not column.count()]
         made = self.manifest_.apply(typed.with_columns(column.cast(pl.String) for column in empty))
-        # scikit-learn has no public way to ask what `set_output` chose.
-        return as_output(made, table, unchanged, _get_output_config("transform", self)["dense"])
+        return as_output(made, table, unchanged, container)
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:
         """Which input columns the outputs are made from: a mask, or else their indices."""
@@ -188,7 +198,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         methods = [METHODS.get(str(step.get("method"))) for step in self._steps_by_id().values()]
         tags.target_tags.required = any(method and None not in method.serves for method in methods)
         return tags
