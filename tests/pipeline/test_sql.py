@@ -11,7 +11,6 @@ import polars as pl
 import pytest
 import sqlglot
 from polars.testing import assert_frame_equal
-from postgres import postgres  # noqa: F401
 from support import artifact, messy, table
 
 import featsift

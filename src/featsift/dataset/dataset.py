@@ -12,7 +12,13 @@ from featsift.dataset.folds import Folds, Split, make_folds
 from featsift.dataset.gather import FEWEST_BATCH_ROWS, Batch, Summary, batch_rows, batches, gather
 from featsift.dataset.journal import Journal
 from featsift.dataset.levels import LevelCounts
-from featsift.dataset.part_statistics import PartStatistics, merged, profile_parts, summarise_parts
+from featsift.dataset.part_statistics import (
+    PartStatistics,
+    merged,
+    profile_parts,
+    profile_sparse_parts,
+    summarise_parts,
+)
 from featsift.dataset.rows import Rows
 from featsift.dataset.sets import ColumnSets
 from featsift.dataset.targets.base import Target
@@ -21,7 +27,8 @@ from featsift.execution.memory import fits_in_memory
 from featsift.execution.serialisation import Shared
 from featsift.lazy import lazy
 from featsift.reading.table import Table
-from featsift.replay.encoding import Floats, Ints, Layout, Mask
+from featsift.replay.encoding import Floats, Ints, Layout, Mask, Sparse
+from featsift.statistics.centred import LARGEST
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
 
@@ -29,6 +36,8 @@ Value = TypeVar("Value")
 
 # Up to this many encoded columns, cross-products cost little beside the read, so the first pass takes them along.
 CHEAP_WIDTH = 1000
+# Skipping a sparse table's zeros pays where it has this many values, and no more than this share of them is not 0.
+FEWEST_SPARSE_VALUES, MOST_STORED_SHARE = 2_000_000, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +158,8 @@ class Dataset(Shared):
         summarise = partial(summarise_parts, layout, self.folds.part, with_moments)
 
         def compute() -> PartStatistics:
+            if not with_moments and self.sparse is not None:
+                return profile_sparse_parts(self.sparse, self.folds.part, self.rows)
             short = len(self.rows) <= FEWEST_BATCH_ROWS and fits_in_memory(len(self.rows) * layout.width)
             if short and layout.width > CHEAP_WIDTH and not with_moments:
                 # One batch would hold all the rows anyway, and the steps that follow will need them.
@@ -197,13 +208,24 @@ class Dataset(Shared):
         matrix.flags.writeable = False
         return matrix
 
+    @lazy
+    def sparse(self) -> Sparse | None:
+        """`matrix` without its zeros, stored by column: for a sparse table with no category and no missing value."""
+        size = len(self.rows) * len(self.columns)
+        if not self.table.is_sparse or size < FEWEST_SPARSE_VALUES or not self.categorical.isdisjoint(self.columns):
+            return None
+        if (whole := self.table.sparse(self.columns)) is None:
+            return None
+        matrix = whole[self.rows.index]
+        return matrix if matrix.nnz <= MOST_STORED_SHARE * size and (np.abs(matrix.data) < LARGEST).all() else None
 
-def require_memory(rows: int, encoded_columns: int) -> None:
+
+def require_memory(rows: int, encoded_columns: int, form: str = "") -> None:
     """Refuse rows that a method would have to hold, where they do not fit."""
     if not fits_in_memory(rows * encoded_columns):
         room = next(size for size in (500, 200, 100, 50, 20, 10, 0) if fits_in_memory(rows * size))
         advice = f"Put a filter before it, such as {{method: pearson, k: {room}}}." if room else "Use fewer rows."
         raise InputError(
-            f"this method needs {rows:,} rows of {encoded_columns:,} encoded columns in memory, and they do not fit. "
-            + advice
+            f"this method needs {form}{rows:,} rows of {encoded_columns:,} encoded columns in memory, and they do "
+            f"not fit. {advice}"
         )

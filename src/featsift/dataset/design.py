@@ -10,6 +10,7 @@ from featsift.dataset.part_statistics import merged
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import Centred
 from featsift.statistics.linear import Dual, Full, Linear, unit_scale
+from featsift.statistics.sparse import is_sparse, scaled, sparse_centre, sparse_profile
 
 
 def least_squares(data: Dataset, standardize: bool) -> Linear:
@@ -44,14 +45,24 @@ def take_rows(matrix: Floats, indices: Ints) -> Floats:
     return np.take(matrix.T, indices, axis=1, mode="clip").T
 
 
-def design(data: Dataset, train: Ints, *others: Ints, standardize: bool, centre: bool = True) -> list[Floats]:
+def design(
+    data: Dataset, train: Ints, *others: Ints, standardize: bool, centre: bool = True, may_be_sparse: bool = False
+) -> list[Floats]:
     """A column-major matrix for each set of row indices, filled, centred and scaled by the training rows alone."""
-    sides = [take_rows(data.matrix, indices) for indices in (train, *others)]
+    sparse = data.sparse if may_be_sparse else None
+    sides = [take_rows(data.matrix, indices) if sparse is None else sparse[indices] for indices in (train, *others)]
     return completed(sides, data.rows.take(train).weights, standardize=standardize, centre=centre)
 
 
 def completed(sides: list[Floats], weights: Floats | None, *, standardize: bool, centre: bool = True) -> list[Floats]:
-    """Fill, centre and scale these matrices in place, by the first of them and its rows' weights."""
+    """Fill, centre and scale these matrices in place, by the first of them and its rows' weights.
+
+    Sparse ones are copied, and most of their columns are not centred, so they suit only a model with an intercept.
+    """
+    if is_sparse(sides[0]):
+        profile = sparse_profile(sides[0], np.empty((sides[0].shape[0], 0)), weights)
+        shift = sparse_centre(profile.mean, profile.variance) * centre
+        return [scaled(side, shift, 1 / unit_scale(profile.variance, standardize)) for side in sides]
     block = Centred.of(sides[0], weights)
     variance = np.vecdot(block.values.T, block.values.T) / (block.root @ block.root)
     if weights is not None:

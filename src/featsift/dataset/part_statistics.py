@@ -8,10 +8,11 @@ import numpy as np
 
 from featsift.dataset.gather import Batch, Summary
 from featsift.dataset.rows import Rows
-from featsift.replay.encoding import Floats, Ints, Layout
+from featsift.replay.encoding import Floats, Ints, Layout, Sparse
 from featsift.statistics.centred import Centred
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
+from featsift.statistics.sparse import sparse_profile
 
 CACHED_VALUES = 131_072
 
@@ -72,4 +73,13 @@ def profile_parts(matrix: Floats, part_of_row: Ints, rows: Rows) -> PartStatisti
             values[:, width:] = target
             blocks.append(Profile.of(Centred.of(values, part.weights), width))
         profiles[label] = Profile.side_by_side(blocks)
+    return PartStatistics(profiles, {})
+
+
+def profile_sparse_parts(matrix: Sparse, part_of_row: Ints, rows: Rows) -> PartStatistics:
+    profiles = {}
+    for label in np.unique(part_of_row).tolist():
+        indices = np.flatnonzero(part_of_row == label)
+        part = rows.take(indices)
+        profiles[label] = sparse_profile(matrix[indices], part.target.matrix(), part.weights)
     return PartStatistics(profiles, {})

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
-from featsift.reading.table import FrameTable
+from featsift.reading.sparse_table import SparseTable
+from featsift.reading.table import FrameTable, Table
 from featsift.replay.encoding import Ints
 
 # A class is never thinned below this many rows, or below an equal share of a sample that is too small for that.
@@ -28,5 +29,8 @@ def stratified(data: Dataset, among: Ints, most: int) -> Ints:
 
 def in_memory(data: Dataset) -> Dataset:
     """The same rows, read once and kept, so that later passes need not go through the whole table."""
-    frame = pl.concat([batch.frame for batch in data.batches()])
-    return data.changed(table=FrameTable(frame), rows=replace(data.rows, index=np.arange(len(data.rows))))
+    if isinstance(data.table, SparseTable):
+        table: Table = data.table.take(data.columns, data.rows.index)
+    else:
+        table = FrameTable(pl.concat([batch.frame for batch in data.batches()]))
+    return data.changed(table=table, rows=replace(data.rows, index=np.arange(len(data.rows))))

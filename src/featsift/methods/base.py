@@ -24,6 +24,8 @@ class Method(Settings):
     serves: ClassVar[tuple[Kind | None, ...]] = ("classification", "regression")
     # Whether it always holds the rows in memory. If so, a table that is too large is refused before any work.
     holds_rows: ClassVar[bool] = False
+    # Whether it skips the zeros of a sparse table. If not, it is given only as many columns as fit in memory dense.
+    takes_sparse: ClassVar[bool] = False
     # Parameters that make a working step. The docs show them and the contract tests run them.
     example: ClassVar[Mapping[str, JsonValue]] = {}
 
@@ -49,6 +51,13 @@ class Method(Settings):
                 "Choose another method, or set `task`."
             )
 
+    def check_size(self, data: Dataset, encoded_columns: int) -> None:
+        """Refuse so many of this dataset's columns, where they would not fit in memory."""
+        if data.sparse is None:
+            self.check_memory(len(data.rows), encoded_columns)
+        elif not self.takes_sparse:
+            require_memory(len(data.rows), encoded_columns, "the sparse table made dense, with ")
+
     def check_memory(self, rows: int, encoded_columns: int) -> None:
         if self.holds_rows:
             require_memory(rows, encoded_columns)
@@ -59,7 +68,7 @@ class Method(Settings):
 
     def fit(self, data: Dataset) -> Fit:
         self.check(data.target.record)
-        self.check_memory(len(data.rows), data.layout.width)
+        self.check_size(data, data.layout.width)
         with quiet_solvers():
             fit = self._fit(data)
         if guarantee := self.guarantee(fit):

@@ -17,6 +17,7 @@ from featsift.models.own_fit import check_kind, fit_own, weight_parameter
 from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import TargetRecord
+from featsift.statistics.sparse import is_sparse
 
 ModelName = Literal["linear", "forest", "gbdt", "knn"]
 MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
@@ -46,7 +47,9 @@ def forest_settings(classification: bool, rows: int) -> dict[str, Any]:
     return {"max_features": "sqrt" if classification else 1 / 3, "min_samples_leaf": min(max(rows // 500, 1), 20)}
 
 
-def estimator(name: ModelName, classification: bool, seed: int, rows: int, leaf: int | None = None) -> Any:
+def estimator(
+    name: ModelName, classification: bool, seed: int, rows: int, leaf: int | None = None, sparse: bool = False
+) -> Any:
     """An unfitted scikit-learn estimator for a complete, standardised matrix of `rows` training rows."""
     if name == "linear":
         return (
@@ -65,7 +68,9 @@ def estimator(name: ModelName, classification: bool, seed: int, rows: int, leaf:
     else:
         booster = lightgbm.LGBMClassifier if classification else lightgbm.LGBMRegressor
         trees = booster(
-            n_estimators=TREES, importance_type="gain", **with_smaller_leaves(lightgbm_settings(seed, rows), leaf)
+            n_estimators=TREES,
+            importance_type="gain",
+            **with_smaller_leaves(lightgbm_settings(seed, rows, sparse), leaf),
         )
     if classification:
         return trees
@@ -131,7 +136,7 @@ def fit_model(
     elif target.fits_least_squares:
         adapts = model in ("forest", "gbdt") and not fixed_leaves
         leaf = leaf_for_rare_flags(x, target.standardised().loss(weights)) if adapts else None
-        unfitted = estimator(model, classification, seed, len(x), leaf)
+        unfitted = estimator(model, classification, seed, x.shape[0], leaf, is_sparse(x))
     else:
         check_model(model, target.record)
         loss = target.loss(weights)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsift.dataset.dataset import Dataset
+from featsift.dataset.dataset import Dataset, require_memory
 from featsift.dataset.design import least_squares_fold
 from featsift.dataset.folds import Split
 from featsift.dataset.gather import batch_rows, batches
@@ -23,7 +23,7 @@ from featsift.models.own_estimator import OwnEstimator
 from featsift.models.own_fit import check_parameter_values
 from featsift.models.quiet import quiet_solvers
 from featsift.replay.chain import Replay
-from featsift.replay.encoding import Floats
+from featsift.replay.encoding import Floats, Layout
 from featsift.schemas.manifest import RunWarning
 
 # Enough for one row of every class.
@@ -71,11 +71,12 @@ class Evaluator:
         `fitted` is the training side as the steps left it: it alone decides how text is encoded.
         """
         sides = [data.rows.take(indices) for indices in data.folds.indices(split)]
-        matrices: list[Floats] = [np.empty((len(rows), fitted.layout.width), order="F") for rows in sides]
-        if replay.inputs:
-            for rows, matrix in zip(sides, matrices, strict=True):
-                for batch in batches(data.table, replay.inputs, rows, batch_rows(len(replay.inputs))):
-                    fitted.layout.encode(replay.bind(batch.frame), out=matrix[batch.indices])
+        # An estimator of the user's own may not take a sparse matrix.
+        inputs = None if replay.projections or isinstance(self.model, OwnEstimator) else data.only(replay.inputs).sparse
+        if inputs is None:
+            matrices = _dense_sides(data, sides, replay, fitted.layout)
+        else:
+            matrices = [inputs[indices] for indices in data.folds.indices(split)]
         # The judge's settings never change, so that a score can be compared with those of stored runs.
         trained = Trained.on(self.model, sides, matrices, data.seed, fixed_leaves=True)
         return [_score_if_defined(self.metric_for(one.held_out.target), one) for one in trained]
@@ -95,6 +96,17 @@ class Evaluator:
             float(1 - error * measure.costs[0]) if measure.is_defined else None
             for error, measure in zip(errors, measures, strict=True)
         ]
+
+
+def _dense_sides(data: Dataset, sides: Sequence[Rows], replay: Replay, layout: Layout) -> list[Floats]:
+    if data.table.is_sparse:
+        require_memory(len(data.rows), layout.width, "the sparse table made dense, with ")
+    matrices: list[Floats] = [np.empty((len(rows), layout.width), order="F") for rows in sides]
+    if replay.inputs:
+        for rows, matrix in zip(sides, matrices, strict=True):
+            for batch in batches(data.table, replay.inputs, rows, batch_rows(len(replay.inputs))):
+                layout.encode(replay.bind(batch.frame), out=matrix[batch.indices])
+    return matrices
 
 
 def mean_score(scores: Sequence[float | None]) -> float | None:

@@ -10,11 +10,13 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import completed
 from featsift.dataset.rows import Rows
+from featsift.deferred import scipy
 from featsift.lazy import lazy
 from featsift.models.estimators import Model, fit_model
 from featsift.models.measures import Measure
 from featsift.models.own_estimator import OwnEstimator
 from featsift.replay.encoding import Floats, Ints
+from featsift.statistics.sparse import is_sparse
 
 
 def by_target(rows: Rows) -> list[Rows]:
@@ -38,7 +40,10 @@ class Trained:
         model: Model, sides: Sequence[Rows], matrices: list[Floats], seed: int, fixed_leaves: bool = False
     ) -> list["Trained"]:
         """One for each target, from the training and held-out rows and their encoded matrices, which it overwrites."""
-        x, held = completed(matrices, sides[0].weights, standardize=True) if matrices[0].size else matrices
+        x, held = completed(matrices, sides[0].weights, standardize=True) if all(matrices[0].shape) else matrices
+        if is_sparse(x) and model == "gbdt":
+            # LightGBM takes only SciPy's older kind of matrix without a warning.
+            x, held = map(scipy.sparse.csr_matrix, (x, held))
         return [
             Trained(model, fit_model(model, x, train.target, train.weights, seed, fixed_leaves), train, x, test, held)
             for train, test in zip(*map(by_target, sides), strict=True)
@@ -61,7 +66,7 @@ class Trained:
             x = x.copy()
         with self._reporting():
             if not self.classes:
-                return np.reshape(self.fitted.predict(x), (len(x), 1))
+                return np.reshape(self.fitted.predict(x), (x.shape[0], 1))
             if hasattr(self.fitted, "predict_proba"):
                 return self.widened(self.fitted.predict_proba(x))
             return self.widened(self._calibration.predict_proba(self._margins(x)))

@@ -11,6 +11,7 @@ from featsift.models.boosting import BoostedTrees, lightgbm_settings
 from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.models.solvers.ridge_fit import ridge_fit
 from featsift.replay.encoding import Floats
+from featsift.statistics.sparse import is_sparse
 
 TREES = 100
 # Counts and event times are mostly noise, which large trees would learn. A leaf with no event would also send its
@@ -23,7 +24,7 @@ class ConstantModel:
         self._baseline = float(loss.baseline()[0])
 
     def predict(self, x: Floats) -> Floats:
-        return np.full(len(x), self._baseline)
+        return np.full(x.shape[0], self._baseline)
 
 
 class LinearModel:
@@ -36,7 +37,9 @@ class LinearModel:
 
 class BoostedModel:
     def __init__(self, x: Floats, loss: Loss, seed: int) -> None:
-        settings = with_smaller_leaves(lightgbm_settings(seed, len(x)) | GENTLE_BOOSTING, leaf_for_rare_flags(x, loss))
+        settings = with_smaller_leaves(
+            lightgbm_settings(seed, x.shape[0], is_sparse(x)) | GENTLE_BOOSTING, leaf_for_rare_flags(x, loss)
+        )
         self._trees = BoostedTrees(lightgbm.Dataset(x, params=settings), loss, settings).grow(TREES)
         self.feature_importances_ = self._trees.gains()
 

@@ -3,12 +3,14 @@
 Small leaves also fit noise, so they are allowed only where such a flag says something about the target.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from featsift.dataset.targets.loss import Loss
-from featsift.replay.encoding import Floats, Mask
+from featsift.replay.encoding import Floats, Ints, Mask, Sparse
+from featsift.statistics.sparse import is_sparse, stored_columns
 
 # No tree here wants more than 20 rows in a leaf. Twice that leaves room for trees that see only a sample of the rows.
 RARE = 40
@@ -16,17 +18,12 @@ RARE = 40
 TELLING = 3.0
 
 
-def leaf_for_rare_flags(x: Floats, loss: Loss) -> int | None:
+def leaf_for_rare_flags(x: Floats | Sparse, loss: Loss) -> int | None:
     """A leaf size at which trees can split on every telling rare flag, or None where there is no such flag.
 
     A flag is a column in which few rows differ from all the others, by their value or by lacking one.
     """
-    # If fewer than half of a column's first rows differ from its usual value, their median is that value.
-    head = x[: 4 * RARE]
-    usual = np.sort(head, axis=0)[len(head) // 2]
-    suspects = np.flatnonzero(_differs(head, usual).sum(axis=0) < min(RARE, len(head) / 2))
-    flagged = (np.flatnonzero(_differs(x[:, column], usual[column])) for column in suspects)
-    flags = [rows for rows in flagged if 2 <= len(rows) < RARE]
+    flags = [rows for rows in (_sparse_flags(x) if is_sparse(x) else _flags(x)) if 2 <= len(rows) < RARE]
     if not flags:
         return None
     gradient = loss.derivatives(loss.constant())[0]
@@ -37,6 +34,22 @@ def leaf_for_rare_flags(x: Floats, loss: Loss) -> int | None:
         if (np.abs(pull[:, rows].sum(axis=1)) > TELLING * spread * np.linalg.norm(loss.shares[rows])).any()
     ]
     return min(sizes) // 2 if sizes else None
+
+
+def _flags(x: Floats) -> Iterator[Ints]:
+    """For each column that may be a flag, the rows that differ from the others."""
+    # If fewer than half of a column's first rows differ from its usual value, their median is that value.
+    head = x[: 4 * RARE]
+    usual = np.sort(head, axis=0)[len(head) // 2]
+    suspects = np.flatnonzero(_differs(head, usual).sum(axis=0) < min(RARE, len(head) / 2))
+    return (np.flatnonzero(_differs(x[:, column], usual[column])) for column in suspects)
+
+
+def _sparse_flags(x: Sparse) -> Iterator[Ints]:
+    x = x.tocsc()
+    mostly_zero = 2 * np.diff(x.indptr) < x.shape[0]
+    yield from (rows for rows, _ in stored_columns(x[:, mostly_zero]))
+    yield from _flags(x[:, ~mostly_zero].toarray())
 
 
 def _differs(values: Floats, usual: Floats) -> Mask:

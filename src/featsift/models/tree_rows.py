@@ -7,9 +7,11 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.targets.base import Target
+from featsift.deferred import scipy
 from featsift.models.rare_flags import RARE, leaf_for_rare_flags
-from featsift.replay.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints, Sparse
 from featsift.statistics.centred import LARGEST
+from featsift.statistics.sparse import stored_columns
 
 # Levels are ordered by the target only after a significance test. This is the chance that any noise column passes it.
 ORDERING_RISK = 0.01
@@ -17,19 +19,44 @@ ORDERING_RISK = 0.01
 
 @dataclass(frozen=True)
 class TreeRows:
-    x: Floats
+    x: Floats | Sparse
     columns: Ints  # the index in the dataset of each column of x
     target: Target  # standardised
     weights: Floats | None  # averaging 1
     rare_flag_leaf: int | None  # for `with_smaller_leaves`
 
 
-def tree_rows(data: Dataset) -> TreeRows:
-    return data.remember("tree rows", lambda: _build(data))
+def tree_rows(data: Dataset, may_be_sparse: bool = False) -> TreeRows:
+    is_sparse = may_be_sparse and data.sparse is not None
+    return data.remember(("tree rows", is_sparse), lambda: _build(data, is_sparse))
 
 
-def _build(data: Dataset) -> TreeRows:
-    layout, weights = data.layout, data.rows.weights
+def _build(data: Dataset, is_sparse: bool) -> TreeRows:
+    x, columns = _from_sparse(data.sparse) if is_sparse else _from_dense(data)
+    weights, target = data.rows.weights, data.target.standardised()
+    scaled = None if weights is None else weights / weights.mean()
+    leaf = leaf_for_rare_flags(data.sparse if is_sparse else _possible_flags(data), target.loss(scaled))
+    return TreeRows(x, columns, target, scaled, leaf)
+
+
+def _from_sparse(matrix: Sparse) -> tuple[Sparse, Ints]:
+    """The values that `_from_dense` would give. A column that is mostly 0 has the median 0, and so keeps its zeros."""
+    height, columns = matrix.shape[0], []
+    for rows, values in stored_columns(matrix):
+        if 2 * len(rows) >= height:
+            columns.append((np.arange(height), _near_unit(np.bincount(rows, values, height) * 1.0)))
+        else:
+            columns.append((rows, np.clip(values / _middle(np.abs(values)), -1e30, 1e30) if len(rows) else values))
+    indices, stored = map(np.concatenate, zip(*columns, strict=True))
+    starts = np.cumsum([0, *(len(rows) for rows, _ in columns)])
+    x = scipy.sparse.csc_matrix((stored, indices, starts), matrix.shape, dtype=np.float32)
+    x.eliminate_zeros()
+    varying = np.flatnonzero(np.diff(x.indptr))
+    return x[:, varying].tocsr(), varying
+
+
+def _from_dense(data: Dataset) -> tuple[Floats, Ints]:
+    layout = data.layout
     telling = _telling_categories(data)
     x = np.empty((len(data.rows), len(data.columns)), dtype=np.float32, order="F")
     varying: list[int] = []
@@ -41,10 +68,7 @@ def _build(data: Dataset) -> TreeRows:
         x[:, len(varying)] = values = _near_unit(values)
         if values.any():
             varying.append(column)
-    scaled = None if weights is None else weights / weights.mean()
-    target = data.target.standardised()
-    leaf = leaf_for_rare_flags(_possible_flags(data), target.loss(scaled))
-    return TreeRows(x[:, : len(varying)], np.array(varying, dtype=np.intp), target, scaled, leaf)
+    return x[:, : len(varying)], np.array(varying, dtype=np.intp)
 
 
 def _possible_flags(data: Dataset) -> Floats:

@@ -68,7 +68,7 @@ def check_memory(steps: Sequence[Method], data: Dataset) -> None:
     encoded_columns, columns = data.layout.width, len(data.column_sets)
     for step in steps:
         with naming(step):
-            step.check_memory(len(data.rows), encoded_columns)
+            step.check_size(data, encoded_columns)
         encoded_columns = columns = step.fewest_kept(columns)
 
 

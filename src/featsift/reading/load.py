@@ -17,6 +17,7 @@ from featsift.reading.formats.delimited import open_delimited
 from featsift.reading.formats.excel import open_workbook
 from featsift.reading.formats.frames import load_python
 from featsift.reading.formats.json_lines import open_json_lines
+from featsift.reading.formats.libsvm import open_libsvm
 from featsift.reading.locate import find_files, first_bytes, format_of
 from featsift.reading.options import SOURCE_OPTIONS, Format, InputOptions
 from featsift.reading.request import Request, check_width
@@ -38,6 +39,7 @@ _OPTIONS: dict[Format, tuple[str, ...]] = {
     "excel": ("sheet", *_LAYOUT_OPTIONS, *_CELL_OPTIONS),
     "jsonl": ("encoding", *_CELL_OPTIONS),
     "arff": ("encoding", *_CELL_OPTIONS),
+    "libsvm": ("encoding",),
     "parquet": _CELL_OPTIONS,
     "ipc": _CELL_OPTIONS,
 }
@@ -163,6 +165,9 @@ def _load(request: Request, scratch: Path) -> Loaded:
         table, names, retyping = open_columnar(root, files, kind, request, scratch)
         _check_given_names(table.schema, options)
         guessed, warnings = retyping.reading, retyping.warnings
+    elif kind == "libsvm":
+        table, warnings = open_libsvm(files, request), []
+        names = [list(table.schema)] * len(files)
     else:
         sources = [_open(file, kind, request) for file in files]
         _check_given_names(dict.fromkeys(name for source in sources for name in source.names), options)
@@ -196,6 +201,9 @@ def _shared_format(files: Sequence[Path], earlier: InputOptions | None) -> Forma
         starts = {"jsonl": (b"{",), "arff": (b"@", b"%")}.get(earlier.format, ())
         start = first_bytes(files[0]).removeprefix(b"\xef\xbb\xbf").lstrip()
         is_binary = start.startswith((b"PK", b"\xd0\xcf"))
+        # LIBSVM files often have no suffix, or one such as .txt or .test.
+        if earlier.format == "libsvm" and kind == "csv" and not {".csv", ".tsv"} & set(files[0].suffixes):
+            return "libsvm"
         if start.startswith(starts) or (earlier.format == "csv" and kind == "excel" and not is_binary):
             return earlier.format
     return kind

@@ -25,6 +25,7 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "arff": (".arff",),
+    "libsvm": (".svm", ".libsvm", ".svmlight"),
 }
 # What writers leave beside the data: checksums, files still being written, and the lock file of an open workbook.
 _LEFTOVER = re.compile(r"^~\$|(\.(crc|tmp|temp|partial|inprogress|crdownload|_COPYING_)|_\$folder\$)$|\.inprogress\.")

@@ -11,7 +11,7 @@ from featsift.passwords import without_passwords
 from featsift.reading.database_url import FORMS, is_database
 from featsift.settings import ColumnName, Settings
 
-Format = Literal["csv", "parquet", "excel", "ipc", "jsonl", "arff"]
+Format = Literal["csv", "parquet", "excel", "ipc", "jsonl", "arff", "libsvm"]
 DecimalMark = Literal[".", ","]
 ThousandsMark = Literal[",", ".", " ", "'"]
 # The options that say where the rows come from, and not how they are read.

@@ -42,7 +42,7 @@ class SparseTable(Table):
         for first in range(start, stop, size):
             values = by_row[first : min(first + size, stop)].toarray(order="F")
             frame = pl.from_numpy(values, schema=names, orient="row") if names else pl.DataFrame()
-            yield pick(frame.hstack(others.slice(first, len(values))), columns) if others.width else frame
+            yield pick(pl.DataFrame([*frame, *others.slice(first, len(values))]), columns) if others.width else frame
 
     def take(self, columns: Sequence[str], rows: Ints) -> "SparseTable":
         names, matrix, others = self._divided(columns)

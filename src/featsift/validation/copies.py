@@ -15,6 +15,7 @@ from featsift.dataset.rows import Rows
 from featsift.replay.encoding import Floats, Ints, Mask, present
 from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
+from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 from featsift.validation.warnings.fixes import setting_aside
 from featsift.validation.warnings.outcomes import outcomes
@@ -90,6 +91,13 @@ def _repeated(data: Dataset, names: Sequence[str]) -> tuple[Ints, Ints]:
     """
     rows, start, width = np.arange(len(data.rows) if names else 0), 0, 2
     keys = (np.zeros(len(rows)) if data.rows.time is None else data.rows.time).astype(np.uint64)
+    if data.sparse is not None and names:
+        # Sparse rows agree in most columns, so all are read at once. A random sum of a row's values stands for it.
+        factors = np.random.default_rng(0).normal(size=(len(data.columns), 2))
+        sums = data.sparse @ ratio(factors, np.sqrt(data.profile.variance)[:, None])
+        keys[:] = _hashes([pl.Series(keys), *map(pl.Series, sums.T)])
+        matched = pl.Series(keys).is_duplicated().to_numpy()
+        return (rows[matched], keys[matched]) if _are_many(data, rows[matched]) else (rows[:0], keys[:0])
     while start < len(names):
         block, chosen = names[start : start + width], Rows(data.rows.index[rows])
         for batch in batches(data.table, block, chosen, batch_rows(len(block))):

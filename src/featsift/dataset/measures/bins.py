@@ -11,7 +11,8 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.lazy import lazy
 from featsift.reading.table import Table
-from featsift.replay.encoding import Floats, Ints, Level, as_floats, level_codes
+from featsift.replay.encoding import Floats, Ints, Level, Sparse, as_floats, level_codes
+from featsift.statistics.sparse import stored_columns
 
 # Columns are worked on in groups of about this many cells, which stay in the processor's cache.
 CACHED_CELLS = 65_536
@@ -19,7 +20,19 @@ CACHED_CELLS = 65_536
 
 def edges_of(values: Floats, count: int) -> Floats:
     """The least value of each bin but the first. Only the order of the values matters, and equal ones stay together."""
-    distinct, mass = np.unique(values[~np.isnan(values)], return_counts=True)
+    return _edges(*np.unique(values[~np.isnan(values)], return_counts=True), count)
+
+
+def _sparse_edges(matrix: Sparse, count: int) -> Iterator[Floats]:
+    """`edges_of` each column."""
+    for _, values in stored_columns(matrix):
+        zeros = matrix.shape[0] - len(values)
+        distinct, mass = np.unique(np.append(values, 0.0) if zeros else values, return_counts=True)
+        mass[distinct == 0] = zeros
+        yield _edges(distinct, mass, count)
+
+
+def _edges(distinct: Floats, mass: Ints, count: int) -> Floats:
     if not distinct.size:
         return distinct
     edges, total = distinct[1:], int(mass.sum())
@@ -85,8 +98,10 @@ def bins_of(data: Dataset, count: int, sample: int | None, most_levels: int = EN
     """About `count` bins for each number, with edges from `sample` rows."""
 
     def find_edges() -> dict[str, Floats]:
-        numbers = data.only(name for name in data.columns if name not in data.categorical)
-        return {column.name: edges_of(as_floats(column), count) for column in whole_columns(sampled(numbers, sample))}
+        numbers = sampled(data.only(name for name in data.columns if name not in data.categorical), sample)
+        if numbers.sparse is not None:
+            return dict(zip(numbers.columns, _sparse_edges(numbers.sparse, count), strict=True))
+        return {column.name: edges_of(as_floats(column), count) for column in whole_columns(numbers)}
 
     edges = data.remember(("edges", count, sample), find_edges, lambda held, _: held)
     counts = data.level_counts(data.columns)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.sparse_correlations import SparseCorrelations
 from featsift.execution.memory import fits_in_memory
 from featsift.lazy import lazy
 from featsift.replay.encoding import Floats, Ints
@@ -17,10 +18,12 @@ class Correlations:
     """|r| for two numbers, Cramer's V for two categories, and 0 for one of each."""
 
     def __init__(self, data: Dataset) -> None:
-        self._data = data
+        self._data, self._sparse = data, SparseCorrelations.of(data)
 
     def between(self, some: Ints, others: Ints) -> Floats:
         data, layout = self._data, self._data.layout
+        if self._sparse is not None:
+            return self._sparse.between(some, others)
         if not data.full_form and not fits_in_memory(len(data.rows) * layout.width):
             return self._from_own_pass(some, others)
         is_category, other_is_category = layout.categorical[some], layout.categorical[others]

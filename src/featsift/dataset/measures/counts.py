@@ -10,8 +10,9 @@ from featsift.dataset.gather import Batch
 from featsift.dataset.measures.bins import CACHED_CELLS, Bins
 from featsift.dataset.part_statistics import merged
 from featsift.execution.parallel import stream
-from featsift.replay.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints, Sparse
 from featsift.statistics.centred import ratio
+from featsift.statistics.sparse import column_of_each, stored_columns
 from featsift.statistics.sums import Sums
 
 # Up to this many bins, a byte each, are kept for a method that counts again and again. More are read anew.
@@ -59,11 +60,32 @@ def _tally_batch(bins: Bins, labels: Ints, kinds: int, batch: Batch) -> Sums:
     return _tally(bins.encode(batch.frame), bins.sizes, labels[batch.indices], kinds, batch.rows.weights)
 
 
+def _tally_sparse(matrix: Sparse, bins: Bins, labels: Ints, kinds: int, weights: Floats) -> Floats:
+    """Bins the stored values. What that leaves of each label's rows goes to the bin of 0."""
+    starts, column, label = np.cumsum(bins.sizes) - bins.sizes, column_of_each(matrix), labels[matrix.indices]
+    edges = [bins.edges[name] for name in bins.columns]
+    codes = [own.searchsorted(values, "right") for own, (_, values) in zip(edges, stored_columns(matrix), strict=True)]
+
+    def by_label(index: Ints, size: int, weight: Floats | None) -> Floats:
+        return np.bincount(index * kinds + label, weight, size * kinds).reshape(size, kinds) * 1.0
+
+    table = by_label(starts[column] + np.concatenate(codes), bins.sizes.sum(), weights[matrix.indices])
+    rest = np.bincount(labels, weights) - by_label(column, len(edges), weights[matrix.indices])
+    # Rounding must not leave a trace of weight where there is no row.
+    has_zeros = by_label(column, len(edges), None) < np.bincount(labels)
+    table[starts + [own.searchsorted(0.0, "right") for own in edges]] += np.maximum(rest, 0.0) * has_zeros
+    return table
+
+
 def count(data: Dataset, bins: Bins, labels: Ints) -> Counts:
     """In one pass. `labels` are codes from 0, one for each row."""
     labels = labels.astype(np.intp)
-    found = data.gather(partial(_tally_batch, bins, labels, int(labels.max()) + 1), "counting bins")
-    return Counts(found.values * evidence_per_weight(data), bins.sizes)
+    kinds = int(labels.max()) + 1
+    if data.sparse is None:
+        table = data.gather(partial(_tally_batch, bins, labels, kinds), "counting bins").values
+    else:
+        table = _tally_sparse(data.sparse, bins, labels, kinds, data.rows.weights_or_ones)
+    return Counts(table * evidence_per_weight(data), bins.sizes)
 
 
 class Recounter:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.sparse_correlations import SparseCorrelations
 from featsift.execution.memory import fits_in_memory
 from featsift.replay.encoding import Ints, Mask
 from featsift.statistics.centred import ratio
@@ -21,9 +22,9 @@ class Screen:
     def __init__(self, data: Dataset, limit: float) -> None:
         rows, profile, first = len(data.rows), data.profile, data.layout.starts
         self._limit, self._is_number, self._sketch = limit, ~data.layout.categorical, None
-        height = _rows_needed(rows, limit)
+        height, self._sparse = _rows_needed(rows, limit), SparseCorrelations.of(data)
         usable = not data.full_form and (profile.count == rows).all() and fits_in_memory(rows * data.layout.width)
-        if usable and height < rows:
+        if usable and height < rows and self._sparse is None:
             sample = np.sort(np.random.default_rng(0).permutation(rows)[:height])
             values = data.matrix.T[np.ix_(first, sample)] - profile.mean[first, None]
             values *= np.sqrt(data.rows.weights_or_ones[sample])
@@ -32,6 +33,8 @@ class Screen:
 
     def may_pass(self, some: Ints, others: Ints) -> Mask:
         """Which of `some` could correlate above the limit with one of `others`, apart from itself."""
+        if self._sparse is not None:
+            return self._sparse.may_pass(some, others, self._limit)
         if self._sketch is None:
             return np.ones(len(some), dtype=bool)
         numbers = np.flatnonzero(self._is_number[others])

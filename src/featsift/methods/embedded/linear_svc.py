@@ -17,6 +17,7 @@ from featsift.methods.ranking import Evidence
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import RunWarning
 from featsift.statistics.linear import unit_scale
+from featsift.statistics.sparse import is_sparse
 
 PENALTIES = np.logspace(0, -2.5, 11)
 MOST_ITERATIONS = 2000
@@ -36,7 +37,9 @@ class LinearSvc(Penalised):
     )
 
     def evidence(self, data: Dataset) -> Evidence:
-        (x,) = design(data, np.arange(len(data.rows)), standardize=self.standardize, centre=self.standardize)
+        (x,) = design(
+            data, np.arange(len(data.rows)), standardize=self.standardize, centre=self.standardize, may_be_sparse=True
+        )
         warnings: list[RunWarning] = []
 
         def solve(strength: float) -> Floats:
@@ -60,7 +63,7 @@ class LinearSvc(Penalised):
 
     def _walk(self, data: Dataset, split: Split, penalties: Floats, _: None) -> tuple[Floats, None]:
         indices = data.folds.indices(split)
-        x, held_out = design(data, *indices, standardize=self.standardize, centre=self.standardize)
+        x, held_out = design(data, *indices, standardize=self.standardize, centre=self.standardize, may_be_sparse=True)
         train, test = map(data.rows.take, indices)
         signs = 2 * test.target.matrix()[:, test.target.fitted_columns] - 1
         losses = []
@@ -84,6 +87,9 @@ def _solve(x: Floats, rows: Rows, strength: float, seed: int, tolerance: float) 
         model = sklearn.svm.LinearSVC(
             penalty="l1", dual=False, C=strength, tol=tolerance, max_iter=MOST_ITERATIONS, random_state=seed
         )
+        if is_sparse(x):
+            # liblinear penalises the intercept, which here must also make up for columns that are not centred.
+            model.set_params(intercept_scaling=100.0)
         with _liblinear:
             model.fit(x, rows.target.values, rows.weights)
         signs = np.array([-1.0, 1.0]) if len(seen) == 2 else 1.0

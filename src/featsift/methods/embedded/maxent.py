@@ -23,6 +23,7 @@ class Maxent(SparseSoftmax):
     curves that `logistic` misses, but no interactions.
     """
 
+    takes_sparse = False
     has_bins = True
 
     method: Literal["maxent"] = "maxent"

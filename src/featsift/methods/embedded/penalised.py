@@ -45,6 +45,7 @@ def _walk_fold(walk: Walk, penalties: Floats, fold: tuple[Split, Any]) -> tuple[
 
 class Penalised(Ranker):
     family = "embed"
+    takes_sparse = True
     uncut: ClassVar[Uncut] = "all"
 
     rule: Rule = Field(

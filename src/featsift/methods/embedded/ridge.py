@@ -1,4 +1,4 @@
-"""Ridge regression: one eigendecomposition per fold serves every penalty."""
+"""Ridge regression: one eigendecomposition per fold serves every penalty. A wide sparse table is solved by steps."""
 
 from functools import partial
 from typing import Literal
@@ -11,6 +11,7 @@ from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split
 from featsift.methods.embedded.penalised import Penalised, walk_path
 from featsift.methods.ranking import Evidence
+from featsift.models.sparse_ridge import SparseRidge
 from featsift.replay.encoding import Floats
 from featsift.statistics.linear import Linear
 
@@ -26,7 +27,13 @@ class _Solver:
         return self._vectors @ (self._xy / (self.values + alpha / self._weight)[:, None]) * self._varies
 
 
+def _is_sparse(data: Dataset) -> bool:
+    return data.sparse is not None and not data.full_form
+
+
 def _walk(data: Dataset, standardize: bool, split: Split, alphas: Floats, _: None) -> tuple[Floats, None]:
+    if _is_sparse(data):
+        return SparseRidge(data, standardize, split).held_out_errors(alphas), None
     train, test = least_squares_fold(data, split, standardize)
     solve = _Solver(train)
     return np.array([test.error(solve(alpha)) for alpha in alphas]), None
@@ -46,12 +53,13 @@ class Ridge(Penalised):
     )
 
     def evidence(self, data: Dataset) -> Evidence:
-        system = least_squares(data, self.standardize)
-        solve = _Solver(system)
+        solve = (
+            SparseRidge(data, self.standardize) if _is_sparse(data) else _Solver(least_squares(data, self.standardize))
+        )
         if self.alpha is not None or not solve.values.size:
             return self._weigh(data, solve(self.alpha or 0.0), {"alpha": self.alpha or 0.0})
-        alphas = system.weight * np.geomspace(100 * solve.values[0], 1e-3 * solve.values[-1], 60)
-        curve = walk_path(data, alphas, partial(_walk, data, self.standardize), len(alphas))
+        alphas = data.rows.weight * np.geomspace(100 * solve.values[0], 1e-3 * solve.values[-1], 60)
+        curve = walk_path(data, alphas, partial(_walk, data, self.standardize), 6 if _is_sparse(data) else len(alphas))
         index, coefficients, warnings = self._choose(curve, lambda at: solve(alphas[at]))
         return self._weigh(
             data, coefficients, {"alpha": float(alphas[index])}, curve.table(index, alpha=alphas), warnings

@@ -23,6 +23,7 @@ from featsift.models.rare_flags import with_smaller_leaves
 from featsift.models.tree_rows import tree_rows
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import RunWarning, TargetRecord
+from featsift.statistics.sparse import dense, is_sparse
 from featsift.statistics.ties import best_first
 
 # A forest is grown in groves of this many trees, each dropped once its importances are read.
@@ -57,7 +58,7 @@ class _Trees(Ranker):
         raise NotImplementedError
 
     def evidence(self, data: Dataset) -> Evidence:
-        rows = tree_rows(data)
+        rows = tree_rows(data, self.takes_sparse)
         score = np.zeros(len(data.columns))
         if rows.columns.size:
             gains = self._gains(data)
@@ -168,6 +169,7 @@ class Gbdt(_Trees):
     """Ranks by gain or by SHAP values in boosted trees (LightGBM). Sees curves and interactions; suits many rows."""
 
     serves = EVERY_TARGET
+    takes_sparse = True
 
     method: Literal["gbdt"] = "gbdt"
     importance: Literal["gain", "shap"] = Field(
@@ -185,10 +187,10 @@ class Gbdt(_Trees):
         return trees.gains()
 
     def _booster(self, data: Dataset, train: Ints | slice) -> BoostedTrees:
-        rows = tree_rows(data)
+        rows = tree_rows(data, self.takes_sparse)
         x, weights = rows.x[train], None if rows.weights is None else rows.weights[train]
         settings = {
-            **with_smaller_leaves(lightgbm_settings(data.seed, len(x)), rows.rare_flag_leaf),
+            **with_smaller_leaves(lightgbm_settings(data.seed, x.shape[0], is_sparse(x)), rows.rare_flag_leaf),
             "max_depth": self.max_depth or -1,
             # Small steps, on a few columns at a time, let near copies share the credit and give less of it to noise.
             "learning_rate": 0.05,
@@ -199,12 +201,12 @@ class Gbdt(_Trees):
 
     def _shap(self, data: Dataset, split: Split) -> Floats:
         """Each column's absolute SHAP values, summed over the weighted held-out rows and the classes or targets."""
-        rows, (train, test) = tree_rows(data), data.folds.indices(split)
+        rows, (train, test) = tree_rows(data, self.takes_sparse), data.folds.indices(split)
         trees, width = self._booster(data, train).grow(self.trees), len(rows.columns)
         test = np.random.default_rng(data.seed).permutation(test)[:MOST_EXPLAINED_ROWS]
         total, size = np.zeros(width), max(SHAP_BATCH // (width * trees.outputs), 1)
         for batch in np.split(test, range(size, len(test), size)):
-            values = trees.booster.predict(rows.x[batch], pred_contrib=True, num_threads=threads())
+            values = trees.booster.predict(dense(rows.x[batch]), pred_contrib=True, num_threads=threads())
             # The last value for each output is the baseline, which belongs to no column.
             by_row = np.abs(values.reshape(len(batch), trees.outputs, width + 1)[..., :-1]).sum(axis=1)
             total += data.rows.take(batch).weights_or_ones @ by_row

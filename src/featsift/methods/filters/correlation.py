@@ -48,6 +48,11 @@ class Correlation(Method):
         "pearson", description="Compare numbers by their values, by their ranks, or as categories of equally full bins."
     )
 
+    def check_size(self, data: Dataset, encoded_columns: int) -> None:
+        # Only Pearson's correlation can skip the zeros of a sparse table.
+        if self.measure != "pearson":
+            super().check_size(data, encoded_columns)
+
     def _fit(self, data: Dataset) -> Fit:
         complete = data.profile.count[data.layout.starts] / len(data.rows)
         if self.measure == "cramers_v":

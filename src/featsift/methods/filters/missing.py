@@ -23,6 +23,7 @@ class Missing(Method):
     """Drops the columns that are missing on too many rows. The score is the share that is present."""
 
     family = "filter"
+    takes_sparse = True
     serves = (*EVERY_TARGET, None)
 
     method: Literal["missing"] = "missing"

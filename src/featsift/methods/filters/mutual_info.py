@@ -33,6 +33,7 @@ class MutualInfo(Binning, TestedRanker):
     """
 
     family = "filter"
+    takes_sparse = True
     example = {"k": 3}
 
     method: Literal["mutual_info"] = "mutual_info"

@@ -17,6 +17,7 @@ class Pearson(TestedRanker):
     """
 
     family = "filter"
+    takes_sparse = True
     serves = EVERY_TARGET
     example = {"k": 3}
 
@@ -31,6 +32,7 @@ class Anova(TestedRanker):
     """Ranks by the F statistic of each column against the target. The p-values are those of `pearson`."""
 
     family = "filter"
+    takes_sparse = True
     serves = EVERY_TARGET
     example = {"k": 3}
 

@@ -17,6 +17,7 @@ class Variance(Method):
     """Drops constant and empty columns. A category's variance is that of its most varied level indicator."""
 
     family = "filter"
+    takes_sparse = True
     serves = (*EVERY_TARGET, None)
 
     method: Literal["variance"] = "variance"

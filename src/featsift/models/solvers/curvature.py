@@ -8,6 +8,7 @@ from featsift.dataset.targets.loss import Loss
 from featsift.lazy import lazy
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block, ratio
+from featsift.statistics.sparse import is_sparse
 
 # An intercept may have no curvature: Cox's loss ignores it, and that of a class which the rows lack has no optimum.
 # This share of the outputs' mean curvature is added, to keep such an intercept where it is.
@@ -48,7 +49,7 @@ class Gram(Curvature):
 
 
 class ThroughRows(Curvature):
-    """Multiplies through the rows. With many outputs, that is far cheaper than a matrix over every coefficient."""
+    """Multiplies through the rows. With many outputs or sparse rows, that is far cheaper than the whole matrix."""
 
     def __init__(self, x: Floats, loss: Loss, predictor: Floats) -> None:
         by_row, self._hessian = loss.hessian(predictor)
@@ -58,12 +59,12 @@ class ThroughRows(Curvature):
         self._x, self._damping = x, INTERCEPT_DAMPING * mass.mean()
         squares = by_row @ (x * x).T
         self.diagonal = np.maximum(squares - mass * self.centres**2, 1e-6 * squares.mean(axis=0))
-        self.product_cost = 4.0 * predictor.size * (len(x) + 10)
+        self.product_cost = 4.0 * predictor.size * (_cost_of_row(x) + 10)
         self.matrix_cost = self.diagonal.size * self.product_cost
 
     def times(self, step: Floats) -> Floats:
-        of_predictor = uncentred(step, self.centres).astype(self._x.dtype) @ self._x
-        change = centred(self._hessian(of_predictor) @ self._x.T, self.centres)
+        of_predictor = _product(uncentred(step, self.centres).astype(self._x.dtype), self._x)
+        change = centred(_product(self._hessian(of_predictor), self._x.T), self.centres)
         change[..., -1] += self._damping * step[..., -1]
         return change
 
@@ -75,8 +76,18 @@ class ThroughRows(Curvature):
         return np.concatenate([self.times(some) for some in batches]).reshape(size, size)
 
     def block(self, outputs: Ints, columns: Ints) -> Floats:
-        indices = outputs * len(self._x) + columns
+        indices = outputs * self._x.shape[0] + columns
         return block(self._matrix, indices, indices)
+
+
+def _cost_of_row(x: Floats) -> float:
+    """A sparse matrix's `size` counts its stored values, and each takes several times as long as a dense one."""
+    return float(x.size / x.shape[1] * (8 if is_sparse(x) else 1))
+
+
+def _product(stack: Floats, x: Floats) -> Floats:
+    """`stack @ x`, in a form that SciPy takes too."""
+    return np.reshape(stack.reshape(-1, x.shape[0]) @ x, (*stack.shape[:-1], -1))
 
 
 def of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Curvature, Floats]:
@@ -85,7 +96,7 @@ def of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Curvature, Flo
     `x` is columns x rows, ends in the intercept's ones, and is overwritten. A column is measured from its mean over
     the rows that have curvature, so that a step in its slope needs no step in the intercept to go with it.
     """
-    if len(coefficients) > 1:
+    if len(coefficients) > 1 or is_sparse(x):
         # Single precision is twice as fast, and steers as well unless linear systems are solved with it.
         kind = np.float32 if coefficients.size > MOST_SOLVED_COEFFICIENTS else np.float64
         x = x.astype(kind, copy=False)

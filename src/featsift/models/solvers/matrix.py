@@ -15,14 +15,14 @@ class Matrix(Objective):
     def __init__(self, x: Floats, loss: Loss) -> None:
         """`x` is columns x rows, and ends in the intercept's ones."""
         self._x, self._loss, self.is_quadratic = x, loss, loss.is_quadratic
-        self.spreads = np.sqrt(np.einsum("cr,cr,r->c", x, x, loss.shares))[None]
+        self.spreads = np.sqrt((x * x) @ loss.shares)[None]
 
     @lazy
     def origin(self) -> Point:
         return self.evaluate([Model(ALL_ROWS, self.columns[-1:], self._loss.baseline()[:, None])], self.columns)[0]
 
     def evaluate(self, models: Sequence[Model], columns: Ints) -> list[Point]:
-        x = self._x if len(columns) == len(self._x) else self._x[columns]
+        x = self._x if len(columns) == self._x.shape[0] else self._x[columns]
         return [self._point(Model(ALL_ROWS, columns, model.on(columns)), x) for model in models]
 
     def _point(self, model: Model, x: Floats) -> Point:

@@ -15,7 +15,8 @@ from featsift.dataset.targets.loss import Loss
 from featsift.execution.parallel import stream
 from featsift.lazy import lazy
 from featsift.models.solvers.problem import ALL_ROWS
-from featsift.replay.encoding import Floats, Ints, Layout, Mask
+from featsift.replay.encoding import Floats, Ints, Layout, Mask, Sparse
+from featsift.statistics.sparse import scaled, with_intercept
 
 # Predictors are computed about this many at a time, so that they stay in the processor's cache.
 CACHED_PREDICTORS = 100_000
@@ -48,6 +49,11 @@ class Plan:
         runs = np.array_split(columns, min(x.size // ENCODED_AT_ONCE + 1, len(columns)))
         list(stream(partial(self._fill, x, source, order), runs, len(runs) // 4 + 1))
         return Chunk(self, x, rows.take(order), parts[order], first + order)
+
+    def sparse_chunk(self, matrix: Sparse, rows: Rows, parts: Ints) -> "Chunk":
+        order = np.argsort(parts, kind="stable")
+        x = with_intercept(scaled(matrix[order], self.centre, self.factor))
+        return Chunk(self, x, rows.take(order), parts[order], order)
 
     def _fill(self, x: Floats, source: pl.DataFrame | Floats, order: Ints, columns: Ints) -> None:
         """For a run of the table's columns."""
@@ -105,7 +111,7 @@ class Chunk:
     """Rows in memory, in the order of their parts."""
 
     plan: Plan
-    x: Floats  # columns x rows, centred and scaled. The last is the intercept's ones.
+    x: Floats  # columns x rows, centred and scaled, and perhaps sparse. The last is the intercept's ones.
     rows: Rows
     parts: Ints
     indices: Ints  # of these rows among all the dataset's
@@ -153,7 +159,7 @@ class Chunk:
                 if not (training.size or scored.size):
                     continue
                 used, weights = self._columns(request.used, block), block.weight * block.loss.shares
-                wanted = used if len(request.wanted) == len(used) else self._columns(request.wanted, block)
+                wanted = used if len(request.wanted) == len(request.used) else self._columns(request.wanted, block)
                 at_once = max(CACHED_PREDICTORS // (outputs * len(weights)), 1)
                 for some in _in_batches(scored, at_once):
                     losses = block.loss.by_row(_predictor(request.coefficients[some], used, block))
@@ -168,7 +174,7 @@ class Chunk:
         return sums
 
     def _columns(self, columns: Ints, block: _Block) -> Floats:
-        return self.x[:, block.span] if len(columns) == len(self.x) else self.x[columns, block.span]
+        return self.x[:, block.span] if len(columns) == self.x.shape[0] else self.x[columns, block.span]
 
 
 def sums_of_batch(plan: Plan, parts: Ints, request: Request, batch: Batch) -> Sums:
@@ -180,7 +186,7 @@ def _in_batches(models: Ints, size: int) -> list[Ints]:
 
 
 def _predictor(coefficients: Floats, x: Floats, block: _Block) -> Floats:
-    predictor = (coefficients.reshape(-1, len(x)) @ x).reshape(*coefficients.shape[:2], -1)
+    predictor = (coefficients.reshape(-1, x.shape[0]) @ x).reshape(*coefficients.shape[:2], -1)
     return predictor if block.within is None else predictor.take(block.within, axis=-1)
 
 

@@ -24,6 +24,7 @@ from featsift.models.solvers.sample import Draw, Sample, SharedCurvatures, marks
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import ratio
 from featsift.statistics.linear import unit_scale
+from featsift.statistics.sparse import sparse_centre
 
 FEWEST_LONG_VALUES, MOST_HELD_VALUES = 1_000_000, 24_000_000
 MOST_SAMPLED_VALUES, MOST_SAMPLED_PREDICTORS = 8_000_000, 32_000_000
@@ -45,11 +46,10 @@ class RowProblem(Problem):
         trains, holds_out = self._divide_rows(splits)
         factor = self._scale_columns(splits, standardize)
         outputs, gaps = len(self._baseline), data.profile.count < self.count
-        self._plan = Plan(
-            data.layout, data.profile.mean, factor, gaps, loss_of, outputs, loss.is_separable, trains, holds_out
-        )
+        centre = data.profile.mean if data.sparse is None else sparse_centre(data.profile.mean, data.profile.variance)
+        self._plan = Plan(data.layout, centre, factor, gaps, loss_of, outputs, loss.is_separable, trains, holds_out)
 
-        is_sampled = self.count > max(FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN * width)
+        is_sampled = data.sparse is None and self.count > max(FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN * width)
         is_streamed = is_sampled and loss.is_separable and self.count * width > MOST_HELD_VALUES
         # With several outputs, even a few models keep the processor busier than its memory.
         self.is_long = is_streamed or (is_sampled and outputs == 1 and self.count * width > FEWEST_LONG_VALUES)
@@ -85,6 +85,8 @@ class RowProblem(Problem):
 
     def _read(self) -> Chunk:
         data, width = self._data, self._data.layout.width
+        if data.sparse is not None:
+            return self._plan.sparse_chunk(data.sparse, data.rows, self._parts)
         # Many short columns are slow to encode, so use the matrix that the steps share, unless a copy of it is large.
         if self.count <= FEWEST_BATCH_ROWS and 2 * self.count * width <= MOST_HELD_VALUES:
             return self._plan.chunk(data.matrix, data.rows, self._parts)

@@ -19,6 +19,7 @@ from featsift.models.solvers.problem import ALL_ROWS, Model
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block
 from featsift.statistics.profile import Profile
+from featsift.statistics.sparse import is_sparse
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 # About this many rows of the rarest flag are drawn, or all that it has.
@@ -90,6 +91,9 @@ class Draw:
 def marks(chunk: Chunk) -> Floats:
     """These rows' share of `Problem.fingerprints`."""
     probes: Floats = np.sin(np.sqrt([[2.0], [3.0]]) * (chunk.indices * chunk.indices % 1_000_003))
+    if is_sparse(chunk.x):
+        # Its columns are not centred, but it holds all the rows, and centred probes give the same sums.
+        probes -= probes.mean(axis=1, keepdims=True)
     return probes @ chunk.x.T
 
 
@@ -131,7 +135,9 @@ class Sample:
             self._sides[fold, size] = self._side(fold, size)
         within, loss = self._sides[fold, size]
         x = self._x[columns, : within[-1] + 1]
-        return x if len(within) == x.shape[1] else x.take(within, axis=1), loss
+        if len(within) < x.shape[1]:
+            x = x[:, within] if is_sparse(x) else x.take(within, axis=1)
+        return x, loss
 
     def _side(self, fold: int, size: int) -> tuple[Ints, Loss]:
         trains = self._plan.trains[fold, self._parts]

@@ -29,6 +29,8 @@ from featsift.statistics.ties import best_first
 TRAINING_ROWS, HELD_OUT_ROWS = 4000, 2000
 # Of a wider table, the trees see the columns that say most about the target by themselves.
 MOST_COLUMNS = 400
+# The sample is dense, so of a sparse table's selected columns they see only this many, chosen in the same way.
+MOST_SPARSE_OUTPUTS = 2000
 BINS = 32
 ROUNDS_AT_ONCE, MOST_ROUNDS, MOST_TREES = 10, 200, 600
 # A difference of this many standard errors is beyond noise.
@@ -61,10 +63,13 @@ class BoostedJudge:
         strongest = seen.at(best_first(with_target(seen).strength)[:MOST_COLUMNS]).columns
         ops = [fitted.fit.op for fitted in selection.steps]
         projections = [op for op in ops if isinstance(op, Project)]
-        needed = {name for op in projections for name in (*op.passes, *op.inputs)}.union(selection.data.columns)
+        outputs = selection.data
+        if outputs.table.is_sparse and len(outputs.columns) > MOST_SPARSE_OUTPUTS:
+            outputs = outputs.at(best_first(with_target(outputs).strength)[:MOST_SPARSE_OUTPUTS])
+        needed = {name for op in projections for name in (*op.passes, *op.inputs)}.union(outputs.columns)
         rows = np.union1d(train, test)
         self.sample = in_memory(data.only(needed.intersection(data.columns).union(strongest)).subset(rows))
-        self.outputs = reduce(after, projections, self.sample).only(selection.data.columns)
+        self.outputs = reduce(after, projections, self.sample).only(outputs.columns)
         self.train, self.test = np.searchsorted(rows, train), np.searchsorted(rows, test)
         self.rows = self.sample.rows
         self._target = self.rows.target.standardised()
