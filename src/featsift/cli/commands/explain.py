@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from featsift.cli.terminal import say
+from featsift.cli.terminal import note, say
 from featsift.errors import counted, printable, quoted
 from featsift.inspection.explain import history, outcomes
 from featsift.inspection.kept import KeptColumn, kept_columns, stand_in_of
@@ -40,7 +40,7 @@ def _describe(manifest: Manifest, kept: KeptColumn) -> None:
             bar = " " * round(BAR_WIDTH * start) + "#" * round(BAR_WIDTH * length)
             say(f"    {one.bin:<{width}}  {bar:<{BAR_WIDTH}} {one.shown:>8}  {counted(one.rows, 'row')}")
     if manifest.target and manifest.evaluation is None:
-        say("  Run with `--set evaluate=true` to see how surely it is chosen, and what it adds.")
+        note("To see how surely it is chosen and what it adds, run with: --set evaluate=true")
 
 
 def _list_columns(manifest: Manifest) -> None:
