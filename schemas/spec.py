@@ -12,8 +12,8 @@ from featsift.deferred import sklearn
 from featsift.errors import quoted, suggestion
 from featsift.methods.registry import METHODS, AnyMethod
 from featsift.models.estimators import MODEL_NAMES, as_model
-from featsift.models.measures import OWN_METRICS
 from featsift.models.own_estimator import OwnEstimator
+from featsift.models.scoring.measures import OWN_METRICS
 from featsift.reading.options import InputOptions
 from featsift.schemas.manifest import Kind, Task
 from featsift.schemas.rules import Validation

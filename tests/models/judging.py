@@ -3,7 +3,7 @@
 import numpy as np
 from support import folds, table
 
-from featsift.models.evaluator import Evaluator
+from featsift.models.scoring.evaluator import Evaluator
 from featsift.replay.chain import Replay
 
 SURVIVAL = {"target": {"time": "days", "event": "died"}}

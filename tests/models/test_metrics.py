@@ -14,8 +14,8 @@ from sksurv.util import Surv
 from support import dataset, folds, table
 
 from featsift import InputError
-from featsift.models.concordance import ComparablePairs
-from featsift.models.evaluator import Evaluator
+from featsift.models.scoring.concordance import ComparablePairs
+from featsift.models.scoring.evaluator import Evaluator
 from featsift.pipeline.evaluation.folds import evaluate_folds, summarise
 
 

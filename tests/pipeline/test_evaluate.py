@@ -12,7 +12,7 @@ from support import artifact, dataset, folds, messy, method, table
 from featsift import GateError, InputError
 from featsift.dataset import nested
 from featsift.dataset.design import least_squares_fold
-from featsift.models.evaluator import Evaluator
+from featsift.models.scoring.evaluator import Evaluator
 from featsift.pipeline.evaluation.folds import evaluate_folds, stability_index
 
 

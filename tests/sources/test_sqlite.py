@@ -7,7 +7,7 @@ import pytest
 
 import featsift
 from featsift import InputError
-from featsift.pipeline import fetching
+from featsift.pipeline.input import fetching
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ import sklearn.model_selection  # noqa: F401
 import featsift.pipeline.direct
 import featsift.store.prune  # noqa: F401
 from featsift.cli import main
-from featsift.pipeline.reuse import code_version
+from featsift.pipeline.resuming.steps import code_version
 from featsift.spec.read import check_spec
 
 

@@ -5,7 +5,7 @@ import signal
 import sys
 
 import featsift
-from featsift.pipeline.journal import FileJournal
+from featsift.pipeline.resuming.journal import FileJournal
 
 record = FileJournal.record
 

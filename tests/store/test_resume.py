@@ -9,10 +9,10 @@ import yaml
 from support import messy
 
 import featsift
-from featsift.pipeline import fingerprint
-from featsift.pipeline.fingerprint import Watch
-from featsift.pipeline.journal import FileJournal
+from featsift.pipeline.input import fingerprint
+from featsift.pipeline.input.fingerprint import Watch
 from featsift.pipeline.load import load
+from featsift.pipeline.resuming.journal import FileJournal
 from featsift.store.prune import prune
 from featsift.store.verify import verify
 
@@ -69,7 +69,7 @@ def test_steps_see_the_published_columns_only_where_the_spec_prefers_them(job):
 
 def test_other_code_reuses_nothing(job, monkeypatch):
     job.run()
-    monkeypatch.setattr("featsift.pipeline.reuse.code_version", lambda: "other")
+    monkeypatch.setattr("featsift.pipeline.resuming.steps.code_version", lambda: "other")
     assert cached(job.run()) == [False, False]
 
 

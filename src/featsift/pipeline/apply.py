@@ -13,8 +13,8 @@ import polars as pl
 from featsift.dataset.gather import batch_rows
 from featsift.errors import GateError, InputError, counted, quoted
 from featsift.execution.progress import working
-from featsift.pipeline.fetching import DOWNLOADS
-from featsift.pipeline.opening import open_watched
+from featsift.pipeline.input.fetching import DOWNLOADS
+from featsift.pipeline.input.opening import open_watched
 from featsift.reading.load import Loaded, input_options, load_like
 from featsift.reading.table import Table
 from featsift.remote import SCHEME, is_remote, s3

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from featsift.pipeline.fingerprint import Watch, frame_fingerprint
+from featsift.pipeline.input.fingerprint import Watch, frame_fingerprint
+from featsift.pipeline.input.opening import Opened, open_watched
 from featsift.pipeline.manifest_builder import ManifestBuilder
-from featsift.pipeline.opening import Opened, open_watched
 from featsift.pipeline.run import Run
 from featsift.reading.load import Loaded, infer_frame, load_file
 from featsift.reading.table import FrameTable, Table

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from featsift.deferred import deferred
 from featsift.errors import GateError, printable, quoted
 from featsift.execution.progress import working
-from featsift.pipeline.effects import effect_tables
-from featsift.pipeline.features import write_features
-from featsift.pipeline.gates import change_faults, own_faults
 from featsift.pipeline.manifest_builder import ManifestBuilder
-from featsift.pipeline.review import reviewed, target_of
+from featsift.pipeline.publishing.effects import effect_tables
+from featsift.pipeline.publishing.features import write_features
+from featsift.pipeline.publishing.gates import change_faults, own_faults
+from featsift.pipeline.publishing.review import reviewed, target_of
 from featsift.pipeline.run import Run
 from featsift.pipeline.validate import Validated
 from featsift.schemas.manifest import Manifest, located, location_of, read_manifest

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from featsift.pipeline.gates import own_faults
 from featsift.pipeline.load import find_target, open_input
+from featsift.pipeline.publishing.gates import own_faults
 from featsift.schemas.manifest import Manifest, TargetRecord
 from featsift.schemas.spec import Columns, Gates, Spec
 from featsift.spec.fixes import as_yaml

@@ -7,9 +7,9 @@ from pathlib import Path
 from featsift.execution.progress import working
 from featsift.methods.base import Method
 from featsift.methods.fit import Fit
-from featsift.pipeline.features import features
-from featsift.pipeline.journal import FileJournal
-from featsift.pipeline.reuse import offer, reuse, step_key
+from featsift.pipeline.publishing.features import features
+from featsift.pipeline.resuming.journal import FileJournal
+from featsift.pipeline.resuming.steps import offer, reuse, step_key
 from featsift.pipeline.run import Run
 from featsift.pipeline.selection import FittedStep, Selection, fit_step
 from featsift.pipeline.validate import Validated

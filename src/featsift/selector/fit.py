@@ -12,8 +12,8 @@ import polars as pl
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, Split
 from featsift.errors import InputError, listed
+from featsift.pipeline.input.opening import Opened
 from featsift.pipeline.load import describe, in_memory
-from featsift.pipeline.opening import Opened
 from featsift.pipeline.selection import fit_steps
 from featsift.pipeline.validate import validate_table
 from featsift.reading.request import check_width

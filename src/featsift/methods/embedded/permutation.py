@@ -15,8 +15,8 @@ from featsift.execution.parallel import each
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.estimators import Model, check_model, check_probabilities, check_weights
-from featsift.models.held_out import Trained, by_target
-from featsift.models.measures import BalancedAccuracy, Measure, measure_for
+from featsift.models.scoring.held_out import Trained, by_target
+from featsift.models.scoring.measures import BalancedAccuracy, Measure, measure_for
 from featsift.models.shuffling.decreases import decreases
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import RunWarning, TargetRecord

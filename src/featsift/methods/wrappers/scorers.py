@@ -15,8 +15,8 @@ from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split, make_folds
 from featsift.execution.parallel import each
 from featsift.models.estimators import Model, importances, shares
-from featsift.models.held_out import Trained, by_target
-from featsift.models.measures import Measure, RSquared, measure_for
+from featsift.models.scoring.held_out import Trained, by_target
+from featsift.models.scoring.measures import Measure, RSquared, measure_for
 from featsift.models.shuffling.decreases import decreases
 from featsift.models.solvers.subsets import SubsetFit
 from featsift.replay.encoding import Floats, Ints, Mask

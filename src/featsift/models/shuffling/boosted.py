@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from featsift.deferred import scipy
-from featsift.models.held_out import Trained
-from featsift.models.measures import SumOverRows
+from featsift.models.scoring.held_out import Trained
+from featsift.models.scoring.measures import SumOverRows
 from featsift.replay.encoding import Floats, Ints
 
 Masks = NDArray[np.uint32]

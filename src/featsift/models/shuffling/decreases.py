@@ -3,8 +3,8 @@
 import numpy as np
 
 from featsift.models.estimators import importances
-from featsift.models.held_out import Trained
-from featsift.models.measures import Measure, SumOverRows
+from featsift.models.scoring.held_out import Trained
+from featsift.models.scoring.measures import Measure, SumOverRows
 from featsift.models.shuffling.boosted import LeafMasks
 from featsift.models.shuffling.forest import ForestNodes
 from featsift.replay.encoding import Floats, Ints

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.models.held_out import Trained
-from featsift.models.measures import SumOverRows
+from featsift.models.scoring.held_out import Trained
+from featsift.models.scoring.measures import SumOverRows
 from featsift.replay.encoding import Floats, Ints
 
 

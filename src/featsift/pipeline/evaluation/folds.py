@@ -14,8 +14,8 @@ from featsift.dataset.nested import training_sets
 from featsift.deferred import scipy
 from featsift.execution.parallel import each
 from featsift.methods.base import Method
-from featsift.models.evaluator import Evaluator, mean_score
 from featsift.models.quiet import quiet_solvers
+from featsift.models.scoring.evaluator import Evaluator, mean_score
 from featsift.pipeline.evaluation.boosted import BoostedJudge, RowLosses, compare, splits_to_check
 from featsift.pipeline.evaluation.judge import suitable_model
 from featsift.pipeline.evaluation.what_if import scores_by_size

@@ -6,7 +6,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.dataset.sampling import in_memory, stratified
 from featsift.models.estimators import ModelName
-from featsift.models.evaluator import Evaluator
+from featsift.models.scoring.evaluator import Evaluator
 from featsift.pipeline.selection import Selection
 from featsift.replay.chain import Replay
 from featsift.schemas.spec import Evaluate

@@ -12,7 +12,7 @@ from featsift.dataset.projected import after
 from featsift.dataset.sampling import in_memory, stratified
 from featsift.execution.parallel import each
 from featsift.inspection.explain import ranks_by_target
-from featsift.models.evaluator import Evaluator
+from featsift.models.scoring.evaluator import Evaluator
 from featsift.pipeline.evaluation.boosted import splits_to_check
 from featsift.pipeline.selection import Selection
 from featsift.replay.chain import Replay

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from featsift.dataset.rows import Rows
-from featsift.models.concordance import ComparablePairs
+from featsift.models.scoring.concordance import ComparablePairs
 from featsift.replay.encoding import Floats
 from featsift.statistics.centred import ratio
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from featsift.dataset.journal import Journal
-from featsift.pipeline.fingerprint import Watch
+from featsift.pipeline.input.fingerprint import Watch
 from featsift.store.files import needing_room
 from featsift.store.step_cache import sealed, unsealed
 

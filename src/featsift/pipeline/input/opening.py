@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from featsift.pipeline.fetching import fetched
-from featsift.pipeline.fingerprint import Watch, file_fingerprint
+from featsift.pipeline.input.fetching import fetched
+from featsift.pipeline.input.fingerprint import Watch, file_fingerprint
 from featsift.reading.load import Loaded
 from featsift.reading.locate import find_files
 from featsift.reading.options import InputOptions

@@ -13,8 +13,8 @@ from featsift.dataset.rows import Rows
 from featsift.deferred import scipy
 from featsift.lazy import lazy
 from featsift.models.estimators import Model, fit_model
-from featsift.models.measures import Measure
 from featsift.models.own_estimator import OwnEstimator
+from featsift.models.scoring.measures import Measure
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.sparse import is_sparse
 
