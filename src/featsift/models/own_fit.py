@@ -10,8 +10,8 @@ import numpy as np
 from featsift.dataset.targets.base import Target
 from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted
+from featsift.models.labels import Relabelled, class_labels
 from featsift.models.own_estimator import OwnEstimator
-from featsift.models.scoring.labels import Relabelled, class_labels
 from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import Kind, TargetRecord
 

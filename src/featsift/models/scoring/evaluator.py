@@ -16,11 +16,11 @@ from featsift.dataset.targets.count import Count
 from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted
 from featsift.models.estimators import Model, check_model, check_weights, estimator
+from featsift.models.labels import Relabelled, labels_for_scorer, positive_class_warnings
 from featsift.models.own_estimator import OwnEstimator
 from featsift.models.own_fit import check_parameter_values
 from featsift.models.quiet import quiet_solvers
 from featsift.models.scoring.held_out import Trained, by_target
-from featsift.models.scoring.labels import Relabelled, labels_for_scorer, positive_class_warnings
 from featsift.models.scoring.measures import OWN_METRICS, RSquared
 from featsift.replay.chain import Replay
 from featsift.replay.encoding import Floats, Layout
