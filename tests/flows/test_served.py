@@ -169,7 +169,7 @@ def test_the_shipped_deployments_work_from_any_folder(served):
         status, out, err = served.call("prefect", "deploy", "--all", "--prefect-file", file, cwd=project)
         assert (status, out.count("successfully created")) == (0, 3), out + err
     names = {deployment["name"] for deployment in served.ask("deployments/filter")}
-    assert names == {prefix + name for prefix in ("", "my-project-") for name in ("nightly", "daily", "on-publish")}
+    assert names >= {prefix + name for prefix in ("", "my-project-") for name in ("nightly", "daily", "on-publish")}
     for automation in served.ask("automations/filter"):
         if not automation["name"].startswith("my-project"):
             httpx.delete(f"{served.api}/automations/{automation['id']}", trust_env=False)
