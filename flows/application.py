@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from featsift.execution.dask_setup import dask_setting, on_dask
 from featsift.flows.connection import connected_flow
 from featsift.flows.deployed import scheduled_date
 from featsift.spec.dates import dated
@@ -16,6 +17,7 @@ def apply(
     output: str | Path,
     checks: str | Path | None = None,
     strict: bool = False,
+    dask: int | str | None = None,
 ) -> str:
     """Replay a manifest on new data. Returns the path of the file written.
 
@@ -26,10 +28,12 @@ def apply(
         output: The Parquet file to write. {date} is the run's scheduled date.
         checks: A JSON file to write the warnings about the new data to. {date} is the run's scheduled date.
         strict: On any warning, write no features and end as held.
+        dask: A count of local Dask workers, or a scheduler's address.
     """
     day = scheduled_date().isoformat()
     report = None if checks is None else dated(str(checks), day)
     source = data if isinstance(data, dict) else {"path": str(data)}
-    state = replay(str(manifest), source, dated(str(output), day), report, strict, day, return_state=True)
+    with on_dask(dask_setting(dask)):
+        state = replay(str(manifest), source, dated(str(output), day), report, strict, day, return_state=True)
     # Asking a held task for its result raises its GateError, which holds the flow too.
     return str(state.result())

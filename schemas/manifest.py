@@ -206,7 +206,7 @@ class Manifest(_Record):
         ready, schema, _ = self._as_recorded(as_polars(frame, {*self.selected, *self.carried}), column_names(frame))
         binding(self, schema)
         checker = Checker(expectations(self), schema, ready.height)
-        checker.add(ready)
+        checker.add(checker.examine(ready, 0))
         return as_warnings(checker.findings())
 
     def _as_recorded(self, frame: Any, names: Iterable[str]) -> tuple[Any, dict[str, pl.DataType], list[str]]:

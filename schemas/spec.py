@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from featsift.deferred import sklearn
 from featsift.errors import quoted, suggestion
+from featsift.execution.dask_setup import ADDRESS, MOST_WORKERS
 from featsift.methods.registry import METHODS, AnyMethod
 from featsift.models.estimators import MODEL_NAMES, as_model
 from featsift.models.own_estimator import OwnEstimator
@@ -142,7 +143,7 @@ class Spec(Settings):
     prefer_published: bool = Field(
         False, description="Keep a published column where the evidence cannot tell it from a rival."
     )
-    dask: Annotated[int, Field(ge=1, le=1024)] | Annotated[str, Field(pattern=r"^(tcp|tls)://.+")] | None = Field(
+    dask: Annotated[int, Field(ge=1, le=MOST_WORKERS)] | Annotated[str, Field(pattern=ADDRESS)] | None = Field(
         None, description="A count of local Dask workers, or a scheduler's address."
     )
 

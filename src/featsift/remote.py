@@ -78,6 +78,25 @@ class Stored(NamedTuple):
         return cls(about["ETag"], about["size"], about["LastModified"])
 
 
+class S3Object(NamedTuple):
+    """One version of an object. A read fails once another has taken its place."""
+
+    url: str
+    stored: Stored
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        changed = f"{quoted(self.url)} changed while it was being read, so the result would mix two tables. Run again."
+        try:
+            # s3fs makes every request conditional on the ETag that it sees here.
+            with s3(self.url) as files, files.open(self.url, "rb", cache_type="none") as stream:
+                if stream.details["ETag"] != self.stored.etag:
+                    raise InputError(changed)
+                yield stream
+        except (FileNotFoundError, s3fs.utils.FileExpired):
+            raise InputError(changed) from None
+
+
 def objects_below(files: Any, folder: str, start: str = "") -> dict[str, Stored]:
     """Every BUCKET/KEY in a folder, at any depth, whose path from there begins with `start`."""
     bucket, _, key = folder.rstrip("/").partition("/")

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -191,5 +190,5 @@ def test_every_model_suits_scikit_learns_scorers(model):
     x = np.random.default_rng(0).normal(size=(60, 2))
     assert get_scorer("roc_auc")(estimator(model, True, 0, 60).fit(x, x[:, 0] > 0), x, x[:, 0] > 0) > 0.95
     assert get_scorer("r2")(fit_model(model, x, Number(x[:, 0] + 1e9), None, 0), x, x[:, 0] + 1e9) > 0.85
-    ones = replace(dataset(messy("classification")).target, values=np.ones(60, dtype=int))
+    ones = dataset(messy("classification")).target.with_values(np.ones(60, dtype=int))
     assert fit_model(model, x, ones, None, 0).predict(x[:1]).tolist() == [1]

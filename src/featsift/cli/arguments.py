@@ -50,6 +50,7 @@ def build_parser() -> ArgumentParser:
     apply.add_argument("--output", metavar="FILE.parquet", required=True)
     apply.add_argument("--checks", metavar="FILE.json", help="write the warnings about the new data here")
     apply.add_argument("--strict", action="store_true", help="on any warning, write no features and exit 3")
+    apply.add_argument("--dask", metavar="WORKERS", help="a count of local Dask workers, or a scheduler's address")
     _add_set(apply, "a reading option: input.encoding=latin-1")
 
     export = command("export", "print one SELECT that makes the same features as apply", manifest="MANIFEST")

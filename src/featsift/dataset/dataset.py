@@ -147,7 +147,7 @@ class Dataset(Shared):
         width = self.layout.width + self.target.width
         if width <= CHEAP_WIDTH:
             return width <= 2 * len(self.rows) or width <= CHEAP_WIDTH // 4
-        parts = len(np.unique(self.folds.part))
+        parts = int(np.count_nonzero(self.folds.totals(self.rows)[0]))
         return parts * width <= len(self.rows) and fits_in_memory(4 * parts * width * width)
 
     def part_statistics(self, with_moments: bool, gathered: PartStatistics | None = None) -> PartStatistics:
@@ -155,7 +155,7 @@ class Dataset(Shared):
         layout, target_width = self.layout, self.target.width
         held, profiled = (self.cache.has(("parts", moments), self.columns) for moments in (True, False))
         with_moments = with_moments or held or (layout.width <= CHEAP_WIDTH and self.full_form and not profiled)
-        summarise = partial(summarise_parts, layout, self.folds.part, with_moments)
+        summarise = partial(summarise_parts, layout, self.folds, with_moments)
 
         def compute() -> PartStatistics:
             if not with_moments and self.sparse is not None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from featsift.dataset.rows import Rows
 from featsift.deferred import sklearn
-from featsift.replay.encoding import Ints
+from featsift.replay.encoding import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,14 @@ class Folds:
     def indices(self, split: Split) -> tuple[Ints, Ints]:
         """The training rows and the held-out rows, as indices into the rows that were divided."""
         return np.flatnonzero(np.isin(self.part, split.train)), np.flatnonzero(np.isin(self.part, split.test))
+
+    def parts_of(self, rows: Rows, indices: Ints | slice) -> Ints:
+        """For some of the rows that were divided, which stand at `indices` among them all."""
+        return self.part[indices]
+
+    def totals(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Each part's count of rows, and its weight."""
+        return 1.0 * np.bincount(self.part), 1.0 * np.bincount(self.part, rows.weights)
 
 
 def make_folds(rows: Rows, count: int, seed: int) -> Folds:
@@ -80,6 +88,18 @@ def assign_folds(rows: Rows, count: int, seed: int) -> Ints:
         part[members] = random.permutation(np.sort((assigned + np.arange(len(members))) % count))
         assigned += len(members)
     return part
+
+
+def hashed_parts(rows: Rows, count: int, seed: int) -> Ints:
+    """A fold number from each row's group, or else its row number, which needs no knowledge of any other row."""
+    # This is the SplitMix64 generator. It leaves no trace of any period in the row numbers.
+    state = (rows.index if rows.groups is None else rows.groups).astype(np.uint64) + np.uint64(seed << 32)
+    state *= np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(factor)
+    # The high half, as a share of its range, times the count.
+    return ((state >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)).astype(np.intp)
 
 
 def _assign_groups(groups: Ints, classes: Ints | None, count: int, seed: int) -> Ints:

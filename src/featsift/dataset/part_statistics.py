@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from featsift.dataset.folds import Folds
 from featsift.dataset.gather import Batch, Summary
 from featsift.dataset.rows import Rows
 from featsift.replay.encoding import Floats, Ints, Layout, Sparse
@@ -41,9 +42,9 @@ def _merge_each(one: dict[int, Summary], two: dict[int, Summary]) -> dict[int, S
     return {part: merged(side[part] for side in (one, two) if part in side) for part in sorted(one.keys() | two.keys())}
 
 
-def summarise_parts(layout: Layout, part_of_row: Ints, with_moments: bool, batch: Batch) -> PartStatistics:
-    labels = part_of_row[batch.indices]
-    order = np.argsort(labels, kind="stable")
+def summarise_parts(layout: Layout, folds: Folds, with_moments: bool, batch: Batch) -> PartStatistics:
+    labels = folds.parts_of(batch.rows, batch.indices)
+    order = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")  # Short integers sort fastest.
     rows = batch.rows.take(order)
     values = np.empty((len(rows), layout.width + rows.target.width), order="F")
     layout.encode(batch.frame, order, out=values)

@@ -18,6 +18,9 @@ class ProjectedTable(Table):
         self.rows = source.rows
         self.schema = {name: source.schema[name] for name in op.passes} | dict.fromkeys(op.outputs, pl.Float64())
 
+    def row_groups(self) -> Sequence[int]:
+        return self._source.row_groups()
+
     def batches(
         self, columns: Sequence[str], size: int, start: int = 0, stop: int | None = None
     ) -> Iterator[pl.DataFrame]:

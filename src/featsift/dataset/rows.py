@@ -1,8 +1,11 @@
 """The rows that a fit may use, with what is known of each before any feature is read."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from featsift.dataset.targets.base import NO_TARGET, Target
 from featsift.dataset.targets.loss import Loss
@@ -14,9 +17,18 @@ class Rows:
     index: Ints  # row numbers in the table, ascending
     target: Target = NO_TARGET
     weights: Floats | None = None  # all above 0
-    groups: Ints | None = None
+    groups: Ints | None = None  # equal for the rows of one group
     time: Ints | None = None  # equal for equal times, larger for later
     copies: Ints | None = None  # equal for the copies of one row, where rows repeat more than chance explains
+
+    @staticmethod
+    def joined(parts: "Sequence[Rows]") -> "Rows":
+        def join(name: str) -> Any:
+            arrays = [getattr(part, name) for part in parts]
+            return None if arrays[0] is None else np.concatenate(arrays)
+
+        target = parts[0].target.with_values(np.concatenate([part.target.values for part in parts]))
+        return Rows(join("index"), target, *map(join, ("weights", "groups", "time", "copies")))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -32,9 +44,30 @@ class Rows:
             None if copies is None else copies[indices],
         )
 
+    def changed(self, **changes: Any) -> "Rows":
+        return replace(self, **changes)
+
     def refitted(self) -> "Rows":
         """With a target that knows nothing of any other rows."""
-        return replace(self, target=self.target.refitted(self.weights))
+        return self.changed(target=self.target.refitted(self.weights))
+
+    @property
+    def is_streamed(self) -> bool:
+        """If so, asking for any array here reads it for all the rows, and keeps it."""
+        return False
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.groups is not None
+
+    @property
+    def condensed(self) -> "Rows":
+        """As few weighted rows as are at hand that give the target the same total weight, mean and variance."""
+        return self
 
     @property
     def units(self) -> Ints | None:
@@ -56,3 +89,50 @@ class Rows:
 
     def loss(self) -> Loss:
         return self.target.loss(self.weights)
+
+    # What a pass needs: see `gather.RowSource`.
+
+    @property
+    def role_columns(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return int(self.index[0]), int(self.index[-1]) + 1
+
+    def between(self, start: int, stop: int) -> "Rows":
+        return self.take(slice(*np.searchsorted(self.index, [start, stop])))
+
+    def in_frame(self, frame: pl.DataFrame, first: int) -> "Rows":
+        return self.between(first, first + frame.height)
+
+
+@dataclass(frozen=True)
+class RowRange:
+    """A run of a table's rows, less a few. It holds nothing for the others."""
+
+    start: int
+    stop: int
+    left_out: Ints = field(default_factory=lambda: np.empty(0, dtype=np.intp))  # row numbers, ascending
+
+    def __len__(self) -> int:
+        return self.stop - self.start - len(self.left_out)
+
+    @property
+    def index(self) -> Ints:
+        return np.delete(np.arange(self.start, self.stop), self.left_out - self.start)
+
+    @property
+    def role_columns(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.start, self.stop
+
+    def between(self, start: int, stop: int) -> "RowRange":
+        start, stop = np.clip([start, stop], self.start, self.stop).tolist()
+        return RowRange(start, stop, self.left_out[slice(*np.searchsorted(self.left_out, [start, stop]))])
+
+    def in_frame(self, frame: pl.DataFrame, first: int) -> Rows:
+        return Rows(self.between(first, first + frame.height).index)

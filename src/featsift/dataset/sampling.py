@@ -1,7 +1,5 @@
 """Bounded samples of the rows, for work whose cost must not grow with the table."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -33,4 +31,4 @@ def in_memory(data: Dataset) -> Dataset:
         table: Table = data.table.take(data.columns, data.rows.index)
     else:
         table = FrameTable(pl.concat([batch.frame for batch in data.batches()]))
-    return data.changed(table=table, rows=replace(data.rows, index=np.arange(len(data.rows))))
+    return data.changed(table=table, rows=data.rows.changed(index=np.arange(len(data.rows))))

@@ -5,7 +5,7 @@ import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,6 +17,7 @@ from featsift.execution.parallel import Item, Result
 from featsift.execution.serialisation import CannotTravel, Shared, deserialise, run_piece, serialise
 
 NO_WORKER_SECONDS = 60
+PIECES_AHEAD = 4  # for each thread of a worker
 
 
 def dask_setup(worker: object) -> None:
@@ -49,16 +50,24 @@ class DaskCluster:
             shared, *own = ([self._send(value) for value in one.shared] for one in (task, *pieces))
         except CannotTravel:
             return None
-        submit = self._client.submit
+        submit, workers = self._client.submit, self.worker_threads()
         content = submit(bytes, task.content, pure=False)
-        futures = deque(
+        futures = (
             # Left to itself the scheduler crowds the pieces onto the worker that holds their table.
             submit(
                 run_piece, content, shared, piece.content, held, pure=False, workers=worker, allow_other_workers=True
             )
-            for piece, held, worker in zip(pieces, own, cycle(self.worker_threads()))
+            for piece, held, worker in zip(pieces, own, cycle(workers))
         )
-        return (self._result(futures.popleft()) for _ in items)
+        return self._results(futures, PIECES_AHEAD * len(workers))
+
+    def _results(self, futures: Iterator[Any], ahead: int) -> Iterator[Any]:
+        """Work is submitted only so far ahead, so that results cannot pile up faster than they are used."""
+        pending = deque(islice(futures, ahead))
+        while pending:
+            result = self._result(pending.popleft())
+            pending.extend(islice(futures, 1))
+            yield result
 
     def _send(self, value: Shared) -> "Future[Shared]":
         if value not in self._sent:

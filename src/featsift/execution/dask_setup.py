@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.util import find_spec
@@ -15,13 +16,27 @@ dask = deferred("dask")
 distributed = deferred("distributed")
 dask_cluster = deferred("featsift.execution.dask_cluster")
 
+MOST_WORKERS, ADDRESS = 1024, r"^(tcp|tls)://.+"
+
 # Takes a scheduler's address, and gives a Dask client.
 Connect = Callable[[str], AbstractContextManager[Any]]
 
 
+def dask_setting(given: int | str | None) -> int | str | None:
+    """For a value that comes without a spec to check it."""
+    if given is None or re.match(ADDRESS, str(given)):
+        return given
+    if not (str(given).isdecimal() and 1 <= int(given) <= MOST_WORKERS):
+        raise InputError(
+            f"dask: {quoted(given)} should be a count of workers up to {MOST_WORKERS:,}, or an address such as "
+            "tcp://HOST:8786."
+        )
+    return int(given)
+
+
 def check_dask(setting: int | str | None) -> None:
     if setting is not None and not (find_spec("distributed") and find_spec("prefect_dask")):
-        raise InputError("the spec's `dask` key needs Dask. Install featsift[dask], or take the key out.")
+        raise InputError("`dask` is set, which needs Dask. Install featsift[dask], or leave it out.")
 
 
 def _plain_client(address: str) -> Any:

@@ -3,23 +3,25 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from featsift.dataset.gather import batch_rows
+from featsift.dataset.gather import Batch, for_each_batch
+from featsift.dataset.rows import RowRange
 from featsift.errors import GateError, InputError, counted, quoted
 from featsift.execution.progress import working
 from featsift.pipeline.input.fetching import DOWNLOADS
 from featsift.pipeline.input.opening import open_watched
 from featsift.reading.load import Loaded, input_options, load_like
 from featsift.reading.table import Table
-from featsift.remote import SCHEME, is_remote, s3
+from featsift.remote import SCHEME, S3Object, is_remote, s3
 from featsift.replay.chain import Replay
-from featsift.replay.checks import Checker
+from featsift.replay.checks import Checker, Examined
 from featsift.schemas.manifest import Manifest, RunWarning, as_warnings, binding, expectations, read_manifest, recorded
 from featsift.spec.dates import dated_input
 from featsift.spec.read import absolute, with_absolute_location
@@ -76,8 +78,10 @@ def apply_to_file(
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
 
-        def read(path: str) -> Loaded:
-            return load_like(path, scratch, manifest.input.reading, types, options, verbatim=_labels(manifest))
+        def read(path: str, objects: Mapping[Path, S3Object]) -> Loaded:
+            return load_like(
+                path, scratch, manifest.input.reading, types, options, verbatim=_labels(manifest), objects=objects
+            )
 
         labels = [*_labels(manifest), *(name for name, kind in types.items() if kind == "text")]
         opened = open_watched(source, scratch, read, day=day, labels=labels)
@@ -155,7 +159,14 @@ def _replayed(table: Table, replay: Replay, carried: list[str], checker: Checker
     if not table.rows:
         yield replay.eager(table.read(columns), carried)
     with working("replaying", table.rows) as advance:
-        for batch in table.batches(columns, batch_rows(len(columns))):
-            checker.add(batch)
-            yield replay.eager(batch, carried)
-            advance(batch.height)
+        work = partial(_replay_batch, replay, carried, checker)
+        for made, examined, rows in for_each_batch(table, columns, RowRange(0, table.rows), work):
+            checker.add(examined)
+            yield made
+            advance(rows)
+
+
+def _replay_batch(
+    replay: Replay, carried: list[str], checker: Checker, batch: Batch
+) -> tuple[pl.DataFrame, Examined, int]:
+    return replay.eager(batch.frame, carried), checker.examine(batch.frame, batch.indices.start), len(batch.rows)

@@ -1,8 +1,10 @@
 """The load stage: open the table, settle the target, and write what was found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -12,11 +14,13 @@ from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.run import Run
 from featsift.reading.load import Loaded, infer_frame, load_file
 from featsift.reading.table import FrameTable, Table
+from featsift.remote import S3Object
 from featsift.replay.encoding import column_type
 from featsift.schemas.manifest import Input, RunWarning, TargetRecord
 from featsift.schemas.spec import Spec
 from featsift.spec.read import with_default_steps
 from featsift.validation.roles import check_roles, describe_target
+from featsift.validation.streaming import target_values
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ def open_input(spec: Spec, scratch: Path) -> Loaded:
     return _opened(spec, scratch).loaded
 
 
-def _roles(spec: Spec) -> dict[str, list[str]]:
+def _roles(spec: Spec) -> dict[str, Any]:
     """What the spec says about columns that bears on how they are read."""
     columns = spec.columns
     labels = spec.target_columns if spec.task == "classification" else []
@@ -91,16 +95,16 @@ def _opened(spec: Spec, scratch: Path, day: str | None = None) -> Opened:
     named = [*spec.target_columns, *(name for _, name in spec.columns.mentions())]
     named += [*spec.validation.columns, *spec.validation.required]
 
-    def read(path: str) -> Loaded:
+    def read(path: str, objects: Mapping[Path, S3Object]) -> Loaded:
         return load_file(
-            spec.input.model_copy(update={"path": path}), scratch, named=named, recorded=None, **_roles(spec)
+            spec.input.model_copy(update={"path": path}), scratch, named=named, objects=objects, **_roles(spec)
         )
 
     labels = [*_roles(spec)["verbatim"], *spec.columns.categorical]
     labels += [name for name, kind in spec.input.types.items() if kind == "text"]
-    return open_watched(spec.input, scratch, read, day=day, labels=labels, shared=spec.dask is not None)
+    return open_watched(spec.input, scratch, read, day=day, labels=labels)
 
 
 def find_target(spec: Spec, table: Table) -> TargetRecord | None:
     check_roles(spec, table)
-    return None if spec.target is None else describe_target(spec, table.read(spec.target_columns))
+    return None if spec.target is None else describe_target(spec, target_values(spec, table))

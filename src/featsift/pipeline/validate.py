@@ -2,30 +2,31 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import make_folds
-from featsift.dataset.gather import batch_rows, batches
-from featsift.dataset.rows import Rows
+from featsift.dataset.gather import for_each_batch
+from featsift.dataset.rows import RowRange, Rows
 from featsift.errors import InputError, counted, printable, quoted
 from featsift.pipeline.evaluation.judge import evaluator_for
 from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
 from featsift.pipeline.selection import check_memory, naming
-from featsift.replay.encoding import Ints
 from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
 from featsift.validation.copies import find_copies
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
 from featsift.validation.precision import find_lost_precision
-from featsift.validation.roles import fitting_rows
+from featsift.validation.streaming import rows_and_folds
 from featsift.validation.unusable import not_values, row_counters, tick_boxes
 from featsift.validation.warnings.far_values import find_far_values
 from featsift.validation.warnings.leaks import find_leaks
 from featsift.validation.warnings.row_order import find_row_order
+from featsift.validation.warnings.suspects import excerpt
 from featsift.validation.warnings.task import find_doubtful_task
 
 FOLDER = "01-validate"
@@ -34,7 +35,7 @@ FOLDER = "01-validate"
 @dataclass(frozen=True)
 class Validated(Source):
     data: Dataset  # as the first step sees it
-    accepted: Ints  # the rows that were not quarantined
+    accepted: RowRange  # the rows that were not quarantined
     failures: Failures
 
 
@@ -53,8 +54,7 @@ def validate(run: Run, source: Source) -> Validated:
         "failures": [found.failures.table],
     }
     if len(found.accepted) < table.rows:
-        columns, rows = list(table.schema), Rows(found.failures.rows)
-        tables["quarantine"] = (batch.frame for batch in batches(table, columns, rows, batch_rows(len(columns))))
+        tables["quarantine"] = for_each_batch(table, list(table.schema), Rows(found.failures.rows), attrgetter("frame"))
     artifacts = {name: folder.write_table(f"{FOLDER}/{name}.parquet", frames) for name, frames in tables.items()}
     builder = found.builder.plus(artifacts=artifacts)
     folder.write_manifest(builder.manifest(), FOLDER)
@@ -99,24 +99,24 @@ def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[RunWarning]]:
     copies, repeated = find_copies(data, spec)
     warnings = [
         *find_leaks(data, spec),
-        *find_doubtful_task(data, spec),
+        *find_doubtful_task(excerpt(data), spec),
         *find_far_values(data, spec),
         *find_lost_precision(data),
         # Copies that lie side by side would look like a series, or like groups.
-        *(repeated or find_row_order(data, spec)),
+        *(repeated or find_row_order(excerpt(data), spec)),
     ]
     if ticks := tick_boxes(data):
         data = data.changed(categorical=data.categorical | ticks)
     if copies is not None:
-        rows = replace(data.rows, copies=copies)
+        rows = data.rows.changed(copies=copies)
         data = data.changed(rows=rows, folds=make_folds(rows, spec.cv.folds, spec.seed))
     return data, warnings
 
 
-def _screen(source: Source, failures: Failures) -> tuple[Dataset, Ints, dict[str, str], list[RunWarning]]:
+def _screen(source: Source, failures: Failures) -> tuple[Dataset, RowRange, dict[str, str], list[RunWarning]]:
     table, builder, spec = source.table, source.builder, source.builder.spec
-    accepted = np.delete(np.arange(table.rows), quarantined_rows(spec.validation, failures, table.rows))
-    rows, warnings = fitting_rows(spec, table, accepted, builder.target)
+    accepted = RowRange(0, table.rows, quarantined_rows(spec.validation, failures, table.rows))
+    rows, folds, warnings = rows_and_folds(spec, table, accepted, builder.target)
     for step in spec.steps or ():
         with naming(step):
             step.check(rows.target.record)
@@ -124,7 +124,7 @@ def _screen(source: Source, failures: Failures) -> tuple[Dataset, Ints, dict[str
     data = Dataset(
         table=table,
         rows=rows,
-        folds=make_folds(rows, spec.cv.folds, spec.seed),
+        folds=folds,
         columns=tuple(sorted(builder.candidates)),
         categorical=frozenset(text.union(spec.columns.categorical)),
         keep=frozenset(spec.columns.keep),

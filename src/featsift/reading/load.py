@@ -26,6 +26,7 @@ from featsift.reading.source import Source
 from featsift.reading.table import FrameTable, Table
 from featsift.reading.transpose import transposed
 from featsift.reading.typed_columns import find_retyping
+from featsift.remote import S3Object
 from featsift.replay.encoding import ColumnType
 from featsift.schemas.manifest import RunWarning
 
@@ -64,6 +65,7 @@ def load_file(
     chronological: Collection[str] = (),
     named: Collection[str] = (),
     recorded: Mapping[str, ColumnType] | None = None,
+    objects: Mapping[Path, S3Object] | None = None,
 ) -> Loaded:
     """Read a file, glob or folder. All but plain Parquet is copied, typed, into `scratch`.
 
@@ -72,7 +74,7 @@ def load_file(
     unless it is in one of these or in `named`. With `recorded`, only those columns matter, and they keep their types.
     """
     roles = frozenset(verbatim), frozenset(categorical), frozenset(unused), frozenset(chronological)
-    return _load(Request(options, *roles, recorded, named=frozenset(named)), scratch)
+    return _load(Request(options, *roles, recorded, named=frozenset(named), objects=objects or {}), scratch)
 
 
 def infer_frame(
@@ -118,11 +120,11 @@ def load_like(
     overrides: Mapping[str, Any] | None = None,
     *,
     verbatim: Collection[str] = (),
+    objects: Mapping[Path, S3Object] | None = None,
 ) -> Loaded:
     """Read new data for a manifest. The training file's `reading` settles only what the new file leaves open."""
-    return _load(
-        replace(_request_like(str(path), reading, recorded, overrides or {}), verbatim=frozenset(verbatim)), scratch
-    )
+    request = _request_like(str(path), reading, recorded, overrides or {})
+    return _load(replace(request, verbatim=frozenset(verbatim), objects=objects or {}), scratch)
 
 
 def _request_like(

@@ -1,10 +1,12 @@
 """What the caller knows about a table before it is read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from featsift.errors import InputError, printable, quoted
 from featsift.reading.options import InputOptions
+from featsift.remote import S3Object
 from featsift.replay.encoding import ColumnType
 
 MAX_COLUMNS = 200_000
@@ -24,6 +26,8 @@ class Request:
     earlier: InputOptions | None = None
     # Every column that the spec names. A pandas index or ARFF's row weights become a column only if they are named.
     named: frozenset[str] = frozenset()
+    # The files that hold only a Parquet footer, with the objects in S3 that hold their rows.
+    objects: Mapping[Path, S3Object] = field(default_factory=dict)
 
     def asks_for(self, name: str) -> bool:
         roles = (self.named, self.verbatim, self.categorical, self.unused, self.chronological, self.options.types)

@@ -1,9 +1,11 @@
 """A typed table that can be read again and again, in batches, by column name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -11,12 +13,15 @@ from featsift.deferred import pyarrow
 from featsift.errors import InputError, quoted
 from featsift.execution.serialisation import CannotTravel, Shared
 from featsift.lazy import lazy
+from featsift.remote import S3Object
 from featsift.replay.encoding import Sparse, pick
 
 # A table up to this many cells is read once and kept; a larger one streams from its files on every pass.
 RESIDENT_CELLS = 32_000_000
 # Or up to this many times as large, where streaming would take more memory than that.
 RESIDENT_STRETCH = 4
+# A row group is divided where it has more than this share of the table, or this many rows.
+LARGEST_SHARE, LONGEST_PARTITION = 1 / 4, 4_000_000
 
 
 class Table(Shared, ABC):
@@ -35,6 +40,19 @@ class Table(Shared, ABC):
             return pl.DataFrame()
         parts = list(self.batches(columns, max(self.rows, 1)))
         return pl.concat(parts) if parts else pl.DataFrame(schema={name: self.schema[name] for name in columns})
+
+    @lazy
+    def edges(self) -> list[int]:
+        """Where a partition may start, and then the table's end. Reading is cheapest from a row group's start."""
+        most, edges = max(min(int(self.rows * LARGEST_SHARE), LONGEST_PARTITION), 1), [0]
+        for height in self.row_groups():
+            pieces, start = -(-height // (most + 1)), edges[-1]
+            edges += [start + height * (piece + 1) // pieces for piece in range(pieces)]
+        return edges
+
+    def row_groups(self) -> Sequence[int]:
+        """The heights of the runs of rows that are stored together."""
+        return [self.rows]
 
     def sparse(self, columns: Sequence[str]) -> Sparse | None:
         """All rows of these columns as a matrix stored by column, or None if the table does not hold them so."""
@@ -63,10 +81,10 @@ class FrameTable(Table):
 
 
 class ParquetTable(Table):
-    """Local Parquet files with one schema, end to end."""
+    """Parquet files with one schema, end to end. A file in `objects` holds only the footer of that object in S3."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
-        self.files = list(files)
+    def __init__(self, files: Sequence[Path], objects: Mapping[Path, S3Object] | None = None) -> None:
+        self.files, self._objects = list(files), dict(objects or {})
         scans = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in self.files]
         self.schema = dict(scans[0].collect_schema())
         self._heights: list[int] = [scan.select(pl.len()).collect().item() for scan in scans]
@@ -75,13 +93,19 @@ class ParquetTable(Table):
 
     @lazy
     def is_resident(self) -> bool:
+        if self._objects:
+            return False
         cells = self.rows * len(self.schema)
         return cells <= RESIDENT_CELLS or (
             cells <= RESIDENT_STRETCH * RESIDENT_CELLS and 8 * cells <= _bytes_to_stream(self.files[0])
         )
 
     def files_read(self) -> Sequence[Path]:
-        return self.files
+        return [] if self._objects else self.files
+
+    def row_groups(self) -> Sequence[int]:
+        layouts = map(pyarrow.parquet.read_metadata, self.files)
+        return [layout.row_group(group).num_rows for layout in layouts for group in range(layout.num_row_groups)]
 
     def __getstate__(self) -> dict[str, Any]:
         # A worker on another process reads the files itself.
@@ -100,9 +124,12 @@ class ParquetTable(Table):
             first = 0
             for file, height in zip(self.files, self._heights, strict=True):
                 if first < stop and first + height > start:
-                    yield from _stream(file, list(columns), size, start - first, stop - first)
+                    with self._objects[file].open() if self._objects else nullcontext(file) as source:
+                        yield from _stream(source, list(columns), size, start - first, stop - first)
                 first += height
         except (pl.exceptions.PolarsError, OSError) as error:
+            if self._objects and isinstance(error, OSError):
+                raise  # The network's fault, which is worth another attempt.
             raise InputError(f"{quoted(self.files[0])} cannot be read as Parquet: {error}. Write it again.") from error
 
 
@@ -114,10 +141,11 @@ def _bytes_to_stream(file: Path) -> float:
     return 2.4 * sum(one.data_page_offset - one.dictionary_page_offset for one in chunks if one.has_dictionary_page)
 
 
-def _stream(file: Path, columns: list[str], size: int, start: int, stop: int) -> Iterator[pl.DataFrame]:
+def _stream(file: Path | IO[bytes], columns: list[str], size: int, start: int, stop: int) -> Iterator[pl.DataFrame]:
     """Page by page. Polars holds whole row groups, several at once, so its memory follows the file's layout."""
-
-    with pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False) as source:
+    is_local = isinstance(file, Path)
+    # A request to S3 for each page would be slow, so there the columns of one row group are fetched together.
+    with pyarrow.parquet.ParquetFile(file, buffer_size=(1 << 16) if is_local else 0, pre_buffer=not is_local) as source:
         groups, first, at = [], 0, 0
         for group in range(source.num_row_groups):
             height = source.metadata.row_group(group).num_rows
@@ -126,7 +154,8 @@ def _stream(file: Path, columns: list[str], size: int, start: int, stop: int) ->
             elif first < stop:
                 groups.append(group)
             first += height
-        for batch in source.iter_batches(size, row_groups=groups, columns=columns):
+        runs = [groups] if is_local else [[group] for group in groups]
+        for batch in chain.from_iterable(source.iter_batches(size, run, columns) for run in runs):
             low, high = max(start - at, 0), min(stop - at, batch.num_rows)
             at += batch.num_rows
             if low < high:

@@ -45,8 +45,18 @@ class _Failure:
     first_value: str | None
 
 
+_Failures = list[tuple[str, str, _Failure]]  # each with its column and its rule
+
+
+@dataclass(frozen=True)
+class Examined:
+    failures: _Failures
+    drawn: pl.DataFrame | None  # for the sample
+    kept: pl.DataFrame | None  # the columns that must be unique
+
+
 class Checker:
-    """Give it each batch of a table of `rows` rows, in order, and then ask for its findings."""
+    """Examine each batch of a table of `rows` rows, add the results in order, and then ask for the findings."""
 
     def __init__(self, expected: Expectations, schema: Mapping[str, pl.DataType], rows: int) -> None:
         self._expected = expected
@@ -60,26 +70,31 @@ class Checker:
         self._batch_rules = {name: own for name, own in rules.items() if not own.unique}
         self._kept: list[pl.DataFrame] = []
         self._failures: dict[tuple[str, str], _Failure] = {}
-        self._next_row = 1
 
-    def add(self, batch: pl.DataFrame) -> None:
-        self._sample.add(batch)
+    def examine(self, batch: pl.DataFrame, before: int) -> Examined:
+        """For a batch that has so many rows before it. It changes nothing, and so may run in another process."""
+        failures = []
         for name in self._floats:
             if len(rows := np.flatnonzero(np.isinf(as_floats(batch.get_column(name))))):
-                self._count(name, _FINITE, _Failure(len(rows), self._next_row + int(rows[0]), None))
+                failures.append((name, _FINITE, _Failure(len(rows), before + 1 + int(rows[0]), None)))
         if self._batch_rules:
-            self._run_rules(batch, self._batch_rules, self._next_row)
-        if self._whole_rules:
-            self._kept.append(pick(batch, list(self._whole_rules)))
-        self._next_row += batch.height
+            failures += self._run_rules(batch, self._batch_rules, before + 1)
+        kept = pick(batch, list(self._whole_rules)) if self._whole_rules else None
+        return Examined(failures, self._sample.drawn_from(batch, before), kept)
+
+    def add(self, examined: Examined) -> None:
+        self._sample.keep(examined.drawn)
+        self._count(examined.failures)
+        if examined.kept is not None:
+            self._kept.append(examined.kept)
 
     def findings(self) -> list[Finding]:
         if self._kept:
-            self._run_rules(pl.concat(self._kept), self._whole_rules, 1)
+            self._count(self._run_rules(pl.concat(self._kept), self._whole_rules, 1))
             self._kept.clear()
         return [*self._broken_rules(), *compare(self._expected.reference, self._sample.frame(), "the training data")]
 
-    def _run_rules(self, frame: pl.DataFrame, rules: Mapping[str, Any], first_row: int) -> None:
+    def _run_rules(self, frame: pl.DataFrame, rules: Mapping[str, Any], first_row: int) -> _Failures:
         columns = [frame.get_column(name) for name in rules]
         # A column with no values may have no type either, which is no breach of a rule about its type.
         typed = [
@@ -88,12 +103,12 @@ class Checker:
         ]
         failures = contracts.failures_in(pl.DataFrame(typed), rules, first_row)
         counts = failures.group_by("column", "rule").agg(pl.len(), pl.col("row", "value").first())
-        for name, rule, *found in counts.iter_rows():
-            self._count(name, rule, _Failure(*found))
+        return [(name, rule, _Failure(*found)) for name, rule, *found in counts.iter_rows()]
 
-    def _count(self, name: str, rule: str, failure: _Failure) -> None:
-        if (earlier := self._failures.setdefault((name, rule), failure)) is not failure:
-            earlier.rows += failure.rows
+    def _count(self, failures: _Failures) -> None:
+        for name, rule, failure in failures:
+            if (earlier := self._failures.setdefault((name, rule), failure)) is not failure:
+                earlier.rows += failure.rows
 
     def _broken_rules(self) -> Iterator[Finding]:
         for name in self._absent_ids:

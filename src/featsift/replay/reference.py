@@ -76,11 +76,21 @@ class Sample:
         self._passed = 0
 
     def add(self, batch: pl.DataFrame) -> None:
-        start, stop = np.searchsorted(self.chosen, [self._passed, self._passed + batch.height])
-        if self.columns and (stop > start or not self._parts):
-            part = batch if batch.columns == self.columns else pick(batch, self.columns)
-            self._parts.append(part if stop - start == part.height else part[self.chosen[start:stop] - self._passed])
+        """The batches must come in order."""
+        self.keep(self.drawn_from(batch, self._passed))
         self._passed += batch.height
+
+    def drawn_from(self, batch: pl.DataFrame, before: int) -> pl.DataFrame | None:
+        """The sample's rows in a batch that has so many rows before it. This may run in another process."""
+        start, stop = np.searchsorted(self.chosen, [before, before + batch.height])
+        if not self.columns or (start == stop and before):
+            return None
+        part = batch if batch.columns == self.columns else pick(batch, self.columns)
+        return part if stop - start == part.height else part[self.chosen[start:stop] - before]
+
+    def keep(self, drawn: pl.DataFrame | None) -> None:
+        if drawn is not None:
+            self._parts.append(drawn)
 
     def frame(self) -> pl.DataFrame:
         return pl.concat(self._parts) if self._parts else pl.DataFrame()

@@ -12,9 +12,12 @@ from typing import Any
 from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.execution.progress import working
-from featsift.remote import SCHEME, Stored, is_remote, objects_below, s3
+from featsift.remote import SCHEME, S3Object, Stored, is_remote, objects_below, s3
 
 fsspec = deferred("fsspec")
+
+# A damaged file may claim any length for its footer.
+LONGEST_FOOTER = 1 << 28
 
 
 def on_disk(location: str, scratch: Path) -> str:
@@ -34,6 +37,34 @@ def on_disk(location: str, scratch: Path) -> str:
             raise OSError(f"{quoted(location)} changed while it was being downloaded. Run again.")
         _mark_table_logs(files, objects, scratch)
     return str(scratch / path)
+
+
+def footers_on_disk(location: str, scratch: Path) -> tuple[str, dict[Path, S3Object]]:
+    """As `on_disk`, but each file holds only the two ends of its object. Of Parquet, they give the whole layout."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    path = location.removeprefix(SCHEME)
+    with s3(location) as files:
+        listed = _objects(files, path)
+        if not listed:
+            raise InputError(f"{quoted(location)} matches no object. Check the bucket and the key.")
+        objects = {_file_for(key, scratch): S3Object(SCHEME + key, about) for key, about in listed.items()}
+        for file, one in objects.items():
+            file.write_bytes(_ends(one))
+        if _objects(files, path) != listed:
+            raise OSError(f"{quoted(location)} changed while it was being listed. Run again.")
+        _mark_table_logs(files, listed, scratch)
+    return str(scratch / path), objects
+
+
+def _ends(one: S3Object) -> bytes:
+    with one.open() as stream:
+        start = stream.read(16)
+        if not start.startswith(b"PAR1"):
+            return start
+        # The last 8 bytes are the footer's length and the format's mark.
+        stream.seek(max(one.stored.size - 8, 0))
+        stream.seek(max(one.stored.size - 8 - min(int.from_bytes(stream.read(4), "little"), LONGEST_FOOTER), 0))
+        return start + stream.read()
 
 
 def has_folder(location: str, name: str) -> bool:
@@ -69,16 +100,20 @@ def _download(files: Any, keys: list[str], scratch: Path) -> bool:
     """False if one of the objects has gone."""
     with working("downloading", len(keys)) as advance:
         for key in keys:
-            if ".." in key.split("/"):
-                raise InputError(f"{quoted(SCHEME + key)} has `..` in its key, which no file can. Rename it.")
-            (scratch / key).parent.mkdir(parents=True, exist_ok=True)
             try:
-                files.get_file(key, str(scratch / key))
+                files.get_file(key, str(_file_for(key, scratch)))
             except FileNotFoundError:
                 (scratch / key).unlink(missing_ok=True)
                 return False
             advance(1)
     return True
+
+
+def _file_for(key: str, scratch: Path) -> Path:
+    if ".." in key.split("/"):
+        raise InputError(f"{quoted(SCHEME + key)} has `..` in its key, which no file can. Rename it.")
+    (scratch / key).parent.mkdir(parents=True, exist_ok=True)
+    return scratch / key
 
 
 def _objects(files: Any, path: str) -> dict[str, Stored]:

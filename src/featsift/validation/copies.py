@@ -5,12 +5,14 @@ Rows of a few flags repeat by chance, and keeping those together would bias the 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.gather import batch_rows, batches
+from featsift.dataset.gather import Batch, batch_rows, batches
 from featsift.dataset.rows import Rows
 from featsift.replay.encoding import Floats, Ints, Mask, present
 from featsift.schemas.manifest import RunWarning
@@ -19,7 +21,7 @@ from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 from featsift.validation.warnings.fixes import setting_aside
 from featsift.validation.warnings.outcomes import outcomes
-from featsift.validation.warnings.suspects import FEWEST_SUSPECTS, read, sample
+from featsift.validation.warnings.suspects import FEWEST_SUSPECTS, in_one_table, read, sample
 
 # Copies matter where they are these shares of all rows or of one class's rows, and have this many originals.
 LEAST_SHARE, CLASS_SHARE, FEWEST_ORIGINALS = 0.02, 0.1, 5
@@ -31,17 +33,52 @@ CHANCE_COLUMNS, FEW_LEVELS = 64, 30
 MOST_DISAGREEMENT = 0.05
 # Among very many repeats by chance, a few always look unlikely. The unlikely ones must be this share of all.
 UNLIKELY_SHARE = 0.2
+HASHED_SAMPLE_ROWS = 100_000
 
 
 def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[RunWarning]]:
     """For each row, the index of its first copy; or None where rows repeat no more than chance explains."""
     # The copies of a row belong to its group, which the folds keep whole already.
-    if not data.target or data.rows.groups is not None:
+    if not data.target or data.rows.is_grouped:
         return None, []
-    count, names = len(data.rows), _most_varied_first(data)
+    names = _most_varied_first(data)
+    if data.rows.is_streamed and not _sample_has_copies(data, names):
+        return None, []
+    copies = _copies(data, names)
+    return copies, [] if copies is None else [_warning(data, spec, names, copies)]
+
+
+def _sample_has_copies(data: Dataset, names: Sequence[str]) -> bool:
+    """Streamed rows are sampled by a hash of their values, so that a row and its copies are drawn together."""
+    step = -(-len(data.rows) // HASHED_SAMPLE_ROWS)
+    for width in (2, CHANCE_COLUMNS) if names else ():
+        some = data.only(names[:width])
+        drawn = in_one_table(some, some.gather(partial(_Drawn.of, step), "looking for copies").batches)
+        if width == CHANCE_COLUMNS or len(names) <= width:
+            return bool(len(drawn.rows)) and _copies(drawn, names[:width]) is not None
+        # Two columns are enough to rule copies out, unless they have so few values that the hash drew no fair sample.
+        if 2 * step * len(drawn.rows) > len(data.rows) and not len(_repeated(drawn, names[:width])[0]):
+            break
+    return False
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    batches: list[Batch]
+
+    @staticmethod
+    def of(step: int, batch: Batch) -> "_Drawn":
+        drawn = np.flatnonzero(_hashes(batch.frame.get_columns()) % step == 0)[: 2 * len(batch.rows) // step + 10]
+        return _Drawn([Batch(batch.frame[drawn], batch.rows.take(drawn), batch.indices)])
+
+    def merge(self, other: "_Drawn") -> "_Drawn":
+        return _Drawn(self.batches + other.batches)
+
+
+def _copies(data: Dataset, names: Sequence[str]) -> Ints | None:
     rows, keys = _repeated(data, names)
     if not len(rows):
-        return None, []
+        return None
     _, first, set_of_row, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     originals = rows[first]
     expected = _expected_copies(data, names[:CHANCE_COLUMNS], originals)
@@ -50,12 +87,12 @@ def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[RunWarning
     unlikely = (sizes - 1) * expected - log_factorials[sizes - 1] < np.log(UNLIKELY)
     later = unlikely[set_of_row] & (rows != originals[set_of_row])
     if unlikely.sum() < FEWEST_ORIGINALS or later.sum() < UNLIKELY_SHARE * (sizes - 1).sum():
-        return None, []
+        return None
     if not _are_many(data, rows[later]) or not _agree_on_target(data, rows[later], originals[set_of_row[later]]):
-        return None, []
-    copies, together = np.arange(count), (unlikely | (expected < 0))[set_of_row]
+        return None
+    copies, together = np.arange(len(data.rows)), (unlikely | (expected < 0))[set_of_row]
     copies[rows[together]] = originals[set_of_row[together]]
-    return copies, [_warning(data, spec, names, copies)]
+    return copies
 
 
 def _warning(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> RunWarning:

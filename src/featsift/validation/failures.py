@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from featsift.dataset.gather import Batch, gather
+from featsift.dataset.rows import RowRange
 from featsift.deferred import deferred
 from featsift.errors import InputError, counted, printable, quoted
 from featsift.reading.table import Table
@@ -13,6 +15,7 @@ from featsift.replay.encoding import Ints, as_floats, column_type
 from featsift.schemas.rules import FAILURE_COLUMNS, Validation
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST
+from featsift.statistics.sums import Sums
 
 table_check = deferred("featsift.validation.table_check")
 
@@ -52,13 +55,19 @@ def find_failures(spec: Spec, table: Table, finite: Sequence[str]) -> Failures:
     floats = [name for name in (*finite, *spec.target_columns) if column_type(table.schema[name]) == "float"]
     has_roles = any(name is not None for name in (roles.weight, roles.group, roles.time))
     # Pandera is slow to import, so a table with nothing for it to find does without.
-    if not (rules.model_fields_set or has_roles or finite or any(map(_has_infinity, table.read(floats)))):
+    if not (rules.model_fields_set or has_roles or finite or _has_infinity(table, floats)):
         return Failures(pl.DataFrame(schema=FAILURE_COLUMNS))
     return Failures(table_check.check_table(spec, table, floats))
 
 
-def _has_infinity(column: pl.Series) -> bool:
-    return bool((np.abs(as_floats(column)) >= LARGEST).any())
+def _has_infinity(table: Table, columns: Sequence[str]) -> bool:
+    if not columns:
+        return False
+    return bool(gather(table, columns, RowRange(0, table.rows), _infinities, "validating", len(columns)).values.any())
+
+
+def _infinities(batch: Batch) -> Sums:
+    return Sums(np.array([(np.abs(as_floats(column)) >= LARGEST).sum() for column in batch.frame]))
 
 
 def quarantined_rows(rules: Validation, failures: Failures, rows: int) -> Ints:

@@ -2,16 +2,19 @@
 
 import importlib
 import runpy
-from collections.abc import Iterator
+from collections.abc import Sequence
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaDefinitionError, SchemaErrors
 
-from featsift.dataset.gather import batch_rows
+from featsift.dataset.gather import Batch
 from featsift.errors import InputError, printable, quoted, suggestion
+from featsift.execution.serialisation import Shared
+from featsift.lazy import lazy
 from featsift.reading.table import Table
 from featsift.replay.encoding import present
 from featsift.validation.contracts import checking_data
@@ -32,23 +35,44 @@ def unique_keys(schema: pa.DataFrameSchema, table: Table) -> list[list[str]]:
     return [known for names in keys if (known := [name for name in dict.fromkeys(names) if name in table.schema])]
 
 
-def check_own_schema(schema: pa.DataFrameSchema, table: Table) -> Iterator[pl.DataFrame]:
-    """Every failure, except those of `unique`, which no one batch can settle."""
-    schema, first = _reporting_every_failure(schema), 1
-    for batch in table.batches(list(table.schema), batch_rows(len(table.schema))):
+class OwnSchema(Shared):
+    """A schema may hold functions that do not pickle, so each process loads it for itself."""
+
+    def __init__(self, reference: str) -> None:
+        self._reference = reference
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_reference": self._reference}
+
+    def files_read(self) -> Sequence[Path]:
+        module = self._reference.rpartition(":")[0]
+        return [Path(module)] if module.endswith(".py") else []
+
+    @lazy
+    def schema(self) -> pa.DataFrameSchema:
+        return load_schema(self._reference)
+
+    @lazy
+    def _for_batches(self) -> pa.DataFrameSchema:
+        return _reporting_every_failure(self.schema)
+
+    def failures(self, batch: Batch) -> list[pl.DataFrame]:
+        """All but those of `unique`, which no one batch can settle."""
+        frame = pl.DataFrame([present(one).alias(one.name) for one in batch.frame])
         try:
             with checking_data():
-                schema.validate(pl.DataFrame([present(one).alias(one.name) for one in batch]), lazy=True)
+                self._for_batches.validate(frame, lazy=True)
         except SchemaErrors as errors:
-            yield errors.failure_cases.select(
-                row=pl.col("index").cast(pl.Int64) + first,
-                column=pl.when(pl.col("column").is_in(list(table.schema))).then("column"),
+            found = errors.failure_cases.select(
+                row=pl.col("index").cast(pl.Int64) + batch.indices.start + 1,
+                column=pl.when(pl.col("column").is_in(frame.columns)).then("column"),
                 rule="check",
                 value="failure_case",
             )
+            return [found]
         except (pl.exceptions.PolarsError, SchemaDefinitionError) as error:
             raise InputError(f"validation.schema cannot be checked on this table: {error}") from None
-        first += batch.height
+        return []
 
 
 def _reporting_every_failure(schema: pa.DataFrameSchema) -> pa.DataFrameSchema:

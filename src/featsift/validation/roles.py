@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.rows import Rows
+from featsift.dataset.streamed.census import MOST_COUNTED
 from featsift.dataset.targets.base import NO_TARGET, Target, sorted_codes
 from featsift.dataset.targets.registry import TARGETS
 from featsift.dataset.targets.survival import NO
@@ -49,19 +50,13 @@ def check_roles(spec: Spec, table: Table) -> None:
             _as_time(table.read([name])[name])
         elif kind not in fits.get(key, (kind,)):
             raise InputError(f"{key}: column {quoted(name)} is {kind}, but must be {' or '.join(fits[key])}.")
-    for column in table.read([name for name in spec.target_columns if column_type(table.schema[name]) == "text"]):
-        if (length := longest(column)) > LONGEST_LEVEL:
-            raise InputError(
-                f"target {quoted(column.name)} has a value of {length:,} characters, and the limit is "
-                f"{LONGEST_LEVEL:,}. Shorten it, or look for a quotation mark that was left open."
-            )
     if not table.rows:
         raise InputError("the table has no rows. Check the input's path, and the job that writes it.")
 
 
 def _hint(name: str, table: Table) -> str:
-    for first in table.read(list(table.schema)[:1]):
-        if column_type(first.dtype) == "text" and (as_levels(first) == name).any():
+    for first in table.read([name for name in list(table.schema)[:1] if column_type(table.schema[name]) == "text"]):
+        if (as_levels(first) == name).any():
             return "A row has that name. If each row is a feature, run with: --set input.transpose=true"
     return suggestion(name, table.schema)
 
@@ -69,6 +64,12 @@ def _hint(name: str, table: Table) -> str:
 def describe_target(spec: Spec, frame: pl.DataFrame, first: TargetRecord | None = None) -> TargetRecord:
     """`first` is an earlier description, on more rows. Its task stands, as the default steps were chosen for it."""
     names, kind = spec.target_columns, spec.target_kind
+    for name in names if first is None else ():
+        if column_type(frame[name].dtype) == "text" and (length := longest(frame[name])) > LONGEST_LEVEL:
+            raise InputError(
+                f"target {quoted(name)} has a value of {length:,} characters, and the limit is "
+                f"{LONGEST_LEVEL:,}. Shorten it, or look for a quotation mark that was left open."
+            )
     if kind in ("count", "survival"):
         if column_type(frame[names[0]].dtype) not in NUMERIC_TYPES:
             what = "counts" if kind == "count" else "the time to the event"
@@ -110,8 +111,9 @@ def _describe_column(spec: Spec, column: pl.Series, task: str) -> TargetRecord:
     if task == "regression" or (task == "auto" and not labels):
         return TargetRecord(name=column.name, task="regression", guessed=spec.task == "auto")
     if len(distinct) > MOST_CLASSES:
+        count = f"{'at least ' * (len(distinct) == MOST_COUNTED)}{len(distinct):,}"
         raise InputError(
-            f"target {quoted(column.name)} has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}. "
+            f"target {quoted(column.name)} has {count} classes, and the limit is {MOST_CLASSES:,}. "
             "Name another target or, for numbers, set `task: regression`."
         )
     classes = (distinct.cast(pl.Int64 if whole else pl.Float64) if kind == "float" else distinct).sort().to_list()
@@ -128,8 +130,7 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
     for name in spec.target_columns:
         known = present(frame[name][index]).is_not_null().to_numpy()
         if not known.all():
-            message = f"{counted(int((~known).sum()), 'row')} with no {quoted(name)} were left out of fitting."
-            warnings.append(RunWarning(code="missing_target", column=name, message=message))
+            warnings.append(missing_target(name, int((~known).sum())))
         if known.sum() < 2:
             raise InputError(f"target {quoted(name)} has {counted(int(known.sum()), 'value')}; 2 are needed.")
         index = index[known]
@@ -152,6 +153,11 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
     for part in rows.target.parts if target else ():
         warnings += _check_target(part, spec)
     return rows.refitted(), warnings
+
+
+def missing_target(name: str, rows: int) -> RunWarning:
+    message = f"{counted(rows, 'row')} with no {quoted(name)} were left out of fitting."
+    return RunWarning(code="missing_target", column=name, message=message)
 
 
 def _weighted_rows(spec: Spec, frame: pl.DataFrame, index: Ints, weight: str) -> Ints:

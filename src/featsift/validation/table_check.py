@@ -1,15 +1,18 @@
 """Check a whole table, batch by batch: the spec's rules, those of the role columns, and the user's own schema."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 
 import polars as pl
 
-from featsift.dataset.gather import batch_rows
+from featsift.dataset.gather import Batch, for_each_batch
+from featsift.dataset.rows import RowRange
 from featsift.reading.table import Table
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST
 from featsift.validation.contracts import Contract, as_failures, check_unique
-from featsift.validation.own_schema import check_own_schema, load_schema, unique_keys
+from featsift.validation.own_schema import OwnSchema, unique_keys
 
 
 def check_table(spec: Spec, table: Table, finite: Sequence[str]) -> pl.DataFrame:
@@ -20,18 +23,26 @@ def check_table(spec: Spec, table: Table, finite: Sequence[str]) -> pl.DataFrame
 def _failures(spec: Spec, table: Table, finite: Sequence[str]) -> Iterator[pl.DataFrame]:
     contract, validation = _contract(spec, table, finite), spec.validation
     yield contract.check_outline(table.rows)
-    first_row = 1
-    for batch in table.batches(contract.columns, batch_rows(len(contract.columns))) if contract.columns else ():
-        yield from contract.check_rows(batch, first_row)
-        first_row += batch.height
+    if contract.columns:
+        yield from _in_batches(table, contract.columns, partial(_broken_rules, contract))
     keys = [[name] for name, rules in validation.columns.items() if rules.unique and name in table.schema]
     if validation.pandera_schema is not None:
-        schema = load_schema(validation.pandera_schema)
-        keys += unique_keys(schema, table)
-        yield from check_own_schema(schema, table)
+        own = OwnSchema(validation.pandera_schema)
+        keys += unique_keys(own.schema, table)
+        yield from _in_batches(table, list(table.schema), own.failures)
     for names in keys:
         # No one batch can settle uniqueness, so these columns are read whole.
         yield from check_unique(table.read(names), names)
+
+
+def _in_batches(
+    table: Table, columns: Sequence[str], check: Callable[[Batch], list[pl.DataFrame]]
+) -> Iterator[pl.DataFrame]:
+    return chain.from_iterable(for_each_batch(table, columns, RowRange(0, table.rows), check))
+
+
+def _broken_rules(contract: Contract, batch: Batch) -> list[pl.DataFrame]:
+    return list(contract.check_rows(batch.frame, batch.indices.start + 1))
 
 
 def _contract(spec: Spec, table: Table, finite: Sequence[str]) -> Contract:

@@ -1,12 +1,16 @@
 """Find the columns that cannot be features as they are, whatever the method."""
 
+from dataclasses import dataclass
+from itertools import islice
+
 import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.gather import Batch
 from featsift.dataset.levels import MOST_LEVELS
 from featsift.errors import InputError, quoted
-from featsift.replay.encoding import as_levels, column_type
+from featsift.replay.encoding import Ints, as_levels, column_type
 from featsift.schemas.rules import LONGEST_LEVEL
 
 # In fewer rows than this, a column may well count up by chance.
@@ -34,8 +38,12 @@ def not_values(data: Dataset) -> dict[str, str]:
 
 
 def _unusable_category(data: Dataset, name: str, counts: pl.DataFrame) -> str | None:
-    if counts.height > MOST_LEVELS:  # The counting was cut short.
-        counts = as_levels(data.table.read([name])[name][data.rows.index]).alias("level").value_counts()
+    rows, cut_short = len(data.rows), counts.height > MOST_LEVELS
+    if cut_short:
+        batches = data.only([name]).batches()
+        # Of streamed rows, the first few million show whether it is an id.
+        text = pl.concat(batch.frame for batch in islice(batches, 1 if data.rows.is_streamed else None)).to_series()
+        rows, counts = len(text), as_levels(text).alias("level").value_counts()
     counts = counts.drop_nulls()
     levels, values = counts.height, int(counts["count"].sum())
     if (length := longest(counts["level"])) > LONGEST_LEVEL:
@@ -45,14 +53,15 @@ def _unusable_category(data: Dataset, name: str, counts: pl.DataFrame) -> str | 
         return f"{reason}; list it in columns.ids to carry it"
     if name in data.keep:
         return None
-    if values > max(len(data.rows) // 2, 2):
+    if values > max(rows // 2, 2):
         if levels == values:
             return f"text that differs on every row, like an id or a name; {OVERRIDE}"
         if values >= FEWEST_NEARLY_UNIQUE and levels >= NEARLY_UNIQUE * values:
             return f"text with {levels:,} different values in {values:,} rows, like an id or a name; {OVERRIDE}"
-    if levels > MOST_LEVELS:
+    if levels > MOST_LEVELS or (cut_short and data.rows.is_streamed):
+        count = f"over {MOST_LEVELS:,}" if data.rows.is_streamed else f"{levels:,}"
         raise InputError(
-            f"column {quoted(name)} has {levels:,} levels, and the limit is {MOST_LEVELS:,}. "
+            f"column {quoted(name)} has {count} levels, and the limit is {MOST_LEVELS:,}. "
             "List it in columns.ids or columns.ignore."
         )
     return None
@@ -65,18 +74,34 @@ def longest(text: pl.Series) -> int:
 
 def row_counters(data: Dataset) -> dict[str, str]:
     """Integers that go up by one from each row of the file to the next."""
-    index, profile, first = data.rows.index, data.profile, data.layout.starts
-    spans = (profile.high[first] - profile.low[first] == index[-1] - index[0]) & (profile.count[first] == len(index))
-    suspects = [
+    (start, stop), rows, profile, first = data.rows.span, len(data.rows), data.profile, data.layout.starts
+    spans = (profile.high[first] - profile.low[first] == stop - 1 - start) & (profile.count[first] == rows)
+    suspects = data.only(
         data.columns[column]
         for column in np.flatnonzero(spans & ~data.must_keep & ~data.layout.categorical)
-        if data.table.schema[data.columns[column]].is_integer() and len(index) >= FEWEST_COUNTED_ROWS
-    ]
-    return {
-        column.name: f"an integer that counts the rows in order, like an id; {OVERRIDE}"
-        for column in data.table.read(suspects).iter_columns()
-        if np.array_equal(np.diff(column[index].to_numpy()), np.diff(index))
-    }
+        if data.table.schema[data.columns[column]].is_integer() and rows >= FEWEST_COUNTED_ROWS
+    )
+    if not suspects.columns:
+        return {}
+    offsets = suspects.gather(_Offsets.of, "looking for ids")
+    reason = f"an integer that counts the rows in order, like an id; {OVERRIDE}"
+    return {suspects.columns[column]: reason for column in np.flatnonzero(offsets.low == offsets.high)}
+
+
+@dataclass(frozen=True)
+class _Offsets:
+    """For each column, the least and the greatest difference between a value and its row number."""
+
+    low: Ints
+    high: Ints
+
+    @staticmethod
+    def of(batch: Batch) -> "_Offsets":
+        offsets = np.array([column.to_numpy().astype(np.int64) - batch.rows.index for column in batch.frame])
+        return _Offsets(offsets.min(axis=1), offsets.max(axis=1))
+
+    def merge(self, other: "_Offsets") -> "_Offsets":
+        return _Offsets(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 
 def tick_boxes(data: Dataset) -> frozenset[str]:

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from featsift.cli.terminal import note, say, showing_progress
 from featsift.errors import counted
+from featsift.execution.dask_setup import dask_setting, on_dask
 from featsift.pipeline.apply import apply_to_file
 from featsift.schemas.manifest import read_manifest
 from featsift.spec.read import as_mapping
@@ -12,7 +13,7 @@ from featsift.spec.read import as_mapping
 def handle(options: Namespace) -> None:
     manifest = read_manifest(options.manifest)
     reading = {key.removeprefix("input."): value for key, value in as_mapping(options.set).items()}
-    with showing_progress():
+    with showing_progress(), on_dask(dask_setting(options.dask)):
         applied = apply_to_file(
             manifest, options.data, options.output, reading, checks=options.checks, strict=options.strict
         )

@@ -92,7 +92,8 @@ def _standardised_products(data: Dataset) -> tuple[Floats, Floats]:
         norm = profile.target_mean * profile.weight * (profile.target_mean >= 1e-12)
         return ratio(profile.products, np.sqrt(norm)), (norm > 0).sum(axis=0) - 1.0
     # A column may be present only on rows where the target does not vary.
-    varies = profile.target_squares > 1e-24 * profile.weight * np.var(data.target.matrix(), axis=0)[:, None]
+    overall = np.var(data.rows.condensed.target.matrix(), axis=0)
+    varies = profile.target_squares > 1e-24 * profile.weight * overall[:, None]
     if data.target.width == 1:
         return ratio(profile.products, np.sqrt(profile.target_squares * varies)), varies[0] * 1.0
     products, freedom = np.zeros(profile.products.shape), np.zeros(len(profile.count))

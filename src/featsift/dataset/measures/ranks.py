@@ -1,7 +1,7 @@
 """Spearman's measures: the linear ones, taken on ranks."""
 
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,7 @@ def ranked(data: Dataset) -> Dataset:
 
     table = FrameTable(pl.DataFrame(list(stream(rank, whole_columns(data)))))
     target = rows.target.ranked(rows.weights)
-    return data.changed(table=table, rows=replace(rows, index=np.arange(len(rows)), target=target))
+    return data.changed(table=table, rows=rows.changed(index=np.arange(len(rows)), target=target))
 
 
 def rank_association(data: Dataset, linear: Callable[[Dataset], Association] = with_target) -> Association:

@@ -1,6 +1,6 @@
 """What is to be predicted. Methods ask the target what they need, and do not branch on its kind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -22,8 +22,16 @@ class Target:
     # False where `matrix` holds only residuals. Those serve to screen columns, but a model must fit the loss.
     fits_least_squares: ClassVar[bool] = True
 
-    values: NDArray[Any]  # the first axis is the rows
+    source: NDArray[Any] | Callable[[], NDArray[Any]]  # the values, or how to read them when they are needed
     record: TargetRecord | None = None
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """The first axis is the rows."""
+        return self.source() if callable(self.source) else self.source
+
+    def with_values(self, values: NDArray[Any]) -> Self:
+        return replace(self, source=values)
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
@@ -34,7 +42,7 @@ class Target:
         return type(self) is not Target
 
     def take(self, indices: Ints | slice) -> Self:
-        return replace(self, values=self.values[indices]) if self else self
+        return self.with_values(self.values[indices]) if self else self
 
     @property
     def is_constant(self) -> bool:
@@ -96,7 +104,7 @@ class WithResiduals(Target):
 
     def refitted(self, weights: Floats | None) -> Self:
         loss = self.loss(weights)
-        return replace(self, values=np.column_stack([self.values[:, :-1], -loss.derivatives(loss.constant())[0][0]]))
+        return self.with_values(np.column_stack([self.values[:, :-1], -loss.derivatives(loss.constant())[0][0]]))
 
 
 NO_TARGET = Target(np.empty(0))

@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from featsift.dataset.targets.base import Target, sorted_codes
+from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.loss import Hessian, Loss
-from featsift.replay.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints, unnamed
 from featsift.schemas.manifest import TargetRecord
 
 # A class that the rows lack gets this share, so that its logit stays finite.
@@ -102,7 +102,10 @@ class Classes(Target):
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
-        return cls(sorted_codes(frame[record.name]), record)
+        labels = pl.Series(record.classes)
+        labels = labels.cast(pl.Int8) if labels.dtype == pl.Boolean else labels
+        codes = labels.search_sorted(unnamed(frame[record.name]).cast(labels.dtype))
+        return cls(codes.to_numpy().astype(np.intp), record)
 
     @property
     def classes(self) -> int:

@@ -1,6 +1,5 @@
 """A number to predict, by squared error."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -51,7 +50,7 @@ class Number(Target):
         return SquaredError(self.values, weights)
 
     def standardised(self) -> Self:
-        return replace(self, values=(self.values - self.values.mean()) / (self.values.std() or 1.0))
+        return self.with_values((self.values - self.values.mean()) / (self.values.std() or 1.0))
 
     def ranked(self, weights: Floats | None) -> Self:
-        return replace(self, values=ranks(self.values, weights))
+        return self.with_values(ranks(self.values, weights))

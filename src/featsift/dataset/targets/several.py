@@ -1,7 +1,6 @@
 """Several targets that one selection must serve. Each is a number or a yes/no label."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -70,7 +69,7 @@ class Several(Target):
         return SumOfLosses([part.loss(weights) for part in self.parts])
 
     def standardised(self) -> Self:
-        return replace(self, values=np.column_stack([part.standardised().values * 1.0 for part in self.parts]))
+        return self.with_values(np.column_stack([part.standardised().values * 1.0 for part in self.parts]))
 
     def ranked(self, weights: Floats | None) -> Self:
-        return replace(self, values=np.column_stack([part.ranked(weights).values * 1.0 for part in self.parts]))
+        return self.with_values(np.column_stack([part.ranked(weights).values * 1.0 for part in self.parts]))

@@ -31,13 +31,13 @@ class Missing(Method):
 
     def _fit(self, data: Dataset) -> Fit:
         layout, profile, rows = data.layout, data.profile, data.rows
-        total = len(rows) if rows.weights is None else rows.weights.sum()
+        total = rows.weight
         absent = np.where(profile.count == len(rows), 0.0, total - profile.weight)[layout.starts]
         if layout.levels:
             absent[layout.categorical] = data.only(layout.levels).gather(_absent_weight, "counting gaps").values
         share = np.minimum(absent / total, 1.0)
         kept = ~above(share, self.threshold)
-        whole = "the rows" if rows.weights is None else "the rows' weight"
+        whole = "the rows' weight" if rows.is_weighted else "the rows"
         reasons = [
             f"missing on {100 * part:.4g}% of {whole}, which is {'not ' * stays}above {100 * self.threshold:g}%"
             for part, stays in zip(share, kept.tolist(), strict=True)

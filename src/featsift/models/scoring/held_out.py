@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from featsift.statistics.sparse import is_sparse
 
 def by_target(rows: Rows) -> list[Rows]:
     """The same rows once for each single target."""
-    return [replace(rows, target=part) for part in rows.target.parts]
+    return [rows.changed(target=part) for part in rows.target.parts]
 
 
 @dataclass(frozen=True)

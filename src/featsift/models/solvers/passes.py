@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from featsift.dataset.folds import Folds
 from featsift.dataset.gather import Batch
 from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
@@ -177,8 +178,13 @@ class Chunk:
         return self.x[:, block.span] if len(columns) == self.x.shape[0] else self.x[columns, block.span]
 
 
-def sums_of_batch(plan: Plan, parts: Ints, request: Request, batch: Batch) -> Sums:
-    return plan.chunk(batch.frame, batch.rows, parts[batch.indices]).sums(request)
+def sums_of_batch(plan: Plan, folds: Folds | None, request: Request, batch: Batch) -> Sums:
+    return plan.chunk(batch.frame, batch.rows, parts_of(folds, batch.rows, batch.indices)).sums(request)
+
+
+def parts_of(folds: Folds | None, rows: Rows, indices: Ints | slice) -> Ints:
+    """A fit with no cross-validation has all its rows in one part."""
+    return folds.parts_of(rows, indices) if folds else np.zeros(len(rows), dtype=np.intp)
 
 
 def _in_batches(models: Ints, size: int) -> list[Ints]:

@@ -41,7 +41,7 @@ class RowProblem(Problem):
         self, data: Dataset, splits: Sequence[Split], standardize: bool, loss_of: Callable[[Rows], Loss] = Rows.loss
     ) -> None:
         self._data, self.folds, self.count, self.weight = data, len(splits), len(data.rows), data.rows.weight
-        loss, width = loss_of(data.rows), data.layout.width
+        loss, width = loss_of(data.rows.condensed), data.layout.width
         self.is_quadratic, self._baseline = loss.is_quadratic, loss.baseline()
         trains, holds_out = self._divide_rows(splits)
         factor = self._scale_columns(splits, standardize)
@@ -65,8 +65,9 @@ class RowProblem(Problem):
 
     def _divide_rows(self, splits: Sequence[Split]) -> tuple[Mask, Mask]:
         """Gives folds x parts: which parts each fold trains on, and which it holds out."""
-        self._parts = self._data.folds.part if splits else np.zeros(self.count, dtype=np.intp)
-        weights, counts = 1.0 * np.bincount(self._parts, self._data.rows.weights), 1.0 * np.bincount(self._parts)
+        self._folds = self._data.folds if splits else None
+        whole = np.array([1.0 * self.count]), np.array([self.weight])
+        counts, weights = self._folds.totals(self._data.rows) if self._folds else whole
         trains = _membership([*(split.train for split in splits), range(len(counts))], len(counts))
         holds_out = _membership([*(split.test for split in splits), ()], len(counts))
         self._weights, self._held_weights, self._held_counts = trains @ weights, holds_out @ weights, holds_out @ counts
@@ -85,14 +86,15 @@ class RowProblem(Problem):
 
     def _read(self) -> Chunk:
         data, width = self._data, self._data.layout.width
+        parts = self._folds.part if self._folds else np.zeros(self.count, dtype=np.intp)
         if data.sparse is not None:
-            return self._plan.sparse_chunk(data.sparse, data.rows, self._parts)
+            return self._plan.sparse_chunk(data.sparse, data.rows, parts)
         # Many short columns are slow to encode, so use the matrix that the steps share, unless a copy of it is large.
         if self.count <= FEWEST_BATCH_ROWS and 2 * self.count * width <= MOST_HELD_VALUES:
-            return self._plan.chunk(data.matrix, data.rows, self._parts)
+            return self._plan.chunk(data.matrix, data.rows, parts)
         require_memory(self.count, width)
         frames = [batch.frame for batch in data.batches()]
-        return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, self._parts)
+        return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, parts)
 
     def _draw_sample(self, constant: Request) -> None:
         data, width, outputs = self._data, self._data.layout.width, self._plan.outputs
@@ -104,7 +106,7 @@ class RowProblem(Problem):
             drawn = draw.from_chunk(self._held)
         else:
             drawn = data.gather(partial(draw.from_batch, self._plan), "sampling rows", width + outputs)
-        self._sample = Sample.of(self._plan, drawn, data.rows, self._parts, size)
+        self._sample = Sample.of(self._plan, drawn, data.rows, self._folds, size)
         self._fingerprints, self._constant_sums = drawn.fingerprints, drawn.sums
 
     @lazy
@@ -162,7 +164,7 @@ class RowProblem(Problem):
             gaps=plan.gaps[encoded],
         )
         used, wanted = (np.searchsorted(encoded, columns) for columns in (request.used, request.wanted))
-        summarise = partial(sums_of_batch, plan, self._parts, replace(request, used=used, wanted=wanted))
+        summarise = partial(sums_of_batch, plan, self._folds, replace(request, used=used, wanted=wanted))
         # Batches of as many rows in every pass, so that the allocator can reuse their memory.
         return data.gather(summarise, "fitting", layout.width + plan.outputs)
 

@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsift.dataset.folds import Folds
 from featsift.dataset.gather import Batch
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.models.solvers.curvature import gram_of_rows
-from featsift.models.solvers.passes import Chunk, Plan, Request, Sums
+from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, parts_of
 from featsift.models.solvers.problem import ALL_ROWS, Model
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block
@@ -119,13 +120,14 @@ class Sample:
         return Sample(chunk.plan, chunk.x, chunk.rows, chunk.parts, None, 0)
 
     @staticmethod
-    def of(plan: Plan, drawn: Drawn, rows: Rows, parts: Ints, size: int) -> "Sample":
+    def of(plan: Plan, drawn: Drawn, rows: Rows, folds: Folds | None, size: int) -> "Sample":
         order = np.lexsort([drawn.indices, (_luck(drawn.indices) - drawn.floor) / drawn.share])
         indices, x = drawn.indices[order], np.empty((len(drawn.x[0]), len(order)), dtype=np.float32)
         for column, values in enumerate(x):
             np.concatenate([batch[column] for batch in drawn.x]).take(order, out=values)
         ordered = replace(drawn, x=(), indices=indices, floor=drawn.floor[order], share=drawn.share[order])
-        return Sample(plan, x, rows.take(indices), parts[indices], ordered, size)
+        taken = rows.take(indices)
+        return Sample(plan, x, taken, parts_of(folds, taken, indices), ordered, size)
 
     def training(self, fold: int, columns: Ints, size: int) -> tuple[Floats, Loss]:
         """A copy of these columns, and the loss, on the fold's training rows in a sample of at least about `size`."""

@@ -1,7 +1,7 @@
 """Bring an input to the disk as files that the readers know, from S3, a database or a Delta table."""
 
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from importlib.util import find_spec
@@ -10,14 +10,17 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from featsift.errors import InputError, quoted
+from featsift.execution.parallel import cluster
 from featsift.reading.database_url import FORMS, POSTGRESQL, SQLITE, expanded
+from featsift.reading.formats.columnar import can_stay_in_place
+from featsift.reading.locate import find_files
 from featsift.reading.options import InputOptions
 from featsift.reading.sources.copy import copy_rows
 from featsift.reading.sources.delta import LOG, DeltaSnapshot
 from featsift.reading.sources.postgresql import postgresql_rows
 from featsift.reading.sources.sqlite import sqlite_rows
-from featsift.remote import SCHEME, is_remote
-from featsift.store.download import download_folder, download_objects, has_folder, on_disk
+from featsift.remote import SCHEME, S3Object, is_remote
+from featsift.store.download import download_folder, download_objects, footers_on_disk, has_folder, on_disk
 
 DOWNLOADS, ROWS = "download", "rows"
 
@@ -31,6 +34,8 @@ class Fetched:
     reading: dict[str, JsonValue] = field(default_factory=dict)
     # The files that the rows were copied from.
     originals: list[Path] = field(default_factory=list)
+    # The files that hold only a footer, with the objects that workers read in their place.
+    objects: dict[Path, S3Object] = field(default_factory=dict)
 
     def reworded(self, message: str) -> str:
         for path, name in self.names.items():
@@ -48,13 +53,24 @@ def fetched(options: InputOptions, scratch: Path, day: str | None, labels: Colle
     elif options.version is not None:
         raise InputError(f"input.version is for a Delta table, but {quoted(options.path)} has no folder {LOG}.")
     else:
-        found = Fetched(on_disk(options.path, scratch / DOWNLOADS), {f"{scratch / DOWNLOADS}/": SCHEME})
+        found = _from_files(options, scratch / DOWNLOADS)
     try:
         yield found
     except InputError as error:
         if found.reworded(str(error)) == str(error):
             raise
         raise InputError(found.reworded(str(error))) from error
+
+
+def _from_files(options: InputOptions, copies: Path) -> Fetched:
+    names = {f"{copies}/": SCHEME}
+    if cluster.get() and is_remote(options.path) and options.format in (None, "parquet") and not options.null_values:
+        path, objects = footers_on_disk(options.path, copies)
+        # Any fault is found again in the whole download, and reported there.
+        with suppress(InputError):
+            if can_stay_in_place(*find_files(Path(path)), copies):
+                return Fetched(path, names, objects=objects)
+    return Fetched(on_disk(options.path, copies), names)
 
 
 def _from_database(options: InputOptions, folder: Path, day: str, labels: Collection[str]) -> Fetched:

@@ -2,43 +2,66 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from pathlib import Path
 
 import polars as pl
 
 from featsift.errors import InputError, quoted
-from featsift.execution.parallel import threads
+from featsift.execution.parallel import Cluster, threads
+from featsift.execution.serialisation import Shared
+from featsift.remote import S3Object
 
 PIECE_BYTES, BLOCK_BYTES = 1 << 26, 1 << 20
 
 
-def file_fingerprint(root: Path, files: Sequence[Path], unwanted: threading.Event) -> str:
-    """One file's SHA-256, or that of several files' digests and their paths below `root`, which may hold values.
+class _Files(Shared):
+    def __init__(self, files: Sequence[Path | S3Object]) -> None:
+        self.files = files
 
-    A file of several pieces has the digest of their digests, so that all cores can share the work.
-    """
+    def files_read(self) -> Sequence[Path]:
+        return [file for file in self.files if isinstance(file, Path)]
 
-    def digest_of(path: Path, start: int) -> str:
-        digest = hashlib.sha256()
-        with path.open("rb") as file:
-            file.seek(start)
-            while file.tell() < start + PIECE_BYTES and not unwanted.is_set() and (block := file.read(BLOCK_BYTES)):
+    def digest(self, piece: tuple[int, int]) -> str:
+        """Of the piece of one file, given by the file's index and the piece's first byte."""
+        digest, file, start = hashlib.sha256(), self.files[piece[0]], piece[1]
+        with file.open("rb") if isinstance(file, Path) else file.open() as stream:
+            stream.seek(start)
+            size = BLOCK_BYTES if isinstance(file, Path) else PIECE_BYTES
+            while stream.tell() < start + PIECE_BYTES and (block := stream.read(size)):
                 digest.update(block)
         return digest.hexdigest()
 
+
+def _size(file: Path | S3Object) -> int:
+    return file.stat().st_size if isinstance(file, Path) else file.stored.size
+
+
+def file_fingerprint(
+    root: Path,
+    files: Sequence[Path],
+    unwanted: threading.Event,
+    objects: Mapping[Path, S3Object] | None = None,
+    workers: Cluster | None = None,
+) -> str:
+    """One file's SHA-256, or that of several files' digests and their paths below `root`, which may hold values.
+
+    A file of several pieces has the digest of their digests, so that all cores or workers can share the work.
+    A file that is among the `objects` stands for that object.
+    """
+    source = _Files([objects[file] for file in files] if objects else list(files))
+    starts = [range(0, _size(one), PIECE_BYTES) for one in source.files]
+    pieces = [(index, start) for index, own in enumerate(starts) for start in own]
     with ThreadPoolExecutor(threads()) as pool:
-        pieces = [
-            [pool.submit(digest_of, path, start) for start in range(0, path.stat().st_size, PIECE_BYTES)]
-            for path in files
-        ]
-    digests = [
-        own[0].result() if len(own) == 1 else hashlib.sha256("".join(one.result() for one in own).encode()).hexdigest()
-        for own in pieces
-    ]
+        results = (workers and pieces and workers.map(source.digest, pieces)) or pool.map(source.digest, pieces)
+        found = iter(list(takewhile(lambda _: not unwanted.is_set(), results)))
+        pool.shutdown(cancel_futures=True)
+    by_file = [list(islice(found, len(own))) for own in starts]
+    digests = [own[0] if len(own) == 1 else hashlib.sha256("".join(own).encode()).hexdigest() for own in by_file]
     if [path.parent for path in files] == [root]:
         return digests[0]
     lines = [f"{digest} {path.relative_to(root).as_posix()}\n" for digest, path in zip(digests, files, strict=True)]

@@ -1,14 +1,15 @@
 """Write a run's features, and summarise the selected columns in the same pass."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import polars as pl
 
-from featsift.dataset.gather import batch_rows, batches
-from featsift.dataset.rows import Rows
+from featsift.dataset.gather import Batch, for_each_batch
 from featsift.errors import quoted
 from featsift.pipeline.run import Run
 from featsift.pipeline.validate import Validated
+from featsift.replay.chain import Replay
 from featsift.replay.drift import compare
 from featsift.replay.encoding import pick
 from featsift.replay.reference import Sample
@@ -44,8 +45,15 @@ def features(validated: Validated, manifest: Manifest, samples: Sequence[Sample]
     if not columns:
         yield pl.DataFrame()
         return
-    for batch in batches(validated.table, columns, Rows(validated.accepted), batch_rows(len(columns))):
-        for sample in samples:
-            sample.add(batch.frame)
-        made = replay.bind(batch.frame, [*carried, *target])
-        yield pick(made, [*carried, *manifest.outputs, *target])
+    make = partial(_features_of, replay, [*carried, *target], [*carried, *manifest.outputs, *target], samples)
+    for made, drawn in for_each_batch(validated.table, columns, validated.accepted, make):
+        for sample, rows in zip(samples, drawn, strict=True):
+            sample.keep(rows)
+        yield made
+
+
+def _features_of(
+    replay: Replay, passed: Sequence[str], order: Sequence[str], samples: Sequence[Sample], batch: Batch
+) -> tuple[pl.DataFrame, list[pl.DataFrame | None]]:
+    drawn = [sample.drawn_from(batch.frame, batch.indices.start) for sample in samples]
+    return pick(replay.bind(batch.frame, passed), order), drawn

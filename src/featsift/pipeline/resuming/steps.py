@@ -31,7 +31,7 @@ def step_key(run: Run, validated: Validated, index: int) -> str:
         "options": run.spec.input.model_dump(mode="json", exclude={*SOURCE_OPTIONS}),
         "spec": run.spec.model_dump(mode="json", exclude={*IDLE_KEYS, "input", "steps"}),
         # The user's own Pandera schema is code that the spec only names, but what it did shows here.
-        "rows": hashlib.sha256(np.ascontiguousarray(validated.accepted).data).hexdigest(),
+        "quarantined": hashlib.sha256(np.ascontiguousarray(validated.accepted.left_out).data).hexdigest(),
         "columns": start.columns,
         "published": sorted(start.published),
         "steps": [step.model_dump(mode="json", exclude={"materialize"}) for step in steps[: index + 1]],

@@ -14,7 +14,7 @@ from featsift.errors import InputError, quoted
 from featsift.reading.convert import convert
 from featsift.reading.formats.arrow_types import ipc_through_arrow, parquet_through_arrow
 from featsift.reading.inference.cells import numeric_nulls
-from featsift.reading.locate import first_bytes
+from featsift.reading.locate import first_bytes, format_of
 from featsift.reading.options import Format
 from featsift.reading.request import Request, cause, check_width
 from featsift.reading.scratch import TypedCopy
@@ -107,15 +107,25 @@ def open_columnar(
         return copy.table(), names, retyping
 
 
+def can_stay_in_place(root: Path, files: Sequence[Path], scratch: Path) -> bool:
+    """Whether these files can serve as a table with no copy. Only their footers are read."""
+    try:
+        if any(format_of(file) != "parquet" or parquet_through_arrow(file) for file in files):
+            return False
+        return _need_no_copy(root, files, [_open(file, "parquet", scratch) for file in files])
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
+        return False  # Reading the whole file will name the fault.
+
+
+def _need_no_copy(root: Path, files: Sequence[Path], opened: Sequence[_File]) -> bool:
+    first, is_partitioned = list(opened[0].schema.items()), any(_partitions(file.relative_to(root)) for file in files)
+    return not is_partitioned and all(one.is_plain and [*one.schema.items()] == first for one in opened)
+
+
 def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request: Request, target: Path) -> Table:
-    partitions = [_partitions(file.relative_to(root)) for file in files]
-    first, null_values = list(opened[0].schema.items()), request.options.null_values
-    if (
-        not null_values
-        and not any(partitions)
-        and all(one.is_plain and [*one.schema.items()] == first for one in opened)
-    ):
-        return ParquetTable(files)
+    partitions, null_values = [_partitions(file.relative_to(root)) for file in files], request.options.null_values
+    if not null_values and _need_no_copy(root, files, opened):
+        return ParquetTable(files, request.objects)
     target.parent.mkdir(parents=True, exist_ok=True)
     keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
     merged = _merged_schema(files, [one.schema for one in opened])

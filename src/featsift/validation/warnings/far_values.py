@@ -1,19 +1,22 @@
 """Warn of far values in a column of numbers: one that stands for missing, or a few that rule its variance."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.gather import Batch, gather
 from featsift.errors import counted, quoted
 from featsift.replay.encoding import NUMERIC_TYPES, Floats, as_floats, column_type
 from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.validation.warnings.fixes import Fix, setting_aside
-from featsift.validation.warnings.suspects import read, suspects
+from featsift.validation.warnings.suspects import excerpt, read, suspects
 
 FEWEST_VALUES = 20
 
@@ -33,6 +36,8 @@ OUTLIER_SHARE, OUTLIER_VARIANCE, OUTLIER_GAP = 0.02, 0.5, 4
 TAIL_VALUES, FEWEST_TAIL_VALUES, LIGHTEST_TAIL = 50, 8, 0.15
 # How often a table of columns with heavy (Pareto) tails may get a warning by chance.
 FALSE_ALARMS = 0.02
+# The farthest outlier holds at least one part in this many of the variance.
+MOST_FARTHEST = 200
 
 
 class _Coded(NamedTuple):
@@ -49,16 +54,49 @@ def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
     ]
     tested = len(targets) + int((~data.layout.categorical).sum())
     coded, outliers = {}, []
-    for column in read(data, [*targets, *_suspects(data)]):
-        values = np.sort(as_floats(column))
+    names = [*targets, *_suspects(data)]
+    farthest = _farthest(data, names) if data.rows.is_streamed else {}
+    for column in read(excerpt(data), names):
+        values, far = as_floats(column), farthest.get(column.name)
+        values = np.sort(values if far is None else np.concatenate([values[~np.isin(values, far)], far]))
         values = values[: np.searchsorted(values, np.nan)]  # NaN sorts last.
         if len(values) < FEWEST_VALUES:
             continue
         if found := [*_codes(values, 1), *_codes(values, -1)]:
             coded[column.name] = _Coded(found, values)
-        elif warning := _outliers(column.name, values, tested, spec):
+        elif warning := _outliers(column.name, values, len(values) * len(data.rows) / len(column), tested, spec):
             outliers.append(warning)
     return [*_sentinels(data, spec, coded), *sorted(outliers, key=lambda warning: str(warning.column))]
+
+
+def _farthest(data: Dataset, names: Sequence[str]) -> dict[str, Floats]:
+    """Of streamed rows, the values that each hold much of their column's variance. An excerpt would miss them."""
+    rows, profile, limits = data.rows.condensed, data.profile, {}
+    for name in names:
+        if name in data.layout.index:
+            at = data.layout.starts[data.layout.index[name]]
+            limits[name] = profile.mean[at], np.sqrt(profile.variance[at] * len(data.rows) / MOST_FARTHEST)
+        else:
+            limits[name] = rows.target.values.mean(), rows.target.values.std() * np.sqrt(len(data.rows) / MOST_FARTHEST)
+    if not limits:
+        return {}
+    return gather(
+        data.table, names, data.rows, partial(_Beyond.of, limits), "looking for far values", len(names)
+    ).values
+
+
+@dataclass(frozen=True)
+class _Beyond:
+    values: dict[str, Floats]
+
+    @staticmethod
+    def of(limits: Mapping[str, tuple[float, float]], batch: Batch) -> "_Beyond":
+        """`limits` has each column's centre, and the distance from it beyond which a value is kept."""
+        columns = {name: as_floats(batch.frame[name]) for name in limits}
+        return _Beyond({name: x[np.abs(x - limits[name][0]) > limits[name][1]] for name, x in columns.items()})
+
+    def merge(self, other: "_Beyond") -> "_Beyond":
+        return _Beyond({name: np.concatenate([mine, other.values[name]]) for name, mine in self.values.items()})
 
 
 def _sentinels(data: Dataset, spec: Spec, coded: Mapping[str, _Coded]) -> Iterator[RunWarning]:
@@ -68,7 +106,7 @@ def _sentinels(data: Dataset, spec: Spec, coded: Mapping[str, _Coded]) -> Iterat
     profile, first = data.profile, data.layout.starts
     others = ~data.layout.categorical & np.array([name not in coded for name in data.columns])
     spans = [(profile.low[first][others], profile.high[first][others])]
-    targets = read(data, [name for name in spec.target_columns if data.table.schema[name].is_integer()])
+    targets = read(excerpt(data), [name for name in spec.target_columns if data.table.schema[name].is_integer()])
     spans += [(as_floats(one).min(), as_floats(one).max()) for one in targets if one.name not in coded]
     safe = {
         code: abs(code) >= 100 or not any(np.any((low <= code) & (code <= high)) for low, high in spans)
@@ -81,8 +119,9 @@ def _sentinels(data: Dataset, spec: Spec, coded: Mapping[str, _Coded]) -> Iterat
     for name, one in sorted(coded.items()):
         real = one.values[~np.isin(one.values, one.codes)]
         count = len(one.values) - len(real)
+        rows = f"{count:,} of {len(one.values):,} sampled rows" if data.rows.is_streamed else counted(count, "row")
         message = (
-            f"{quoted(name)} is {' or '.join(map(_plain, one.codes))} on {counted(count, 'row')}, and {_span(real)}. "
+            f"{quoted(name)} is {' or '.join(map(_plain, one.codes))} on {rows}, and {_span(real)}. "
             "That looks like a code for missing."
         )
         fix: Fix = {"input.null_values": null_values}
@@ -107,7 +146,7 @@ def _suspects(data: Dataset) -> list[str]:
     # The farthest value's squared z-score. The outliers that are looked for cannot give less than `least`.
     farthest = ratio(np.maximum(high - mean, mean - low) ** 2, variance)
     least = OUTLIER_VARIANCE / np.maximum(OUTLIER_SHARE, 3 / np.maximum(profile.count[first], 1))
-    outlying = farthest * (farthest >= least) * (farthest >= profile.count[first] / 200)
+    outlying = farthest * (farthest >= least) * (farthest >= profile.count[first] / MOST_FARTHEST)
     coded = at_ends * (at_ends > 0.5)
     for end in low, high:
         rounded = np.flatnonzero(usable & (np.abs(end) >= 1) & (np.round(end, 2) == end))
@@ -164,8 +203,8 @@ def _span(others: Floats) -> str:
     return f"its other values run from {others[0]:.6g} to {others[-1]:.6g}"
 
 
-def _outliers(name: str, values: Floats, tested: int, spec: Spec) -> RunWarning | None:
-    """`values` are sorted. `tested` is how many columns could have shown an outlier by chance."""
+def _outliers(name: str, values: Floats, rows: float, tested: int, spec: Spec) -> RunWarning | None:
+    """`values` are sorted, and stand for so many rows. `tested` counts the columns that could have shown one."""
     median = values[len(values) // 2]
     most = max(3, int(OUTLIER_SHARE * len(values)))
     # The tail lies within the two ends, so the middle of a long column need not be sorted again.
@@ -176,7 +215,9 @@ def _outliers(name: str, values: Floats, tested: int, spec: Spec) -> RunWarning 
         distance = np.abs(values - median)
         is_far = distance >= farthest[count - 1]
         far, others = values[is_far], values[~is_far]
-        share = 1 - others.var() * len(others) / (values.var() * len(values))
+        rest = rows - len(far)
+        own = len(far) * (far.var() + rest / rows * (far.mean() - others.mean()) ** 2)
+        share = own / (own + others.var() * rest)
         if share < OUTLIER_VARIANCE:
             continue
         # A round number between the outliers and the rest.

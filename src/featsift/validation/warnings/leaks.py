@@ -20,7 +20,7 @@ from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ranks
 from featsift.validation.warnings.fixes import ignoring
 from featsift.validation.warnings.outcomes import outcomes
-from featsift.validation.warnings.suspects import read, sample, suspects
+from featsift.validation.warnings.suspects import excerpt, read, sample, suspects
 
 NEARLY_ALL = 0.98
 EXACT = 1e-7
@@ -54,6 +54,9 @@ def _views(data: Dataset) -> Iterator[tuple[Dataset, str]]:
 
     The profile serves a plain number or class. For other targets it only picks suspects, which are read on a sample.
     """
+    if data.rows.is_streamed:
+        yield from [(data, quoted(data.target.record.name))] if data.target.record else []
+        return
     parts = outcomes(data.target)
     if not parts or parts[0].target is data.target:
         yield from ((data, part.words) for part in parts)
@@ -77,18 +80,20 @@ def _alone(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
     # A column may single out one class of many; that is not the whole target.
     share = found.share * ratio(np.minimum(found.column_freedom, found.target_freedom), found.target_freedom)
     leaks = enough & (share >= NEARLY_ALL)
-    if data.target.classes and _sorted_by_chance(np.bincount(data.target.values), candidates):
+    may_be_few = data.target.classes and not data.rows.is_streamed
+    if may_be_few and _sorted_by_chance(np.bincount(data.target.values), candidates):
         leaks &= ~_is_flag(data) & ~data.layout.categorical
     for column in np.flatnonzero(leaks):
         yield data.columns[column], f"almost gives {target} by itself: it explains {share[column]:.1%} of it"
     strong = enough & ~leaks & ~data.layout.categorical & (found.strength >= SORTED_STRENGTH)
     if not strong.any():
         return
-    rows = sample(data)
+    seen = excerpt(data)
+    rows = sample(seen)
     # Shuffled, so that the file's order cannot make tied values look sorted.
     shuffle = np.random.default_rng(data.seed).permutation(len(rows))
-    for values in read(data, suspects(data, found.strength * strong)[:SORTED_COLUMNS], rows):
-        x, y = as_floats(values)[shuffle], data.target.values[rows[shuffle]]
+    for values in read(seen, suspects(data, found.strength * strong)[:SORTED_COLUMNS], rows):
+        x, y = as_floats(values)[shuffle], seen.target.values[rows[shuffle]]
         x, y, strength = x[~np.isnan(x)], y[~np.isnan(x)], found.strength[data.layout.index[values.name]]
         # A series moves little from one moment to the next, so sorting by time seems to put it in order too.
         is_time = not data.target.classes and (np.diff(as_floats(values)) >= 0).all()
@@ -139,11 +144,11 @@ def _is_numbering(x: Floats) -> bool:
 
 def _share_by_absence(data: Dataset) -> Floats:
     """For each column of the target, how much of its variance each encoded column explains by being missing."""
-    profile, weights = data.profile, data.rows.weights
+    profile, weights = data.profile, data.rows.condensed.weights
     gappy = np.minimum(profile.count, len(data.rows) - profile.count) >= FEWEST_ROWS / 2
     if not gappy.any():
         return np.zeros_like(profile.target_mean)
-    y = data.target.matrix()
+    y = data.rows.condensed.target.matrix()
     mean = np.average(y, axis=0, weights=weights)
     between = ratio(profile.weight, data.rows.weight - profile.weight) * (profile.target_mean - mean[:, None]) ** 2
     return ratio(between * gappy, np.average((y - mean) ** 2, axis=0, weights=weights)[:, None])

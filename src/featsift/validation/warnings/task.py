@@ -31,7 +31,7 @@ def _amounts_as_classes(data: Dataset, spec: Spec) -> tuple[str, str] | None:
     classes = (data.target.record and data.target.record.classes) or []
     if len(classes) < FEWEST_CLASSES or isinstance(classes[0], str):
         return None
-    numbers, sizes = np.array(classes, dtype=np.float64), np.bincount(data.target.values)
+    numbers, sizes = np.array(classes, dtype=np.float64), np.bincount(data.target.values, minlength=len(classes))
     low, high = numbers[0], numbers[-1]
     thins_out = sizes[numbers > high - (high - low) / 4].sum() < THIN_TAIL * sizes.sum()
     rising = _column_in_step(data, numbers)

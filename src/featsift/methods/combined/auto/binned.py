@@ -1,6 +1,6 @@
 """The table, binned once. Every model and every test of `auto` reads these bins."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ class BinnedTable:
                 encodings.append(Encoding.of_number(values, codes[:, index]))
         by_ranks = _ruled_by_few(data.rows)
         target = data.target.ranked(data.rows.weights) if by_ranks else data.target
-        rows = replace(data.rows, target=target.standardised())
+        rows = data.rows.changed(target=target.standardised())
         return BinnedTable(codes, encodings, data.layout.categorical, data.must_keep, rows, by_ranks)
 
     @property

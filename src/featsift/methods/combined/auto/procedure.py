@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.folds import make_folds
+from featsift.dataset.folds import Folds, make_folds
 from featsift.methods.combined.auto.binned import BinnedTable
 from featsift.methods.combined.auto.blend import Blend, Effort
 from featsift.methods.combined.auto.narrowing import Path, narrow
@@ -35,7 +35,7 @@ class Outcome:
 
 def select(data: Dataset, effort: Effort, k: int | None) -> Outcome:
     table, seed = BinnedTable.of(data), data.seed
-    folds = replace(data.folds, splits=data.splits)
+    folds = Folds(data.folds.part, data.splits, data.folds.count)
 
     def fit(columns: Ints, turn: int = 0) -> Blend:
         # Each round of tests has fresh folds. With time order there is only one way to divide the rows.

@@ -1,0 +1,194 @@
+"""Rows and folds that stand in for the held ones. Work that needs an array for all rows still gets it, by a pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from featsift.dataset.folds import Folds, hashed_parts, leave_each_out
+from featsift.dataset.gather import Batch, gather
+from featsift.dataset.rows import RowRange, Rows
+from featsift.dataset.streamed.census import Census, Roles
+from featsift.dataset.targets.base import NO_TARGET, Target
+from featsift.dataset.targets.registry import TARGETS
+from featsift.lazy import lazy
+from featsift.reading.table import Table
+from featsift.replay.encoding import Floats, Ints, pick
+from featsift.schemas.manifest import TargetRecord
+
+# Up to this many rows are fetched by a pass of their own. For more, all the rows are read and kept.
+MOST_FETCHED = 2_000_000
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """The usable rows of a range. This is all that a worker needs to find them and their targets."""
+
+    accepted: RowRange
+    roles: Roles
+    record: TargetRecord | None
+    edges: Ints
+    before: Ints  # how many usable rows of the table come before each edge
+
+    def __len__(self) -> int:
+        # Beyond the first and the last usable row there are none, so the edges around the range serve for its ends.
+        start = np.searchsorted(self.edges, self.accepted.start, side="right") - 1
+        stop = np.searchsorted(self.edges, self.accepted.stop)
+        return int(self.before[stop] - self.before[start]) if len(self.accepted) else 0
+
+    @property
+    def role_columns(self) -> Sequence[str]:
+        return self.roles.columns
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.accepted.span
+
+    def between(self, start: int, stop: int) -> "_Reader":
+        return _Reader(self.accepted.between(start, stop), self.roles, self.record, self.edges, self.before)
+
+    def in_frame(self, frame: pl.DataFrame, first: int) -> Rows:
+        index, roles = self.accepted.in_frame(frame, first).index, pick(frame, self.roles.columns)
+        roles, rows = self.roles.usable(roles[index - first] if roles.height > len(index) else roles, index)
+        return rows.changed(target=TARGETS[self.record.kind].read(self.record, roles)) if self.record else rows
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    parts: list[Rows]
+
+    @staticmethod
+    def of(indices: Ints | None, batch: Batch) -> "_Fetched":
+        if indices is None:
+            return _Fetched([batch.rows])
+        start, stop = np.searchsorted(indices, [batch.indices.start, batch.indices.stop])
+        return _Fetched([batch.rows.take(indices[start:stop] - batch.indices.start)])
+
+    def merge(self, other: "_Fetched") -> "_Fetched":
+        return _Fetched(self.parts + other.parts)
+
+
+class StreamedRows(Rows):
+    __repr__ = object.__repr__
+
+    def __init__(
+        self, table: Table, accepted: RowRange, roles: Roles, record: TargetRecord | None, census: Census
+    ) -> None:
+        before = np.concatenate([[0], np.cumsum(census.by_edge)])
+        usable = accepted.between(census.first, census.last + 1)
+        self._table, self._census = table, census
+        self._reader = _Reader(usable, roles, record, np.array(table.edges), before)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("_table", "_census", "_reader")}
+
+    def __len__(self) -> int:
+        return len(self._reader)
+
+    @lazy
+    def held(self) -> Rows:
+        return self._fetch(None)
+
+    def _fetch(self, indices: Ints | None) -> Rows:
+        # A pass has to read some column.
+        columns = self.role_columns or list(self._table.schema)[:1]
+        found = gather(self._table, columns, self._reader, partial(_Fetched.of, indices), "reading the target", 8)
+        return Rows.joined(found.parts)
+
+    def take(self, indices: Ints | slice) -> Rows:
+        if "held" in vars(self) or isinstance(indices, slice) or len(indices) > MOST_FETCHED:
+            return self.held.take(indices)
+        distinct, order = np.unique(indices, return_inverse=True)
+        return self._fetch(distinct).take(order)
+
+    def changed(self, **changes: Any) -> Rows:
+        return self.held.changed(**changes)
+
+    @property
+    def index(self) -> Ints:
+        return self.held.index
+
+    @lazy
+    def target(self) -> Target:
+        record = self._reader.record
+        return NO_TARGET if record is None else TARGETS[record.kind](self._target_values, record)
+
+    def _target_values(self) -> NDArray[Any]:
+        return self.held.target.values
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.held.weights if self.is_weighted else None
+
+    @property
+    def groups(self) -> Ints | None:
+        return self.held.groups if self.is_grouped else None
+
+    @property
+    def is_streamed(self) -> bool:
+        return True
+
+    @property
+    def is_weighted(self) -> bool:
+        return self._reader.roles.weight is not None
+
+    @property
+    def is_grouped(self) -> bool:
+        return self._reader.roles.group is not None
+
+    @property
+    def weight(self) -> float:
+        return float(self._census.part_weights.sum())
+
+    @property
+    def condensed(self) -> Rows:
+        """One row for each class, or two that lie a standard deviation from the mean."""
+        counts, profile, target = self._census.values, self._census.profile, self.target
+        if counts and target.classes:
+            codes = np.arange(target.classes)
+            return Rows(codes, target.with_values(codes), counts.table["weight"].to_numpy())
+        values = profile.mean + np.sqrt(profile.variance) * [-1, 1] if profile else np.empty(0)
+        return Rows(np.arange(2), target.with_values(values), np.full(2, self.weight / 2))
+
+    @property
+    def role_columns(self) -> Sequence[str]:
+        return self._reader.role_columns
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self._reader.span
+
+    def between(self, start: int, stop: int) -> Any:
+        return self._reader.between(start, stop)
+
+    def in_frame(self, frame: pl.DataFrame, first: int) -> Rows:
+        return self._reader.in_frame(frame, first)
+
+
+class HashedFolds(Folds):
+    """A row's part follows from its number, or its group, wherever the row is read."""
+
+    __repr__ = object.__repr__
+
+    def __init__(self, rows: StreamedRows, census: Census, seed: int) -> None:
+        count = len(census.part_rows)
+        splits = leave_each_out(np.arange(count), count).splits
+        vars(self).update(splits=splits, count=count)
+        self._rows, self._seed, self._totals = rows, seed, (census.part_rows, census.part_weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "part"}
+
+    @lazy
+    def part(self) -> Ints:
+        return hashed_parts(self._rows.held, self.count, self._seed)
+
+    def parts_of(self, rows: Rows, indices: Ints | slice) -> Ints:
+        return hashed_parts(rows, self.count, self._seed)
+
+    def totals(self, rows: Rows) -> tuple[Floats, Floats]:
+        return self._totals
