@@ -94,7 +94,7 @@ def test_the_checks_never_replace_a_file_that_matters(manifest, cli):
 
 
 def test_rules_and_infinities_are_counted_over_all_batches(manifest, cli, monkeypatch):
-    monkeypatch.setattr("featsift.pipeline.apply.batch_rows", lambda width: 100)
+    monkeypatch.setattr("featsift.dataset.gather.batch_rows", lambda width: 100)
     frame = customers(300, seed=3)
     frame[250, "id"], frame[120, "tenure"], frame[299, "tenure"], frame[200, "*"] = "c3", 101, 500, -np.inf
     frame.write_parquet("new.parquet")

@@ -75,7 +75,7 @@ def test_no_rule_fails_unless_pandera_says_so(monkeypatch):
     ],
 )
 def test_no_option_of_ones_own_schema_lets_a_failing_row_through(tmp_path, monkeypatch, schema, rows):
-    monkeypatch.setattr("featsift.validation.own_schema.batch_rows", lambda _: 3)
+    monkeypatch.setattr("featsift.dataset.gather.batch_rows", lambda _: 3)
     imports = "import polars as pl\nfrom pandera.polars import Check, Column, DataFrameSchema\n"
     (tmp_path / "rules.py").write_text(f"{imports}SCHEMA = DataFrameSchema({schema})")
     columns = {"a1": [1, 60, 70, 2, 3, 60], "a2": [1, 2, 3, 4, 1, 6], "tags": [[1], [2], [3], [1], [5], [6]]}
