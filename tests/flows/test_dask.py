@@ -1,5 +1,6 @@
 """On a real cluster of two worker processes."""
 
+import json
 import os
 import pickle
 import signal
@@ -12,16 +13,20 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from buckets import Bucket, moto_server
 from distributed import Client, WorkerPlugin
+from polars.testing import assert_frame_equal
 from support import artifact, dataset, messy
 
 import featsift
 from featsift.dataset.design import least_squares
+from featsift.dataset.streamed.rows import StreamedRows
 from featsift.execution.dask_setup import _local_cluster, on_dask
 from featsift.execution.parallel import each, threads
 from featsift.execution.serialisation import CannotTravel
 from featsift.models.solvers import passes, row_problem
 from featsift.reading.table import ParquetTable
+from featsift.validation import streaming
 
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -56,7 +61,7 @@ def streamed(monkeypatch):
 def select(folder, task, **spec):
     messy(task, rows=3000).write_parquet(folder / "table.parquet", row_group_size=700)
     # An output of its own, so that no step is reused.
-    output = folder / ("spread" if spec else "local")
+    output = folder / ("spread" if "dask" in spec else "local")
     return featsift.run(
         {"input": folder / "table.parquet", "output": output, "target": "y", "steps": STEPS[task]} | spec
     )
@@ -112,6 +117,48 @@ def test_a_worker_killed_midway_changes_nothing(client, tmp_path, task, kill_at,
     watch(client, tmp_path / "pieces", kill_at)
     assert_same(select(tmp_path, task, dask=client.scheduler.address), select(tmp_path, task))
     assert (tmp_path / "pieces.killed").exists()
+
+
+@pytest.mark.parametrize("task", STEPS)
+def test_the_leader_reads_no_rows_of_a_long_table_but_samples(client, tmp_path, task, streamed, monkeypatch):
+    monkeypatch.setattr(streaming, "MOST_HELD_ROWS", 500)
+    rules = {"columns": {"count": {"max": 5}}, "on_failure": "quarantine"}
+    local = select(tmp_path, task, validation=rules)
+    monkeypatch.setattr(StreamedRows, "held", property(lambda _: pytest.fail("the leader holds all rows")))
+    spread = select(tmp_path, task, validation=rules, dask=client.scheduler.address)
+    assert_same(spread, local)
+    assert spread.input.fingerprint == local.input.fingerprint
+    assert artifact(local, "failures").height > 0
+    for name in "failures", "quarantine", "features":
+        assert_frame_equal(artifact(spread, name), artifact(local, name), abs_tol=1e-6)
+
+
+def test_apply_on_workers_writes_the_same_rows_and_checks(client, tmp_path, cli):
+    select(tmp_path, "classification")
+    messy("classification", 3000, seed=1).with_columns(pl.col("strong") + 2).write_parquet(
+        "new.parquet", row_group_size=700
+    )
+    watch(client, tmp_path / "pieces")
+    for name, flags in ("here", []), ("there", ["--dask", client.scheduler.address]):
+        assert (
+            cli("apply", "local", "new.parquet", "--output", f"{name}.parquet", "--checks", f"{name}.json", *flags)[0]
+            == 0
+        )
+    assert len((tmp_path / "pieces").read_text().split()) >= 5
+    assert_frame_equal(pl.read_parquet("there.parquet"), pl.read_parquet("here.parquet"))
+    here, there = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("here", "there"))
+    assert here == there and here["warnings"]
+
+
+def test_workers_read_parquet_straight_from_a_bucket(tmp_path):
+    local = select(tmp_path, "regression")
+    with moto_server(tmp_path) as s3:
+        url = Bucket(s3).put("table.parquet", (tmp_path / "table.parquet").read_bytes())
+        s3.refusing.append(
+            lambda request: request.method == "GET" and request.path.endswith(".parquet") and not request.range
+        )
+        # Workers that start now take the mock's address from the environment.
+        assert_same(select(tmp_path, "regression", input=url, dask=2), local)
 
 
 def test_the_cluster_listens_on_loopback(client):

@@ -80,6 +80,36 @@ class FrameTable(Table):
             yield frame.slice(first, min(size, stop - first))
 
 
+class DerivedTable(Table):
+    """Columns computed from another table's, batch by batch as they are read. The target and its like pass through."""
+
+    def __init__(self, source: Table, derived: Mapping[str, pl.DataType], most_rows: int | None = None) -> None:
+        """`most_rows` bounds a batch, where deriving takes far more memory than its result."""
+        self._source, self._derived, self._most_rows = source, frozenset(derived), most_rows
+        self.rows, self.schema = source.rows, {**source.schema, **derived}
+
+    @abstractmethod
+    def _inputs(self, columns: Sequence[str]) -> Sequence[str]:
+        """The source's columns from which these are derived."""
+
+    @abstractmethod
+    def _derive(self, columns: Sequence[str], frame: pl.DataFrame) -> Sequence[pl.Series]:
+        """At least these columns."""
+
+    def row_groups(self) -> Sequence[int]:
+        return self._source.row_groups()
+
+    def batches(
+        self, columns: Sequence[str], size: int, start: int = 0, stop: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        derived = [name for name in columns if name in self._derived]
+        passed = [name for name in columns if name not in self._derived]
+        read = list(dict.fromkeys([*passed, *(self._inputs(derived) if derived else ())]))
+        for frame in self._source.batches(read, min(size, self._most_rows or size), start, stop):
+            made = self._derive(derived, frame) if derived else ()
+            yield pick(pl.DataFrame([*map(frame.get_column, passed), *made]), columns)
+
+
 class ParquetTable(Table):
     """Parquet files with one schema, end to end. A file in `objects` holds only the footer of that object in S3."""
 

@@ -10,7 +10,7 @@ from featsift.dataset.blocks import sampled, whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.lazy import lazy
-from featsift.reading.table import Table
+from featsift.reading.table import DerivedTable, Table
 from featsift.replay.encoding import Floats, Ints, Level, Sparse, as_floats, level_codes
 from featsift.statistics.sparse import stored_columns
 
@@ -122,17 +122,16 @@ def target_bins(data: Dataset, count: int) -> Ints:
     return np.searchsorted(edges_of(values, count), values, side="right")
 
 
-class _BinnedTable(Table):
+class _BinnedTable(DerivedTable):
     def __init__(self, source: Table, bins: Bins) -> None:
-        self._source, self._bins = source, bins
-        self.rows, self.schema = source.rows, dict.fromkeys(bins.columns, pl.Int32())
+        super().__init__(source, dict.fromkeys(bins.columns, pl.Int32()))
+        self._bins = bins
 
-    def batches(
-        self, columns: Sequence[str], size: int, start: int = 0, stop: int | None = None
-    ) -> Iterator[pl.DataFrame]:
-        bins = self._bins.only(columns)
-        for frame in self._source.batches(columns, size, start, stop):
-            yield pl.DataFrame(dict(zip(columns, bins.encode(frame).astype(np.int32), strict=True)))
+    def _inputs(self, columns: Sequence[str]) -> Sequence[str]:
+        return columns
+
+    def _derive(self, columns: Sequence[str], frame: pl.DataFrame) -> Sequence[pl.Series]:
+        return list(map(pl.Series, columns, self._bins.only(columns).encode(frame).astype(np.int32)))
 
 
 def binned(data: Dataset, bins: Bins) -> Dataset:
