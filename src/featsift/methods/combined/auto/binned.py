@@ -89,6 +89,11 @@ class BinnedTable:
     def take(self, rows: Ints, columns: Ints) -> NDArray[np.uint8]:
         return self.codes.T[columns][:, rows].T
 
+    def every_code(self, columns: Ints) -> NDArray[np.float32]:
+        """A few rows in which each of these columns takes each of its codes."""
+        counts = np.array([len(self.encodings[column].term) for column in columns])
+        return (np.arange(counts.max())[:, None] % counts).astype(np.float32)
+
     def owners(self, columns: Ints) -> Ints:
         """For each term of these columns' design, the index into `columns` of the one that it comes from."""
         return np.repeat(np.arange(len(columns)), [self.encodings[column].width for column in columns])

@@ -23,8 +23,8 @@ from featsift.models.estimators import shares
 from featsift.replay.encoding import Floats, Ints
 
 ROUNDS_BETWEEN_CHECKS = 5
-# Boosting stops after this many checks with no better held-out loss.
-PATIENCE = 2
+# Boosting stops when this many checks together have gained less than this share of a constant's held-out loss.
+PATIENCE, LEAST_GAIN = 2, 0.002
 # A tree is offered about this many columns of a wide table, and at least this share of them.
 COLUMNS_FOR_A_TREE, LEAST_SHARE = 100, 0.1
 # The ridge fit is shrunk hard on a wide table, and the trees stop early, so either may deserve a weight above 1.
@@ -76,9 +76,12 @@ class FoldFit:
             "n_jobs": 1,
         }
         text = np.flatnonzero(table.text[columns]).tolist()
-        training = lightgbm.Dataset(codes.astype(np.float32), categorical_feature=text, params=settings)
+        # Shown each code once, LightGBM finds its bins without sorting the rows.
+        bins = lightgbm.Dataset(table.every_code(columns), categorical_feature=text, params=settings)
+        training = lightgbm.Dataset(codes.astype(np.float32), reference=bins, categorical_feature=text, params=settings)
         trees, x = BoostedTrees(training, training_loss, settings), held_out.astype(np.float32, order="C")
         checks, losses, predictor = [], [], -baseline
+        least_gain = LEAST_GAIN * loss.value(np.repeat(baseline, len(test), axis=1))
         # A round grows a tree for each output, so many outputs get fewer rounds.
         for check in range(
             max(effort.most_rounds // max(trees.outputs // 3, 1) // ROUNDS_BETWEEN_CHECKS, PATIENCE + 1)
@@ -87,7 +90,7 @@ class FoldFit:
             predictor = predictor + trees.grow(ROUNDS_BETWEEN_CHECKS).added(x, since)
             checks.append(Check(trees.rounds, predictor))
             losses.append(loss.value(baseline + predictor))
-            if check - np.argmin(losses) >= PATIENCE:
+            if check >= PATIENCE and min(losses[:-PATIENCE]) - min(losses) <= least_gain:
                 break
         linear = ridge.predictor(table.design(held_out, columns))
         return FoldFit(columns, test, loss, baseline, ridge, linear, trees, checks, int(np.argmin(losses)))

@@ -22,7 +22,7 @@ MOSTLY = 2 / 3
 
 
 @dataclass(frozen=True)
-class Path:
+class Elimination:
     held_out: HeldOut
     folds: int
     constant: Floats  # each held-out row's loss under a model with no columns
@@ -55,7 +55,7 @@ class Path:
         return max((size for size in self.losses if size < enough), default=0)
 
 
-def narrow(table: BinnedTable, folds: Folds, effort: Effort, seed: int, down_to: int | None) -> Path:
+def narrow(table: BinnedTable, folds: Folds, effort: Effort, seed: int, down_to: int | None) -> Elimination:
     """Eliminates until `down_to` columns are left or, without it, until the loss has clearly risen."""
     columns = [_screened(table, folds.indices(split)[0]) for split in folds.splits]
     fewest = max(down_to or 1, int(table.must_keep.sum()))
@@ -68,9 +68,11 @@ def narrow(table: BinnedTable, folds: Folds, effort: Effort, seed: int, down_to:
         # than one lucky split.
         credit += np.sqrt(total)
         order = best_first(table.must_keep * 1.0, credit)
-        path = Path(blend.held_out, len(columns), blend.losses((0, 0)), blend.residuals((0, 0)), losses, linear, order)
-        if size <= fewest or (down_to is None and path.too_few):
-            return path
+        elimination = Elimination(
+            blend.held_out, len(columns), blend.losses((0, 0)), blend.residuals((0, 0)), losses, linear, order
+        )
+        if size <= fewest or (down_to is None and elimination.too_few):
+            return elimination
         size = max(int(size * SHARE_KEPT / (2 if size >= MANY_COLUMNS else 1)), fewest)
         columns = [
             np.sort(own[best_first(table.must_keep[own] * 1.0, importance)[:size]])

@@ -8,7 +8,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, make_folds
 from featsift.methods.combined.auto.binned import BinnedTable
 from featsift.methods.combined.auto.blend import Blend, Effort
-from featsift.methods.combined.auto.narrowing import Path, narrow
+from featsift.methods.combined.auto.narrowing import Elimination, narrow
 from featsift.methods.combined.auto.pruning import CERTAIN_Z, Shuffle, measure, missed_together, prune
 from featsift.methods.combined.auto.recovery import Finding, recover
 from featsift.methods.combined.auto.score_tests import ScoreTests
@@ -23,7 +23,7 @@ SHARE_WITH_K = 0.4
 
 @dataclass(frozen=True)
 class Outcome:
-    path: Path
+    elimination: Elimination
     passed: Ints  # the columns with evidence of their own
     kept: Ints  # those, and any that help only together; or exactly as many as `k` asks for
     shuffles: dict[int, Shuffle]  # for the kept columns under their own model, and for others when last tested
@@ -44,21 +44,25 @@ def select(data: Dataset, effort: Effort, k: int | None) -> Outcome:
         )
         return Blend.of(table, fresh, [np.sort(columns)] * len(fresh.splits), effort, seed + turn)
 
-    path = narrow(table, folds, effort if k is None else replace(effort, share_for_a_split=SHARE_WITH_K), seed, k)
-    tests = ScoreTests(table, path.held_out, path.residuals)
-    tested, shuffles = prune(path, tests, fit, effort.test_rounds, seed, k)
+    elimination = narrow(
+        table, folds, effort if k is None else replace(effort, share_for_a_split=SHARE_WITH_K), seed, k
+    )
+    tests = ScoreTests(table, elimination.held_out, elimination.residuals)
+    tested, shuffles = prune(elimination, tests, fit, effort.test_rounds, seed, k)
     blend = fit(tested) if tested.size else None
-    recovered = recover(tests, blend.residuals() if blend else tests.target, tested, path.order)
+    recovered = recover(tests, blend.residuals() if blend else tests.target, tested, elimination.order)
     passed = np.array([*tested, *recovered], dtype=np.intp)
-    together = missed_together(path, tests, blend, shuffles, passed) if k is None else []
-    kept = np.array([*passed, *together], dtype=np.intp) if k is None else _best(k, data, passed, path.order)
+    together = missed_together(elimination, tests, blend, shuffles, passed) if k is None else []
+    kept = np.array([*passed, *together], dtype=np.intp) if k is None else _best(k, data, passed, elimination.order)
     if not np.array_equal(kept, tested):
         blend = fit(kept)
     if blend:
         # A close call keeps the evidence of all its rounds. The others are measured now that their rivals have gone.
         close = {column for column, found in shuffles.items() if 0 < found.z < CERTAIN_Z and column not in recovered}
         shuffles = shuffles | measure(blend, tests, kept, [seed, 0], close)
-    return Outcome(path, passed, kept, shuffles, recovered, blend, table.by_ranks, _originals(tests, shuffles, kept))
+    return Outcome(
+        elimination, passed, kept, shuffles, recovered, blend, table.by_ranks, _originals(tests, shuffles, kept)
+    )
 
 
 def _best(k: int, data: Dataset, passed: Ints, order: Ints) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 from featsift.execution.parallel import stream
 from featsift.methods.combined.auto.blend import Blend
 from featsift.methods.combined.auto.held_out import critical_z
-from featsift.methods.combined.auto.narrowing import AS_GOOD, CLEARLY_WORSE, Path
+from featsift.methods.combined.auto.narrowing import AS_GOOD, CLEARLY_WORSE, Elimination
 from featsift.methods.combined.auto.score_tests import ScoreTests
 from featsift.replay.encoding import Floats, Ints
 
@@ -65,19 +65,26 @@ def measure(blend: Blend, tests: ScoreTests, columns: Ints, seed: list[int], ski
 
 
 def prune(
-    path: Path, tests: ScoreTests, fit: Callable[[Ints, int], Blend], rounds: int, seed: int, k: int | None
+    elimination: Elimination,
+    tests: ScoreTests,
+    fit: Callable[[Ints, int], Blend],
+    rounds: int,
+    seed: int,
+    k: int | None,
 ) -> tuple[Ints, dict[int, Shuffle]]:
-    """The columns that pass, in the path's order, and the evidence on all that were tested.
+    """The columns that pass, in the elimination's order, and the evidence on all that were tested.
 
     `fit` gives a blend of some columns on the folds of a round. The bar rises from round to round, because a weak
     column shows more clearly once the noise around it has gone.
     """
-    table, held_out = tests.table, path.held_out
-    size = 2 * min(path.fewest_within(AS_GOOD), k or table.width) if path.has_signal else 0
+    table, held_out = tests.table, elimination.held_out
+    size = 2 * min(elimination.fewest_within(AS_GOOD), k or table.width) if elimination.has_signal else 0
     size += int(table.must_keep.sum())
     reach = size if k else max(size, FURTHEST_RANK)
-    related = _related(tests, path.order[:reach], path.is_linear) if path.has_signal else set()
-    columns = np.array([one for rank, one in enumerate(path.order) if rank < size or one in related], dtype=np.intp)
+    related = _related(tests, elimination.order[:reach], elimination.is_linear) if elimination.has_signal else set()
+    columns = np.array(
+        [one for rank, one in enumerate(elimination.order) if rank < size or one in related], dtype=np.intp
+    )
     # Two-sided, because a chance effect in either direction is learnt by some folds and found again in the others.
     full_bar = critical_z(min(LUCKY_SHUFFLES / table.width, LARGEST_RISK) / 2)
     rises: dict[int, list[Floats]] = {}
@@ -96,25 +103,25 @@ def prune(
         z = np.array([np.inf if table.must_keep[column] else evidence[column].z for column in columns])
         bars = np.array([0.0 if column in related else full_bar for column in columns])
         passing = z > bars * (0.1 + 0.9 * turn / rounds)
-        if k is None and path.is_linear and (z > bars).sum() < path.too_few:
-            # The path showed that so few columns lose accuracy: there are many effects, each too small to prove.
-            passing |= (np.argsort(np.argsort(-z, kind="stable")) < path.fewest_within(CLEARLY_WORSE)) & (z > 0)
+        if k is None and elimination.is_linear and (z > bars).sum() < elimination.too_few:
+            # The elimination showed that so few columns lose accuracy: there are many effects, each too small to prove.
+            passing |= (np.argsort(np.argsort(-z, kind="stable")) < elimination.fewest_within(CLEARLY_WORSE)) & (z > 0)
         columns = columns[passing]
     return columns, evidence
 
 
 def missed_together(
-    path: Path, tests: ScoreTests, blend: Blend | None, shuffles: dict[int, Shuffle], passed: Ints
+    elimination: Elimination, tests: ScoreTests, blend: Blend | None, shuffles: dict[int, Shuffle], passed: Ints
 ) -> list[int]:
-    """Columns that failed one by one, to be kept where the blend of the rest does worse than the path's best.
+    """Columns that failed one by one, to be kept where the blend of the rest does worse than the elimination's best.
 
     Of many columns that say much the same, no single one is missed, and yet a model is better for having several.
     """
-    if not path.has_signal or (blend and path.held_out.mean(blend.own_losses - path.best) <= 0):
+    if not elimination.has_signal or (blend and elimination.held_out.mean(blend.own_losses - elimination.best) <= 0):
         return []
     return [
         column
-        for column in path.order[: path.fewest_within(AS_GOOD)].tolist()
+        for column in elimination.order[: elimination.fewest_within(AS_GOOD)].tolist()
         if column not in passed
         and shuffles[column].z > 0
         and tests.p_value(tests.given(None, tests.terms(column)), tests.given(None, tests.target)) < SOME_RELATION
