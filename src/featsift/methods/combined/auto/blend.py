@@ -160,12 +160,11 @@ class Blend:
         return float(shares(self.weights * spreads + 1e-9)[0])
 
     def importances(self) -> list[Floats]:
-        """For each fold, its columns' shares of what was learnt from the training rows."""
-        linear = self.linear_share
+        """For each fold, its columns' shares of what the ridge fit learnt, and below them those of the trees."""
+        ridges = [np.bincount(self.table.owners(fit.columns), fit.ridge.importance) * 1.0 for fit in self.fits]
         return [
-            linear * shares(np.bincount(self.table.owners(fit.columns), fit.ridge.importance) * 1.0)
-            + (1 - linear) * shares(fit.trees.gains(fit.rounds))
-            for fit in self.fits
+            np.array([shares(ridge), shares(fit.trees.gains(fit.rounds))])
+            for ridge, fit in zip(ridges, self.fits, strict=True)
         ]
 
     def losses_with(self, column: int, codes: Ints) -> Floats:

@@ -59,15 +59,14 @@ def narrow(table: BinnedTable, folds: Folds, effort: Effort, seed: int, down_to:
     """Eliminates until `down_to` columns are left or, without it, until the loss has clearly risen."""
     columns = [_screened(table, folds.indices(split)[0]) for split in folds.splits]
     fewest = max(down_to or 1, int(table.must_keep.sum()))
-    losses, linear, credit = {}, {}, np.zeros(table.width)
+    losses, linear, credit = {}, {}, np.zeros((2, table.width))
     while True:
         size, blend = len(columns[0]), Blend.of(table, folds, columns, effort, seed)
         losses[size], linear[size], importances = blend.losses(), blend.linear_share, blend.importances()
-        total = np.bincount(np.concatenate(columns), np.concatenate(importances), table.width)
-        # Summed over all stages and folds, because any one ranking is noisy. The root lets steady use count for more
-        # than one lucky split.
-        credit += np.sqrt(total)
-        order = best_first(table.must_keep * 1.0, credit)
+        # Any one ranking is noisy, and so is any one stage's blend. The order therefore comes from all of them.
+        for own, importance in zip(columns, importances, strict=True):
+            credit[:, own] += importance
+        order = best_first(table.must_keep * 1.0, _blended(credit, float(np.mean(list(linear.values())))))
         elimination = Elimination(
             blend.held_out, len(columns), blend.losses((0, 0)), blend.residuals((0, 0)), losses, linear, order
         )
@@ -75,9 +74,13 @@ def narrow(table: BinnedTable, folds: Folds, effort: Effort, seed: int, down_to:
             return elimination
         size = max(int(size * SHARE_KEPT / (2 if size >= MANY_COLUMNS else 1)), fewest)
         columns = [
-            np.sort(own[best_first(table.must_keep[own] * 1.0, importance)[:size]])
+            np.sort(own[best_first(table.must_keep[own] * 1.0, _blended(importance, blend.linear_share))[:size]])
             for own, importance in zip(columns, importances, strict=True)
         ]
+
+
+def _blended(importances: Floats, linear_share: float) -> Floats:
+    return np.asarray(linear_share * importances[0] + (1 - linear_share) * importances[1])
 
 
 def _screened(table: BinnedTable, train: Ints) -> Ints:
