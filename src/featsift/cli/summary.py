@@ -9,6 +9,7 @@ from featsift.inspection.summary import funnel
 from featsift.inspection.verdict import verdict
 from featsift.schemas.manifest import Manifest, location_of
 from featsift.store.output import MANIFEST
+from featsift.store.publish_log import published_itself
 from featsift.store.published import home_of, parse_published
 
 MOST_COLUMNS = 40
@@ -36,7 +37,7 @@ def summarise(manifest: Manifest) -> None:
         if name in manifest.artifacts:
             say(f"{name:<10}{folder}{manifest.artifacts[name].path}")
     output = home_of(manifest)
-    published = parse_published(output, output.read(MANIFEST))
+    published = None if published_itself(output, manifest.run_id) else parse_published(output, output.read(MANIFEST))
     if published is None or published.run_id == manifest.run_id:
         say(f"manifest  {output.at(MANIFEST)}")
     else:

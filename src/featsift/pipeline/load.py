@@ -16,7 +16,7 @@ from featsift.reading.load import Loaded, infer_frame, load_file
 from featsift.reading.table import FrameTable, Table
 from featsift.remote import S3Object
 from featsift.replay.encoding import column_type
-from featsift.schemas.manifest import Input, RunWarning, TargetRecord
+from featsift.schemas.manifest import Input, InputColumn, RunWarning, TargetRecord
 from featsift.schemas.spec import Spec
 from featsift.spec.read import with_default_steps
 from featsift.validation.roles import check_roles, describe_target
@@ -64,8 +64,9 @@ def describe(spec: Spec, opened: Opened, path: str | None, run_id: str, started:
     """All of loading that writes nothing."""
     loaded, table = opened.loaded, opened.loaded.table
     target = find_target(spec, table)
-    source = Input(path=path, rows=table.rows, fingerprint=opened.fingerprint, columns=[], reading=loaded.reading)
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
+    columns = [InputColumn(name=name, type=kind) for name, kind in types.items()]
+    source = Input(path=path, rows=table.rows, fingerprint=opened.fingerprint, columns=columns, reading=loaded.reading)
     builder = ManifestBuilder(
         with_default_steps(spec, target.kind if target else None), run_id, source, types, target, started
     )

@@ -25,7 +25,7 @@ LIBRARIES = ("featsift", "polars", "numpy", "scipy", "scikit-learn", "lightgbm",
 class ManifestBuilder:
     spec: Spec  # with the default steps filled in
     run_id: str
-    source: stored.Input  # its `columns` are filled in for each manifest
+    source: stored.Input  # with every column; each manifest lists only those that it reads
     types: Mapping[str, ColumnType]  # of every column, in the input's order
     target: stored.TargetRecord | None
     started: datetime
@@ -83,7 +83,7 @@ class ManifestBuilder:
             dropped |= {name: fitted.dropped.get(name, unused) for name in selected if name not in needed}
             selected = [name for name in selected if name in needed]
         read = {*selected, *carried}
-        columns = [stored.InputColumn(name=name, type=kind) for name, kind in self.types.items() if name in read]
+        columns = [column for column in self.source.columns if column.name in read]
         return stored.Manifest(
             format_version=1,
             name=self.spec.name,

@@ -113,9 +113,12 @@ class DerivedTable(Table):
 class ParquetTable(Table):
     """Parquet files with one schema, end to end. A file in `objects` holds only the footer of that object in S3."""
 
-    def __init__(self, files: Sequence[Path], objects: Mapping[Path, S3Object] | None = None) -> None:
+    def __init__(
+        self, files: Sequence[Path], objects: Mapping[Path, S3Object] | None = None, scans: Sequence[pl.LazyFrame] = ()
+    ) -> None:
+        """`scans` of the files, where the caller has them, save parsing the footers again."""
         self.files, self._objects = list(files), dict(objects or {})
-        scans = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in self.files]
+        scans = scans or [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in self.files]
         self.schema = dict(scans[0].collect_schema())
         self._heights: list[int] = [scan.select(pl.len()).collect().item() for scan in scans]
         self.rows = sum(self._heights)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -19,6 +19,7 @@ ColumnType = Literal["integer", "float", "boolean", "text", "temporal", "nested"
 NUMERIC_TYPES = ("integer", "float", "boolean")
 
 
+@lru_cache(256)
 def column_type(dtype: pl.DataType) -> ColumnType:
     if dtype.is_integer():
         return "integer"
@@ -33,7 +34,7 @@ def column_type(dtype: pl.DataType) -> ColumnType:
 
 def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """These columns, by their literal names. Unlike `frame[names]`, no names give no columns."""
-    return pl.DataFrame([frame.get_column(name) for name in names])
+    return frame.clone() if names and frame.columns == names else pl.DataFrame([*map(frame.get_column, names)])
 
 
 def unnamed(column: pl.Series) -> pl.Series:

@@ -29,7 +29,7 @@ class Screen:
             values = data.matrix.T[np.ix_(first, sample)] - profile.mean[first, None]
             values *= np.sqrt(data.rows.weights_or_ones[sample])
             values *= ratio(np.ones(1), np.sqrt(profile.squares[first]))[:, None]
-            self._sketch = values.astype(np.float32)
+            self._sketch = values.astype(np.float32, order="C")
 
     def may_pass(self, some: Ints, others: Ints) -> Mask:
         """Which of `some` could correlate above the limit with one of `others`, apart from itself."""

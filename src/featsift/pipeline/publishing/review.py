@@ -16,7 +16,7 @@ def reviewed(validated: Validated, builder: ManifestBuilder, published: Manifest
     warnings = find_proxies(validated.data, builder.spec, manifest.selected)
     if published is not None:
         warnings += _other_selection(manifest, published, builder.spec.output or "")
-    return builder.plus(warnings).manifest()
+    return manifest.model_copy(update={"warnings": list(builder.plus(warnings).warnings)})
 
 
 def _other_selection(manifest: Manifest, published: Manifest, output: str) -> list[RunWarning]:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,12 +55,15 @@ def _is_portable(schema: Any) -> bool:
     return all(portable_type(field.type) == field.type for field in schema)
 
 
-def parquet_through_arrow(file: Path) -> Converted | None:
-    """The file's rows by way of PyArrow, or None if Polars can read it. Most files need no import of PyArrow."""
+def parquet_through_arrow(file: Path, scan: pl.LazyFrame, metadata: Mapping[str, str]) -> Converted | None:
+    """The file's rows by way of PyArrow, or None if Polars can read it. Most files need no import of PyArrow.
+
+    The caller shares its `scan` and `metadata` of the file, because a wide table's footer is slow to parse.
+    """
     # Polars panics, noisily, at the schema of a time zone such as +05:30, so that is looked for in the raw metadata.
-    stored_schema = base64.b64decode(pl.read_parquet_metadata(file).get("ARROW:schema", ""))
+    stored_schema = base64.b64decode(metadata.get("ARROW:schema", ""))
     if not re.search(_OFFSET.encode(), stored_schema):
-        types = str(set(pl.scan_parquet(file, glob=False, hive_partitioning=False).collect_schema().dtypes()))
+        types = str(set(scan.collect_schema().dtypes()))
         if "Decimal" not in types and "'ns'" not in types:
             return None
     try:

@@ -51,11 +51,15 @@ class _File:
     texts: set[str]
 
 
+def _footer(file: Path) -> tuple[pl.LazyFrame, dict[str, str]]:
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False), pl.read_parquet_metadata(file)
+
+
 def _open(file: Path, kind: Format, scratch: Path) -> _File:
     pandas: Any
     if kind == "parquet":
-        converted, pandas = parquet_through_arrow(file), json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
-        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        scan, metadata = _footer(file)
+        converted, pandas = parquet_through_arrow(file, scan, metadata), json.loads(metadata.get("pandas", "{}"))
     else:
         is_stream = not first_bytes(file).startswith(b"ARROW1")
         converted, pandas = ipc_through_arrow(file, is_stream)
@@ -110,7 +114,7 @@ def open_columnar(
 def can_stay_in_place(root: Path, files: Sequence[Path], scratch: Path) -> bool:
     """Whether these files can serve as a table with no copy. Only their footers are read."""
     try:
-        if any(format_of(file) != "parquet" or parquet_through_arrow(file) for file in files):
+        if any(format_of(file) != "parquet" or parquet_through_arrow(file, *_footer(file)) for file in files):
             return False
         return _need_no_copy(root, files, [_open(file, "parquet", scratch) for file in files])
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
@@ -125,7 +129,7 @@ def _need_no_copy(root: Path, files: Sequence[Path], opened: Sequence[_File]) ->
 def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request: Request, target: Path) -> Table:
     partitions, null_values = [_partitions(file.relative_to(root)) for file in files], request.options.null_values
     if not null_values and _need_no_copy(root, files, opened):
-        return ParquetTable(files, request.objects)
+        return ParquetTable(files, request.objects, [one.scan for one in opened])
     target.parent.mkdir(parents=True, exist_ok=True)
     keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
     merged = _merged_schema(files, [one.schema for one in opened])

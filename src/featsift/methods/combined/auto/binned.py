@@ -92,7 +92,7 @@ class BinnedTable:
     def every_code(self, columns: Ints) -> NDArray[np.float32]:
         """A few rows in which each of these columns takes each of its codes."""
         counts = np.array([len(self.encodings[column].term) for column in columns])
-        return (np.arange(counts.max())[:, None] % counts).astype(np.float32)
+        return np.asarray(np.arange(counts.max())[:, None] % counts, dtype=np.float32)
 
     def owners(self, columns: Ints) -> Ints:
         """For each term of these columns' design, the index into `columns` of the one that it comes from."""
