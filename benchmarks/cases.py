@@ -16,6 +16,13 @@ class Case:
     peers: tuple = ()
     spec: dict = field(default_factory=dict)
     direct: bool = True
+    environment: dict = field(default_factory=dict)
+
+
+def on_workers(table, steps, workers):
+    """With one thread for each worker, and for the leading process."""
+    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+    return Case(table, steps, spec={"dask": workers}, environment=one_thread)
 
 
 CASES = {
@@ -48,10 +55,16 @@ CASES = {
         ("permutation_importance",),
     ),
     "evaluate": Case(MAIN_TABLE, MAIN_JOB, ("cross_validated_pipeline",), {"evaluate": True}),
-    "dask-1": Case("linear-2000000-300-20.parquet", MAIN_JOB, spec={"dask": 1}),
-    "dask-2": Case("linear-2000000-300-20.parquet", MAIN_JOB, spec={"dask": 2}),
-    "dask-1-logistic": Case("binomial-1000000-200-20.parquet", LOGISTIC, spec={"dask": 1}),
-    "dask-2-logistic": Case("binomial-1000000-200-20.parquet", LOGISTIC, spec={"dask": 2}),
+    **{
+        f"{name}-dask-{workers}": on_workers(table, steps, workers)
+        for name, table, steps in [
+            ("main", "linear-2000000-300-20.parquet", MAIN_JOB),
+            ("logistic", "binomial-1000000-200-20.parquet", LOGISTIC),
+        ]
+        for workers in (1, 2)
+    },
+    "narrow-dask": on_workers("gaussian-11000000-4-2.parquet", LASSO, 2),
+    "narrow-10x-dask": on_workers("gaussian-110000000-4-2.parquet", LASSO, 2),
     "small": Case(SMALL_TABLE, MAIN_JOB),
     "small-prefect": Case(SMALL_TABLE, MAIN_JOB, ("bare_flow",), direct=False),
 }

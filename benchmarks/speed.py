@@ -87,7 +87,7 @@ def race(name, options, environment):
     table, spec = generate(options.tables / case.table), options.tables / f"{name}.yaml"
     spec.write_text(json.dumps({"input": table.name, "target": "y", "steps": case.steps, **case.spec}))
     run = [sys.executable, "-m", "featsift", "run", spec, *["--direct"] * case.direct, "--output"]
-    ours, selected = measure(lambda folder: [*run, folder], options.repeats, environment)
+    ours, selected = measure(lambda folder: [*run, folder], options.repeats, environment | case.environment)
     row(name, "**featsift**", f"{ours.seconds:.2f}", f"{ours.mebibytes:,.0f}", "", found(selected, table))
     for peer in () if options.alone else case.peers:
         if peer == "glmnet" and not shutil.which(options.rscript):

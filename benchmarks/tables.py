@@ -111,7 +111,7 @@ def ten_rows_a_class(rng, rows, width, planted):
 
 def named(x, planted):
     return pl.DataFrame(
-        x, [f"{'true' if place < planted else 'x'}{place:05d}" for place in range(x.shape[1])], orient="row"
+        x, [f"{'true' if index < planted else 'x'}{index:05d}" for index in range(x.shape[1])], orient="row"
     )
 
 

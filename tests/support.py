@@ -15,7 +15,7 @@ from featsift.spec.read import check_spec
 def table(x, y=None):
     """Columns x00, x01, ..., whose order by name is their order in `x`, and the target y."""
     digits = max(2, len(str(x.shape[1] - 1)))
-    frame = pl.DataFrame(np.asarray(x), schema=[f"x{place:0{digits}d}" for place in range(x.shape[1])], orient="row")
+    frame = pl.DataFrame(np.asarray(x), schema=[f"x{index:0{digits}d}" for index in range(x.shape[1])], orient="row")
     return frame if y is None else frame.with_columns(y=pl.Series(np.asarray(y)))
 
 
@@ -40,7 +40,7 @@ def folds(data):
 
 
 def artifact(manifest, name, step=None):
-    """One of the run's tables, or of the step at that place."""
+    """One of the run's tables, or of the step at that index."""
     artifacts = manifest.artifacts if step is None else manifest.steps[step].artifacts
     return pl.read_parquet(Path(location_of(manifest)).parent / artifacts[name].path)
 
