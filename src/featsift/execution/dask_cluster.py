@@ -52,6 +52,10 @@ class DaskCluster:
             return None
         submit, workers = self._client.submit, self.worker_threads()
         content = submit(bytes, task.content, pure=False)
+        ahead = PIECES_AHEAD * len(workers)
+        if len(workers) < len(items) <= ahead:
+            # Neighbouring partitions go to one worker, since a long one is followed by a short one.
+            workers = [workers[index * len(workers) // len(items)] for index in range(len(items))]
         futures = (
             # Left to itself the scheduler crowds the pieces onto the worker that holds their table.
             submit(
@@ -59,7 +63,7 @@ class DaskCluster:
             )
             for piece, held, worker in zip(pieces, own, cycle(workers))
         )
-        return self._results(futures, PIECES_AHEAD * len(workers))
+        return self._results(futures, ahead)
 
     def _results(self, futures: Iterator[Any], ahead: int) -> Iterator[Any]:
         """Work is submitted only so far ahead, so that results cannot pile up faster than they are used."""
