@@ -16,7 +16,7 @@ screen = deferred("featsift.cli.terminal")
 
 def program() -> None:
     """The `featsift` executable. It collects garbage rarely, since imports create many objects and free none."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # SIGTERM acts like Ctrl-C, so that a run tidies up, is recorded as interrupted, and stops its server.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = main()
