@@ -101,7 +101,7 @@ def race(name, options, environment):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {' '.join(CASES)} (default: all)")
-    parser.add_argument("--tables", type=Path, default=HERE / "generated", help="where the tables are kept (20 GB)")
+    parser.add_argument("--tables", type=Path, default=HERE / "generated", help="where the tables are kept (14 GB)")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--rscript", default="Rscript", help="the Rscript that has glmnet and doParallel")
