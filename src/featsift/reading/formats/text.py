@@ -25,7 +25,7 @@ def read_chunks(file: Path, encoding: str, sizes: Iterable[int], skipped: int = 
             for _ in zip(range(skipped), stream, strict=False):
                 pass
             for size in sizes:
-                first, pieces = line, []
+                first, pieces = line, list[bytes]()
                 while size > 0 and (text := stream.read(min(size, PIECE_CHARACTERS)) + stream.readline()):
                     pieces.append((text if pieces else text.removeprefix("\ufeff")).encode())
                     line, size = line + _line_ends(pieces[-1]), size - len(text)
