@@ -3,6 +3,6 @@ input: diabetes.csv
 output: ../runs/wrappers
 target: progression
 steps:
-  - {method: forward, floating: true}
+  - {method: forward, floating: true, rule: best}
 evaluate: true
 report: true

@@ -143,9 +143,10 @@ def test_help_imports_only_the_standard_library():
 
 
 @pytest.mark.parametrize("spec", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_example_runs(cli, spec):
+def test_every_example_runs_with_no_warning(cli, spec):
     assert cli("run", spec, "--direct", "--output", "out")[0] == 0
     assert published("out")["outputs"]
+    assert published("out")["warnings"] == []
 
 
 @pytest.mark.parametrize("target", ["diabetes progression", "breast_cancer diagnosis"])

@@ -78,6 +78,7 @@ def test_a_box_that_is_ticked_or_blank_is_not_constant(run, plain, rng, value):
         (None, lambda z: starting_with(100 + z, *[0] * 300)),
         (None, lambda z: starting_with(0 * z, 5000, 120, 9)),
         (None, lambda z: starting_with(0 * z, 1, 1, 1)),
+        (None, lambda z: starting_with(0 * z, *[1] * 60, *np.linspace(0.02, 0.2, 20))),
         (None, lambda z: np.minimum(np.round(900 + 80 * z), 999)),
     ],
 )

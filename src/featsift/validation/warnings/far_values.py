@@ -166,6 +166,9 @@ def _is_usual(value: float) -> bool:
 
 def _codes(values: Floats, end: int) -> list[float]:
     """The codes at the low end of these sorted values where `end` is 1, or at the high end where it is -1."""
+    # Both ends are real in a share, and in a flag whose gaps were filled with estimates.
+    if (values[0], values[-1]) == (0, 1):
+        return []
     if values[::end][0] != values[::end][1] and not _is_usual(values[::end][0]):
         return []
     distinct, counts = np.unique(values, return_counts=True)
