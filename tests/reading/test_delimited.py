@@ -96,11 +96,13 @@ def test_totals_row_warns(read):
     assert "sums up the others" in read.refusal("id,n\n1,1\n2,2\nTotal,3\n")
 
 
-def test_long_cells_are_read_without_changing_the_callers_limit(read):
-    before = csv.field_size_limit()
-    cell = "x" * (before + 1)
+def test_long_cells_are_read_without_changing_the_callers_limit(read, request):
+    # SciPy's ARFF reader, which other tests use, leaves the limit as high as it can be.
+    before = csv.field_size_limit(1000)
+    request.addfinalizer(lambda: csv.field_size_limit(before))
+    cell = "x" * 200_000
     assert read(f'a,b\n1,"{cell}\ny"\n').columns["b"] == [cell + "\ny"]
-    assert csv.field_size_limit() == before
+    assert csv.field_size_limit() == 1000
 
 
 @pytest.mark.parametrize("row", ["0.5,7,x", "NA,,", '0.5,"7","x, ""y"""'])
