@@ -274,3 +274,34 @@ def test_pasting_the_end_of_a_warning_settles_it(cli, plain, rng, code, spoil):
 
     message = messages()[0]
     assert messages(*shlex.split(message[message.index("--set") :])) == []
+
+
+@pytest.mark.parametrize(
+    ("code", "step"),
+    [
+        ("k_not_met", "{method: pearson, k: 9}"),
+        ("k_not_met", "{method: forward, k: 9}"),
+        ("k_not_met", "{method: auto, k: 9}"),
+        ("fewer_components", "{method: pca, components: 9}"),
+        ("target_not_met", "{method: forward, target_score: 0.999}"),
+        ("target_drifts", "{method: variance}, {method: drift}"),
+    ],
+)
+def test_pasting_the_end_of_a_steps_warning_settles_it(cli, plain, code, step):
+    plain.sort("y").write_csv("data.csv")
+    Path("spec.yaml").write_text(f"input: data.csv\ntarget: y\noutput: out\nsteps: [{step}]")
+    assert cli("run", "spec.yaml", "--direct")[0] == 0
+    (message,) = [one.message for one in read_manifest("out").warnings if one.code == code]
+    assert cli("run", "spec.yaml", "--direct", *shlex.split(message[message.index("--set") :]))[0] == 0
+    assert code not in [one.code for one in read_manifest("out").warnings]
+
+
+def test_a_warning_that_no_setting_settles_ends_in_its_gate(cli, plain):
+    plain.with_columns(y=pl.when(pl.col("x03") < 1).then("y")).write_csv("data.csv")
+    Path("spec.yaml").write_text("input: data.csv\ntarget: y\noutput: out\ngates: {warnings: [leak]}\nsteps: []")
+    assert cli("run", "spec.yaml", "--direct")[0] == 0
+    (warning,) = (first := read_manifest("out")).warnings
+    assert warning.fix == {"gates.warnings": ["leak", "missing_target"]}
+    status, _, err = cli("run", "spec.yaml", "--direct", *shlex.split(warning.message.partition("runs: ")[2]))
+    assert status != 0 and "missing_target" in err and "To hold such runs" not in err
+    assert read_manifest("out").run_id == first.run_id

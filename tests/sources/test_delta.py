@@ -68,6 +68,13 @@ def test_the_files_are_not_read_without_the_log(rows, table, inside):
         rows(f"{table.rstrip('/')}/{inside}")
 
 
+def test_a_table_whose_folder_is_named_like_a_partition_is_refused_on_s3(rows, client):
+    bucket = Bucket(client)
+    bucket.put("table=orders/day=1/a.parquet", FIRST), bucket.put("table=orders/_delta_log/0.json", b"{}")
+    with pytest.raises(InputError, match="Give that folder itself"):
+        rows(f"{bucket.url}/table=orders/*/*.parquet")
+
+
 @pytest.mark.parametrize(("name", "log"), [("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/x.properties")])
 @pytest.mark.parametrize("path", ["t", "t/data/*.parquet", "*/data", "t/data/a.parquet"])
 def test_other_table_formats_are_refused_on_s3(rows, client, name, log, path):

@@ -107,7 +107,7 @@ class Ranker(Method):
         fit = selection(
             data, evidence.score, kept[ids] & eligible, reasons, related=evidence.related, order=order, extra=extra
         )
-        short = size_warnings(data, self.k, int((kept | fixed).sum()))
+        short = size_warnings(self.name, data, self.k, int((kept | fixed).sum()))
         return fit.plus(evidence.tables, evidence.chosen, [*evidence.warnings, *short])
 
     def _tests(self, data: Dataset, score: Floats, evidence: Evidence) -> list[tuple[Mask, str]]:
@@ -175,7 +175,7 @@ def asked_size(data: Dataset, k: int | None, fraction: float | None) -> int | No
     return k if fraction is None else max(1, int(fraction * len(data.column_sets) + 1e-9))
 
 
-def size_warnings(data: Dataset, k: int | None, kept: int) -> list[RunWarning]:
+def size_warnings(step: str, data: Dataset, k: int | None, kept: int) -> list[RunWarning]:
     """Where the count kept is not the `k` that was asked for, say why. In `kept`, a set counts as one."""
     if k is None or kept == k:
         return []
@@ -186,4 +186,6 @@ def size_warnings(data: Dataset, k: int | None, kept: int) -> list[RunWarning]:
         message = f"k is {k}, but only {columns} reached this step; all stay."
     else:
         message = f"k is {k}, but the method found cause to keep only {columns}."
-    return [RunWarning(code="k_not_met", message=message)]
+    if not kept:
+        return [RunWarning(code="k_not_met", message=message)]
+    return [RunWarning(code="k_not_met", message=f"{message} To ask for that many:", fix={f"steps.{step}.k": kept})]

@@ -14,13 +14,23 @@ from featsift.schemas.spec import Spec
 def with_fix(warning: RunWarning, spec: Spec) -> RunWarning:
     """The warning, with its `fix` as flags at the end of its message."""
     if not warning.fix:
-        return warning
+        return _with_gate(warning, spec)
     fix: dict[str, Any] = dict(warning.fix)
     for key, value in warning.fix.items():
         # `--set` replaces a list, so the flag must repeat the columns that the spec lists already.
         if key.startswith("columns.") and isinstance(value, list):
             fix[key] = list(dict.fromkeys([*getattr(spec.columns, key.removeprefix("columns.")), *value]))
     return warning.model_copy(update={"fix": fix, "message": f"{warning.message} {as_flags(fix)}"})
+
+
+def _with_gate(warning: RunWarning, spec: Spec) -> RunWarning:
+    """Where no setting removes the cause, the user can still keep such a run from being published."""
+    ends_in_a_flag = re.search(r": --(set|output) ", warning.message)
+    # A `Selector` has no output, so it has nothing to hold back.
+    if ends_in_a_flag or spec.output is None or warning.code in spec.gates.warnings:
+        return warning
+    fix = {"gates.warnings": [*spec.gates.warnings, warning.code]}
+    return warning.model_copy(update={"fix": fix, "message": f"{warning.message} To hold such runs: {as_flags(fix)}"})
 
 
 def as_flags(fix: Mapping[str, Any]) -> str:

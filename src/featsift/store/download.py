@@ -166,9 +166,10 @@ def _folders_of(keys: Iterable[str]) -> set[str]:
 
 def _mark_table_logs(files: Any, keys: Iterable[str], scratch: Path) -> None:
     """Show the readers where the objects lie in a Delta, Hudi or Iceberg table, whose log a glob does not match."""
-    for folder in _folders_of(keys):
-        if "=" in posixpath.basename(folder):
-            continue  # A partition, of which there may be thousands, has no log.
+    folders = sorted(_folders_of(keys))
+    # There may be thousands of partitions. Those of one key are laid out alike, so the first of each is looked into.
+    first_of_kind = {re.sub(r"=[^/]*", "=", folder): folder for folder in reversed(folders)}
+    for folder in first_of_kind.values():
         with suppress(PermissionError):
             for log in "_delta_log", ".hoodie":
                 if _first_keys(files, f"{folder}/{log}/", 1):

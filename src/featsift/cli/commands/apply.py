@@ -21,4 +21,6 @@ def handle(options: Namespace) -> None:
         note("note: this manifest has no reference, so only some checks were made. A new run records one.")
     for line in applied.shown():
         note(f"warning: {line}")
+    if applied.warnings:
+        note("To write no features from such data, run with: --strict")
     say(f"{counted(applied.rows, 'row')} of {counted(len(manifest.outputs), 'feature')} written to {options.output}")

@@ -75,6 +75,6 @@ class Drift(Binning, Method):
             return []
         message = (
             "the target itself shifts along the file. If the file is sorted by it, drift drops the best columns; "
-            "name the real order in columns.time."
+            "name the real order in columns.time. If the rows have none, run without this step:"
         )
-        return [RunWarning(code="target_drifts", message=message)]
+        return [RunWarning(code="target_drifts", message=message, fix={f"steps.{self.name}": None})]

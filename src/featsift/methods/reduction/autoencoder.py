@@ -56,4 +56,4 @@ class Autoencoder(Reducer):
         scale = unit_scale(data.profile.squares / data.rows.weight, standardize=True)
         loadings = network.coefs_[0] * ~data.profile.constant[:, None]
         fit = self._project(data, data.profile.mean, scale, loadings, network.intercepts_[0], [middle])
-        return fit.plus(warnings=fewer_components(self.components, count))
+        return fit.plus(warnings=fewer_components(self.name, self.components, count))

@@ -102,8 +102,11 @@ def signed(loadings: Floats) -> Floats:
     return loadings * np.where(loadings[first, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
 
 
-def fewer_components(asked: int | None, found: int) -> list[RunWarning]:
+def fewer_components(step: str, asked: int | None, found: int) -> list[RunWarning]:
     if asked is None or asked <= found:
         return []
     message = f"components is {asked}, but the columns that reached this step span only {counted(found, 'direction')}."
-    return [RunWarning(code="fewer_components", message=message)]
+    if not found:
+        return [RunWarning(code="fewer_components", message=message)]
+    message += " To ask for that many:"
+    return [RunWarning(code="fewer_components", message=message, fix={f"steps.{step}.components": found})]

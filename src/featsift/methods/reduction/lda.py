@@ -74,7 +74,7 @@ class Lda(Reducer):
         fit = self._explained(
             self._project(data, system.centre, system.scale, signed(loadings)), separation, separation.sum()
         )
-        return fit.plus(chosen={"shrinkage": shrinkage}, warnings=fewer_components(self.components, count))
+        return fit.plus(chosen={"shrinkage": shrinkage}, warnings=fewer_components(self.name, self.components, count))
 
 
 def _oracle_shrinkage(scatter: Floats, width: int, rows: int) -> float:

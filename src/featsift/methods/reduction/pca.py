@@ -33,7 +33,8 @@ class Pca(Reducer):
         system = least_squares(data, self.standardize)
         values, vectors = system.spectrum()
         if isinstance(self.components, int):
-            count, warnings = min(self.components, len(values)), fewer_components(self.components, len(values))
+            count = min(self.components, len(values))
+            warnings = fewer_components(self.name, self.components, len(values))
         else:
             count, warnings = int((np.cumsum(values) < self.components * values.sum() * (1 - ROUNDING)).sum()) + 1, []
         variance = values * system.count / (system.count - 1)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.errors import counted
@@ -87,9 +87,10 @@ class Wrapper(Method):
                 return rounds[reached[0]], []
             message = (
                 f"no set reached target_score {self.target_score:g}, so the best was taken; "
-                f"its inner score is {1 - curve.mean[curve.best]:.4g}."
+                f"its inner score is {1 - curve.mean[curve.best]:.4g}. To ask for the best set:"
             )
-            return rounds[curve.best], [RunWarning(code="target_not_met", message=message)]
+            fix: dict[str, JsonValue] = {f"steps.{self.name}.target_score": None, f"steps.{self.name}.rule": "best"}
+            return rounds[curve.best], [RunWarning(code="target_not_met", message=message, fix=fix)]
         index, warnings = curve.choose(self.rule, lambda at: bool(history.sets[rounds[at]].any()))
         return rounds[index], warnings
 
@@ -114,7 +115,7 @@ class Wrapper(Method):
         order: Ints = np.argsort(ranks[ids], kind="stable")
         return selection(data, score[ids], kept[ids], [reasons[number] for number in ids], order=order).plus(
             {"path": history.table(data.columns, ids, chosen)},
-            warnings=[*warnings, *size_warnings(data, self.k, int(kept.sum()))],
+            warnings=[*warnings, *size_warnings(self.name, data, self.k, int(kept.sum()))],
         )
 
     def _crowding(self, data: Dataset, pool: Mask) -> list[RunWarning]:

@@ -14,6 +14,7 @@ from featsift.replay.drift import compare
 from featsift.replay.encoding import pick
 from featsift.replay.reference import Sample
 from featsift.schemas.manifest import Manifest, as_warnings, binding, reference_of, sampled_columns, with_reference
+from featsift.spec.fixes import with_fix
 
 
 def write_features(run: Run, validated: Validated, manifest: Manifest, published: Manifest | None) -> Manifest:
@@ -26,9 +27,8 @@ def write_features(run: Run, validated: Validated, manifest: Manifest, published
     artifact = run.folder.write_table("features.parquet", features(validated, manifest, [own, again]))
     warnings = list(manifest.warnings)
     if published is not None and earlier is not None:
-        warnings += as_warnings(
-            compare(earlier, again.frame(), f"the data of published run {quoted(published.run_id)}")
-        )
+        changes = compare(earlier, again.frame(), f"the data of published run {quoted(published.run_id)}")
+        warnings += [with_fix(warning, run.spec) for warning in as_warnings(changes)]
     update = {"artifacts": {**manifest.artifacts, "features": artifact}, "warnings": warnings}
     return with_reference(manifest.model_copy(update=update), own.frame())
 

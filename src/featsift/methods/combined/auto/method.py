@@ -43,4 +43,4 @@ class Auto(Method):
         fit = scores(data, outcome, self.k)
         size = data.column_sets.count(fit.scores["kept"].to_numpy())
         tables = {"leaderboard": leaderboard(outcome), "curve": curve(outcome)}
-        return fit.plus(tables, {"size": size}, size_warnings(data, self.k, size))
+        return fit.plus(tables, {"size": size}, size_warnings(self.name, data, self.k, size))
