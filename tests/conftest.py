@@ -6,6 +6,8 @@ from postgres import postgres  # noqa: F401
 
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 os.environ["DO_NOT_TRACK"] = "1"
+# The test workers share the cores. An idle OpenMP thread spins by default, which slows the other worker's LightGBM.
+os.environ["OMP_WAIT_POLICY"] = "passive"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
