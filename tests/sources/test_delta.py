@@ -75,6 +75,14 @@ def test_a_table_whose_folder_is_named_like_a_partition_is_refused_on_s3(rows, c
         rows(f"{bucket.url}/table=orders/*/*.parquet")
 
 
+def test_every_table_below_folders_named_like_partitions_is_refused_on_s3(rows, client):
+    bucket = Bucket(client)
+    bucket.put("env=dev/orders/a.parquet", FIRST), bucket.put("env=prod/orders/a.parquet", FIRST)
+    bucket.put("env=prod/orders/_delta_log/0.json", b"{}")
+    with pytest.raises(InputError, match="Give that folder itself"):
+        rows(f"{bucket.url}/*/orders/*.parquet")
+
+
 @pytest.mark.parametrize(("name", "log"), [("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/x.properties")])
 @pytest.mark.parametrize("path", ["t", "t/data/*.parquet", "*/data", "t/data/a.parquet"])
 def test_other_table_formats_are_refused_on_s3(rows, client, name, log, path):

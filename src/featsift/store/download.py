@@ -166,10 +166,12 @@ def _folders_of(keys: Iterable[str]) -> set[str]:
 
 def _mark_table_logs(files: Any, keys: Iterable[str], scratch: Path) -> None:
     """Show the readers where the objects lie in a Delta, Hudi or Iceberg table, whose log a glob does not match."""
-    folders = sorted(_folders_of(keys))
-    # There may be thousands of partitions. Those of one key are laid out alike, so the first of each is looked into.
-    first_of_kind = {re.sub(r"=[^/]*", "=", folder): folder for folder in reversed(folders)}
-    for folder in first_of_kind.values():
+    to_search: dict[str, str] = {}
+    for folder in sorted(_folders_of(keys)):
+        # There may be thousands of partitions, laid out alike, so the first stands for all that have the same keys.
+        is_partition = "=" in posixpath.basename(folder)
+        to_search.setdefault(re.sub(r"=[^/]*", "=", folder) if is_partition else folder, folder)
+    for folder in to_search.values():
         with suppress(PermissionError):
             for log in "_delta_log", ".hoodie":
                 if _first_keys(files, f"{folder}/{log}/", 1):
