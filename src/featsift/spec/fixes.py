@@ -13,24 +13,21 @@ from featsift.schemas.spec import Spec
 
 def with_fix(warning: RunWarning, spec: Spec) -> RunWarning:
     """The warning, with its `fix` as flags at the end of its message."""
-    if not warning.fix:
-        return _with_gate(warning, spec)
-    fix: dict[str, Any] = dict(warning.fix)
-    for key, value in warning.fix.items():
+    message, fix = warning.message, dict[str, Any](warning.fix or {})
+    for key, value in fix.items():
         # `--set` replaces a list, so the flag must repeat the columns that the spec lists already.
         if key.startswith("columns.") and isinstance(value, list):
             fix[key] = list(dict.fromkeys([*getattr(spec.columns, key.removeprefix("columns.")), *value]))
-    return warning.model_copy(update={"fix": fix, "message": f"{warning.message} {as_flags(fix)}"})
+    if not fix and _should_offer_gate(warning, spec):
+        message, fix = f"{message} To hold such runs:", {"gates.warnings": [*spec.gates.warnings, warning.code]}
+    return warning.model_copy(update={"fix": fix, "message": f"{message} {as_flags(fix)}"}) if fix else warning
 
 
-def _with_gate(warning: RunWarning, spec: Spec) -> RunWarning:
+def _should_offer_gate(warning: RunWarning, spec: Spec) -> bool:
     """Where no setting removes the cause, the user can still keep such a run from being published."""
     ends_in_a_flag = re.search(r": --(set|output) ", warning.message)
     # A `Selector` has no output, so it has nothing to hold back.
-    if ends_in_a_flag or spec.output is None or warning.code in spec.gates.warnings:
-        return warning
-    fix = {"gates.warnings": [*spec.gates.warnings, warning.code]}
-    return warning.model_copy(update={"fix": fix, "message": f"{warning.message} To hold such runs: {as_flags(fix)}"})
+    return not ends_in_a_flag and spec.output is not None and warning.code not in spec.gates.warnings
 
 
 def as_flags(fix: Mapping[str, Any]) -> str:
