@@ -197,5 +197,7 @@ def test_drift_warns_of_a_file_sorted_by_its_target_and_needs_two_times():
     y = np.arange(200) // 100
     frame = pl.DataFrame({"x": y + 0.1 * np.random.default_rng(0).normal(size=200), "y": y})
     assert [warning.code for warning in fit(frame, "drift").warnings] == ["target_drifts"]
+    (nested,) = fit(frame, "vote", methods=["drift", "variance"]).warnings
+    assert nested.fix is None and nested.message.endswith("take drift out of this step's methods.")
     with pytest.raises(InputError, match=r"columns\.time"):
         fit(dataset(frame.with_columns(day=1), columns={"time": "day"}), "drift")

@@ -18,6 +18,7 @@ from featsift import GateError, read_manifest
 from featsift.methods.registry import METHODS
 from featsift.replay.ops import Select
 from featsift.report import searches, selection
+from featsift.report.answer import fix_as_yaml
 from featsift.report.columns import related_groups
 from featsift.report.figures import labels
 from featsift.report.measures import MEASURES
@@ -280,3 +281,8 @@ def test_it_imports_neither_plotly_nor_scikit_learn(run):
         "assert not {'plotly', 'sklearn', 'prefect', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, location_of(run(messy("regression"), PCA))], check=True)
+
+
+def test_a_fix_that_removes_a_step_is_not_written_as_a_key():
+    assert fix_as_yaml({"steps.drift": None}) == "# remove the step drift"
+    assert fix_as_yaml({"steps.anova.fdr": None}) == "# in the step anova\nfdr: null"

@@ -94,5 +94,8 @@ def passed_on(member: Method, fit: Fit) -> list[RunWarning]:
         if any(key.startswith(own) for key in fix):
             settings = ", ".join(f"`{key.removeprefix(own)}: {json.dumps(value)}`" for key, value in fix.items())
             message, fix = f"{message} {settings}, where this step lists {member.name}.", {}
+        elif warning.code == "target_drifts":
+            # Its fix removes the member. The key does not show that, since an earlier step may have the same id.
+            message, fix = f"{message} take {member.name} out of this step's methods.", {}
         warnings.append(warning.model_copy(update={"message": message, "fix": fix or None}))
     return warnings

@@ -52,6 +52,9 @@ def fix_as_yaml(fix: Mapping[str, Any]) -> str:
 
 
 def _lines(path: list[str], value: Any) -> Iterator[str]:
+    if path[0] == "steps" and len(path) == 2 and value is None:
+        yield f"# remove the step {path[1]}"
+        return
     if path[0] == "steps" and len(path) > 2:
         yield f"# in the step {path[1]}"
         path = path[2:]
