@@ -150,11 +150,9 @@ def test_every_example_runs_with_no_warning(cli, spec):
 
 
 @pytest.mark.parametrize("target", ["diabetes progression", "breast_cancer diagnosis"])
-def test_the_default_steps_wait_for_no_heavy_import(cli, tmp_path, target):
-    """From the spec that lists them, since a run with no spec also checks its selection with LightGBM."""
+def test_the_default_steps_and_their_check_wait_for_no_heavy_import(tmp_path, target):
     name, column = target.split()
-    Path("spec.yaml").write_text(cli("init", EXAMPLES / f"{name}.csv", "--target", column)[1])
-    command = ["run", "spec.yaml", "--direct", "--output", str(tmp_path)]
+    command = ["run", str(EXAMPLES / f"{name}.csv"), "--target", column, "--direct", "--output", str(tmp_path)]
     script = f"import sys; from featsift.cli import main; assert main({command}) == 0; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"sklearn", "pandera", "prefect", "lightgbm", "plotly"}.isdisjoint(imported)

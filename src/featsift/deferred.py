@@ -22,7 +22,6 @@ def deferred(name: str) -> Any:
     return _Deferred(name)
 
 
-lightgbm = deferred("lightgbm")
 pyarrow = deferred("pyarrow")
 scipy = deferred("scipy")
 sklearn = deferred("sklearn")

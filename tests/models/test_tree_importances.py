@@ -1,10 +1,10 @@
-import lightgbm
 import numpy as np
 import polars as pl
 import pytest
 from support import dataset, fit, table
 
 from featsift.dataset.targets.number import Number
+from featsift.models.booster import Booster
 from featsift.models.rare_flags import leaf_for_rare_flags
 
 
@@ -86,13 +86,13 @@ def test_shap_shares_are_those_of_an_additive_truth():
 
 
 def test_shap_explains_each_row_once_by_trees_that_never_saw_it(monkeypatch):
-    seen, predict = [], lightgbm.Booster.predict
+    seen, predict = [], Booster.shap_values
 
-    def spy(booster, x, **options):
-        seen.append((booster.train_set.num_data(), x[:, 0]))
-        return predict(booster, x, **options)
+    def spy(booster, x):
+        seen.append((booster.training_scores().shape[1], x[:, 0]))
+        return predict(booster, x)
 
-    monkeypatch.setattr(lightgbm.Booster, "predict", spy)
+    monkeypatch.setattr(Booster, "shap_values", spy)
     x = np.random.default_rng(0).normal(size=(150, 3))
     found = fit(table(x, np.digitize(x[:, 2], [-0.5, 0.5]).astype(str)), "gbdt", importance="shap", trees=5)
     assert found.op.columns == ["x02"]

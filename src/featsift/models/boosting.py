@@ -1,13 +1,18 @@
 """LightGBM's trees, grown on the gradient and curvature of any loss."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from featsift.dataset.targets.loss import Loss
-from featsift.deferred import lightgbm
 from featsift.execution.parallel import threads
-from featsift.replay.encoding import Floats
+from featsift.models.booster import Booster
+from featsift.replay.encoding import Floats, Sparse
+
+# As a share of a constant's loss. Few held-out rows cannot tell so small a gain from luck, so it must also be worth
+# what a constant loses on half a row.
+LEAST_GAIN, LEAST_GAIN_IN_ROWS = 0.002, 0.5
 
 
 def lightgbm_settings(seed: int, rows: int, is_sparse: bool = False) -> dict[str, Any]:
@@ -30,51 +35,50 @@ def lightgbm_settings(seed: int, rows: int, is_sparse: bool = False) -> dict[str
     }
 
 
+def least_gain(held_out: Loss, baseline: Floats) -> float:
+    """How far ten rounds must lower the held-out loss for boosting to go on. `baseline` is outputs by 1."""
+    rows = len(held_out.shares)
+    return max(LEAST_GAIN, LEAST_GAIN_IN_ROWS / rows) * abs(float(held_out.value(np.repeat(baseline, rows, axis=1))))
+
+
 class BoostedTrees:
-    def __init__(self, table: Any, loss: Loss, settings: dict[str, Any]) -> None:
-        """`table` is a LightGBM dataset of the loss's rows. Its labels and weights are set here."""
+    def __init__(
+        self,
+        x: Floats | Sparse,
+        loss: Loss,
+        settings: dict[str, Any],
+        text: Sequence[int] = (),
+        bins_from: Floats | None = None,
+    ) -> None:
+        """`x` holds the loss's rows. The other arguments are those of `Booster`."""
         self._loss, self._baseline = loss, loss.baseline()[:, None]
-        self.outputs, self._threads = len(self._baseline), settings["n_jobs"]
+        self.outputs = len(self._baseline)
         # LightGBM's penalties and its least curvature in a leaf are meant for weights that average 1.
         self._weights = loss.shares * len(loss.shares)
         self._built_in = loss.lightgbm_objective()
-        objective = {"objective": "none", "num_class": self.outputs}
+        objective, fields = {"objective": "none", "num_class": self.outputs}, {}
         if self._built_in:
             # Its own objectives add the baseline to the first tree.
             (objective, labels), self._baseline = self._built_in, 0 * self._baseline
-            table.set_label(labels).set_weight(self._weights if np.ptp(self._weights) else None)
-        self.booster = lightgbm.Booster({**settings, **objective}, table)
+            fields = {"label": labels} | ({"weight": self._weights} if np.ptp(self._weights) else {})
+        self.booster = Booster(x, settings | objective, text, bins_from, fields)
 
     def grow(self, rounds: int = 1) -> "BoostedTrees":
         """Each round adds one tree for each of the loss's outputs."""
         for _ in range(rounds):
-            self.booster.update(fobj=None if self._built_in else self._derivatives)
+            self.booster.add_round(None if self._built_in else self._derivatives())
         return self
 
-    @property
-    def rounds(self) -> int:
-        """How many rounds have added trees. One that finds no split adds none."""
-        return int(self.booster.current_iteration())
-
-    def _derivatives(self, scores: Floats, _: object) -> tuple[Floats, Floats]:
-        gradient, curvature = self._loss.derivatives(scores.T + self._baseline)
-        return (gradient * self._weights).T.squeeze(), (curvature * self._weights).T.squeeze()
+    def _derivatives(self) -> tuple[Floats, Floats]:
+        gradient, curvature = self._loss.derivatives(self.booster.training_scores() + self._baseline)
+        return gradient * self._weights, curvature * self._weights
 
     def predictor(self, x: Floats, rounds: int | None = None) -> Floats:
         """Outputs by rows, from all rounds or from the first few."""
-        return self._scores(x, num_iteration=rounds) + self._baseline
+        return self.booster.scores(x, rounds=rounds) + self._baseline
 
     def added(self, x: Floats, since: int) -> Floats:
         """What has been added to the predictor since that many rounds. Since 0, it is the whole predictor."""
-        if since == self.rounds > 0:
+        if since == self.booster.rounds > 0:
             return np.zeros((self.outputs, len(x)))
-        return self._scores(x, start_iteration=since) if since else self.predictor(x)
-
-    def _scores(self, x: Floats, **rounds: int | None) -> Floats:
-        scores: Floats = self.booster.predict(x, raw_score=True, num_threads=self._threads, **rounds)
-        return scores.reshape(x.shape[0], self.outputs).T
-
-    def gains(self, rounds: int | None = None) -> Floats:
-        """For each column, how much the splits on it lowered the loss."""
-        gains: Floats = self.booster.feature_importance("gain", rounds)
-        return gains
+        return self.booster.scores(x, since) if since else self.predictor(x)

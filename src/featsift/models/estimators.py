@@ -8,9 +8,10 @@ from pydantic import BeforeValidator
 
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.registry import TARGETS
-from featsift.deferred import lightgbm, sklearn
+from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted, suggestion
 from featsift.models.boosting import lightgbm_settings
+from featsift.models.gbdt import GbdtClassifier, GbdtRegressor
 from featsift.models.loss_models import TREES, BoostedModel, ConstantModel, LinearModel
 from featsift.models.own_estimator import EXAMPLE, OwnEstimator, is_estimator
 from featsift.models.own_fit import check_kind, fit_own, weight_parameter
@@ -50,7 +51,7 @@ def forest_settings(classification: bool, rows: int) -> dict[str, Any]:
 def estimator(
     name: ModelName, classification: bool, seed: int, rows: int, leaf: int | None = None, sparse: bool = False
 ) -> Any:
-    """An unfitted scikit-learn estimator for a complete, standardised matrix of `rows` training rows."""
+    """An unfitted estimator, in scikit-learn's manner, for a complete, standardised matrix of `rows` training rows."""
     if name == "linear":
         return (
             sklearn.linear_model.LogisticRegression(max_iter=1000)
@@ -61,17 +62,12 @@ def estimator(
         return (sklearn.neighbors.KNeighborsClassifier if classification else sklearn.neighbors.KNeighborsRegressor)(
             min(NEIGHBOURS, rows)
         )
-    if name == "forest":
-        # One thread: more would add up the trees' predictions in whatever order they finish.
-        forest = sklearn.ensemble.RandomForestClassifier if classification else sklearn.ensemble.RandomForestRegressor
-        trees = forest(TREES, random_state=seed, **with_smaller_leaves(forest_settings(classification, rows), leaf))
-    else:
-        booster = lightgbm.LGBMClassifier if classification else lightgbm.LGBMRegressor
-        trees = booster(
-            n_estimators=TREES,
-            importance_type="gain",
-            **with_smaller_leaves(lightgbm_settings(seed, rows, sparse), leaf),
-        )
+    if name == "gbdt":
+        settings = with_smaller_leaves(lightgbm_settings(seed, rows, sparse), leaf)
+        return (GbdtClassifier if classification else GbdtRegressor)(TREES, settings)
+    # One thread: more would add up the trees' predictions in whatever order they finish.
+    forest = sklearn.ensemble.RandomForestClassifier if classification else sklearn.ensemble.RandomForestRegressor
+    trees = forest(TREES, random_state=seed, **with_smaller_leaves(forest_settings(classification, rows), leaf))
     if classification:
         return trees
 

@@ -6,7 +6,6 @@
 import numpy as np
 
 from featsift.dataset.targets.loss import Loss
-from featsift.deferred import lightgbm
 from featsift.models.boosting import BoostedTrees, lightgbm_settings
 from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.models.solvers.ridge_fit import ridge_fit
@@ -40,8 +39,8 @@ class BoostedModel:
         settings = with_smaller_leaves(
             lightgbm_settings(seed, x.shape[0], is_sparse(x)) | GENTLE_BOOSTING, leaf_for_rare_flags(x, loss)
         )
-        self._trees = BoostedTrees(lightgbm.Dataset(x, params=settings), loss, settings).grow(TREES)
-        self.feature_importances_ = self._trees.gains()
+        self._trees = BoostedTrees(x, loss, settings).grow(TREES)
+        self.feature_importances_ = self._trees.booster.gains()
 
     def predict(self, x: Floats) -> Floats:
         return np.asarray(self._trees.predictor(x)[0])

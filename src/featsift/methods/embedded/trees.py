@@ -9,9 +9,9 @@ from pydantic import Field, JsonValue
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.dataset.measures.association import with_target
-from featsift.deferred import lightgbm, sklearn
+from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted
-from featsift.execution.parallel import each, threads
+from featsift.execution.parallel import each
 from featsift.execution.progress import working
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
@@ -184,7 +184,7 @@ class Gbdt(_Trees):
             for _ in range(self.trees):
                 trees.grow()
                 advance(1)
-        return trees.gains()
+        return trees.booster.gains()
 
     def _booster(self, data: Dataset, train: Ints | slice) -> BoostedTrees:
         rows = tree_rows(data, self.takes_sparse)
@@ -197,7 +197,7 @@ class Gbdt(_Trees):
             "colsample_bytree": float(np.clip(FEWEST_COLUMNS / len(rows.columns), 0.3, 1.0)),
             **({} if rows.target.fits_least_squares else GENTLE_BOOSTING),
         }
-        return BoostedTrees(lightgbm.Dataset(x, params=settings), rows.target.take(train).loss(weights), settings)
+        return BoostedTrees(x, rows.target.take(train).loss(weights), settings)
 
     def _shap(self, data: Dataset, split: Split) -> Floats:
         """Each column's absolute SHAP values, summed over the weighted held-out rows and the classes or targets."""
@@ -206,8 +206,6 @@ class Gbdt(_Trees):
         test = np.random.default_rng(data.seed).permutation(test)[:MOST_EXPLAINED_ROWS]
         total, size = np.zeros(width), max(SHAP_BATCH // (width * trees.outputs), 1)
         for batch in np.split(test, range(size, len(test), size)):
-            values = trees.booster.predict(dense(rows.x[batch]), pred_contrib=True, num_threads=threads())
-            # The last value for each output is the baseline, which belongs to no column.
-            by_row = np.abs(values.reshape(len(batch), trees.outputs, width + 1)[..., :-1]).sum(axis=1)
+            by_row = np.abs(trees.booster.shap_values(dense(rows.x[batch]))).sum(axis=1)
             total += data.rows.take(batch).weights_or_ones @ by_row
         return total

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field, JsonValue
 
 from featsift.dataset.dataset import Dataset
-from featsift.deferred import lightgbm, scipy
+from featsift.deferred import scipy
 from featsift.errors import counted, listed
 from featsift.execution.parallel import each
 from featsift.methods.base import Method
@@ -131,10 +131,9 @@ class Boruta(Method):
             leaf = height // max(len(np.unique(data.rows.groups)) // GROUPS_IN_A_LEAF, 4)
             settings["min_child_samples"] = max(settings["min_child_samples"], int(leaf * settings["subsample"]))
         settings = with_smaller_leaves(settings, rows.rare_flag_leaf)
-        bins = lightgbm.Dataset(_quantiles(data)[:, sources[np.argsort(index)]], params=settings)
-        table = lightgbm.Dataset(x.T, reference=bins, params=settings)
-        trees = BoostedTrees(table, rows.target.loss(rows.weights), settings)
-        gains = shares(trees.grow(max(self.trees // trees.outputs, FEWEST_TREES)).gains())[index]
+        quantiles = _quantiles(data)[:, sources[np.argsort(index)]]
+        trees = BoostedTrees(x.T, rows.target.loss(rows.weights), settings, bins_from=quantiles)
+        gains = shares(trees.grow(max(self.trees // trees.outputs, FEWEST_TREES)).booster.gains())[index]
         return Round(importances=gains[: len(playing)].tolist(), bar=float(gains[len(playing) :].max()))
 
 

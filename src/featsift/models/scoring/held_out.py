@@ -10,13 +10,11 @@ import numpy as np
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import completed
 from featsift.dataset.rows import Rows
-from featsift.deferred import scipy
 from featsift.lazy import lazy
 from featsift.models.estimators import Model, fit_model
 from featsift.models.own_estimator import OwnEstimator
 from featsift.models.scoring.measures import Measure
 from featsift.replay.encoding import Floats, Ints
-from featsift.statistics.sparse import is_sparse
 
 
 def by_target(rows: Rows) -> list[Rows]:
@@ -41,9 +39,6 @@ class Trained:
     ) -> list["Trained"]:
         """One for each target, from the training and held-out rows and their encoded matrices, which it overwrites."""
         x, held = completed(matrices, sides[0].weights, standardize=True) if all(matrices[0].shape) else matrices
-        if is_sparse(x) and model == "gbdt":
-            # LightGBM takes only SciPy's older kind of matrix without a warning.
-            x, held = map(scipy.sparse.csr_matrix, (x, held))
         return [
             Trained(model, fit_model(model, x, train.target, train.weights, seed, fixed_leaves), train, x, test, held)
             for train, test in zip(*map(by_target, sides), strict=True)

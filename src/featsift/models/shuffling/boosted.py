@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from featsift.deferred import scipy
+from featsift.models.gbdt import GbdtModel
 from featsift.models.scoring.held_out import Trained
 from featsift.models.scoring.measures import SumOverRows
 from featsift.replay.encoding import Floats, Ints
@@ -57,13 +57,13 @@ class _Bundle:
 
 
 class LeafMasks:
-    def __init__(self, trained: Trained, booster: Any, bundle: Ints) -> None:
+    def __init__(self, trained: Trained, bundle: Ints) -> None:
         self._trained, self._count = trained, int(bundle.max()) + 1
-        trees, outputs = booster.dump_model()["tree_info"], booster.num_model_per_iteration()
+        trees, outputs = trained.fitted.booster.trees(), trained.fitted.booster.outputs
         self._values, splits = np.zeros((len(trees), MOST_LEAVES)), []
         for number, tree in enumerate(trees):
             leaves: list[float] = []
-            splits += [(number, *split) for split in _splits(tree["tree_structure"], leaves)]
+            splits += [(number, *split) for split in _splits(tree, leaves)]
             self._values[number, : len(leaves)] = leaves
         # With many classes, the trees take turns among them.
         self._adds_to = (np.arange(outputs)[:, None] == np.arange(len(trees)) % outputs) * 1.0
@@ -77,8 +77,7 @@ class LeafMasks:
     @staticmethod
     def of(trained: Trained, bundle: Ints) -> "LeafMasks | None":
         """None for any model but featsift's own `gbdt` for numbers or classes."""
-        booster = getattr(getattr(trained.fitted, "regressor_", trained.fitted), "booster_", None)
-        return LeafMasks(trained, booster, bundle) if trained.model == "gbdt" and booster is not None else None
+        return LeafMasks(trained, bundle) if isinstance(trained.fitted, GbdtModel) else None
 
     def decreases(self, x: Floats, measure: SumOverRows, shuffles: Ints, batch: int) -> Floats:
         found, every = np.zeros(self._count), np.arange(len(self._values))
@@ -112,12 +111,8 @@ class LeafMasks:
 
     def _predictions(self, raw: Floats) -> Floats:
         """What `Trained.predict` gives, from the sums of the leaves' values."""
-        trained = self._trained
-        if not trained.classes:
-            scaler = trained.fitted.transformer_
-            return np.asarray(raw.T * scaler.scale_ + scaler.mean_)
-        logits = raw if len(raw) > 1 else np.vstack([np.zeros_like(raw), raw])
-        return trained.widened(scipy.special.softmax(logits, axis=0).T)
+        predictions: Floats = self._trained.fitted.from_scores(raw)
+        return self._trained.widened(predictions) if self._trained.classes else predictions
 
 
 def _splits(node: dict[str, Any], leaves: list[float]) -> Iterator[tuple[int, float, int]]:

@@ -16,9 +16,8 @@ from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.bins import bins_of
 from featsift.dataset.projected import after
 from featsift.dataset.sampling import in_memory, stratified
-from featsift.deferred import lightgbm
 from featsift.lazy import lazy
-from featsift.models.boosting import BoostedTrees, lightgbm_settings
+from featsift.models.boosting import BoostedTrees, least_gain, lightgbm_settings
 from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.pipeline.selection import Selection
 from featsift.replay.encoding import Floats, Ints
@@ -96,16 +95,17 @@ class BoostedJudge:
         text = [index for index, name in enumerate(names) if name in self.sample.categorical]
         settings = lightgbm_settings(self.sample.seed, len(self._sides[0])) | {"num_leaves": 12, "learning_rate": 0.15}
         settings = with_smaller_leaves(settings, leaf_for_rare_flags(x[self._sides[0]], fitting))
-        table = lightgbm.Dataset(x[self._sides[0]], categorical_feature=text, params=settings)
-        trees, least = BoostedTrees(table, fitting, settings), np.inf
+        trees, least = BoostedTrees(x[self._sides[0]], fitting, settings, text), np.inf
+        enough = least_gain(stopping, baseline)
         for _ in range(max(min(MOST_ROUNDS, MOST_TREES // trees.outputs) // ROUNDS_AT_ONCE, 1)):
             loss = float(stopping.value(trees.grow(ROUNDS_AT_ONCE).predictor(x[self._sides[1]])))
             if loss >= least:
-                for _ in range(min(ROUNDS_AT_ONCE, trees.booster.current_iteration() - 1)):
-                    trees.booster.rollback_one_iter()
+                for _ in range(min(ROUNDS_AT_ONCE, trees.booster.rounds - 1)):
+                    trees.booster.remove_round()
+            if loss >= least - enough:
                 break
             least = loss
-        return held_out.by_row(trees.predictor(x[self.test])) * weights, trees.gains()
+        return held_out.by_row(trees.predictor(x[self.test])) * weights, trees.booster.gains()
 
     @lazy
     def with_every_column(self) -> tuple[Floats, Floats]:

@@ -11,20 +11,20 @@ import numpy as np
 
 from featsift.dataset.folds import Folds
 from featsift.dataset.targets.loss import Loss
-from featsift.deferred import lightgbm, scipy
+from featsift.deferred import scipy
 from featsift.execution.parallel import stream
 from featsift.execution.progress import working
 from featsift.lazy import lazy
 from featsift.methods.combined.auto.binned import BinnedTable
 from featsift.methods.combined.auto.held_out import HeldOut
 from featsift.methods.combined.auto.ridge import Ridge
-from featsift.models.boosting import BoostedTrees, lightgbm_settings
+from featsift.models.boosting import BoostedTrees, least_gain, lightgbm_settings
 from featsift.models.estimators import shares
 from featsift.replay.encoding import Floats, Ints
 
 ROUNDS_BETWEEN_CHECKS = 5
-# Boosting stops when this many checks together have gained less than this share of a constant's held-out loss.
-PATIENCE, LEAST_GAIN = 2, 0.002
+# Boosting stops when this many checks together have gained too little.
+PATIENCE = 2
 # A tree is offered about this many columns of a wide table, and at least this share of them.
 COLUMNS_FOR_A_TREE, LEAST_SHARE = 100, 0.1
 # The ridge fit is shrunk hard on a wide table, and the trees stop early, so either may deserve a weight above 1.
@@ -77,20 +77,18 @@ class FoldFit:
         }
         text = np.flatnonzero(table.text[columns]).tolist()
         # Shown each code once, LightGBM finds its bins without sorting the rows.
-        bins = lightgbm.Dataset(table.every_code(columns), categorical_feature=text, params=settings)
-        training = lightgbm.Dataset(codes.astype(np.float32), reference=bins, categorical_feature=text, params=settings)
-        trees, x = BoostedTrees(training, training_loss, settings), held_out.astype(np.float32, order="C")
+        trees = BoostedTrees(codes.astype(np.float32), training_loss, settings, text, table.every_code(columns))
+        x, enough = held_out.astype(np.float32, order="C"), least_gain(loss, baseline)
         checks, losses, predictor = [], [], -baseline
-        least_gain = LEAST_GAIN * loss.value(np.repeat(baseline, len(test), axis=1))
         # A round grows a tree for each output, so many outputs get fewer rounds.
         for check in range(
             max(effort.most_rounds // max(trees.outputs // 3, 1) // ROUNDS_BETWEEN_CHECKS, PATIENCE + 1)
         ):
-            since = trees.rounds
+            since = trees.booster.rounds
             predictor = predictor + trees.grow(ROUNDS_BETWEEN_CHECKS).added(x, since)
-            checks.append(Check(trees.rounds, predictor))
+            checks.append(Check(trees.booster.rounds, predictor))
             losses.append(loss.value(baseline + predictor))
-            if check >= PATIENCE and min(losses[:-PATIENCE]) - min(losses) <= least_gain:
+            if check >= PATIENCE and min(losses[:-PATIENCE]) - min(losses) <= enough:
                 break
         linear = ridge.predictor(table.design(held_out, columns))
         return FoldFit(columns, test, loss, baseline, ridge, linear, trees, checks, int(np.argmin(losses)))
@@ -163,7 +161,7 @@ class Blend:
         """For each fold, its columns' shares of what the ridge fit learnt, and below them those of the trees."""
         ridges = [np.bincount(self.table.owners(fit.columns), fit.ridge.importance) * 1.0 for fit in self.fits]
         return [
-            np.array([shares(ridge), shares(fit.trees.gains(fit.rounds))])
+            np.array([shares(ridge), shares(fit.trees.booster.gains(fit.rounds))])
             for ridge, fit in zip(ridges, self.fits, strict=True)
         ]
 
@@ -178,7 +176,7 @@ class Blend:
         effects = fit.ridge.slopes[start + encoding.term].T * encoding.value
         predictor = fit.predictor(self.weights) + self.weights[0] * (effects[:, codes] - effects[:, actual])
         changed = np.flatnonzero(codes != actual)
-        if changed.size and self.weights[1] and fit.trees.gains(fit.rounds)[index]:
+        if changed.size and self.weights[1] and fit.trees.booster.gains(fit.rounds)[index]:
             x = self.table.take(fit.test[changed], fit.columns).astype(np.float32, order="C")
             x[:, index] = codes[changed]
             moved = fit.trees.predictor(x, fit.rounds) - fit.baseline - fit.boosted[:, changed]
