@@ -21,7 +21,7 @@ from featsift.replay.encoding import Floats, Sparse
 from featsift.statistics.sparse import is_sparse
 
 # The constants of LightGBM's c_api.h.
-TYPE_CODES = {"float32": 0, "float64": 1, "int32": 2, "int64": 3}
+TYPE_CODES = {np.dtype(name): code for code, name in enumerate(["float32", "float64", "int32", "int64"])}
 RAW_SCORES, SHAP_VALUES = 1, 3
 GAIN = 1
 TRAINING_SET = ALL_ROUNDS = 0
@@ -51,7 +51,7 @@ class Booster:
             _call_with_matrix("DatasetCreateFrom", [], bins_from, [parameters, None, byref(bins)])
         _call_with_matrix("DatasetCreateFrom", [], x, [parameters, bins, byref(table)])
         for name, values in (fields or {}).items():
-            _call("DatasetSetField", table, name.encode(), _single(values), len(values), TYPE_CODES["float32"])
+            _call("DatasetSetField", table, name.encode(), _single(values), len(values), TYPE_CODES[np.dtype("f4")])
         _call("BoosterCreate", table, parameters, byref(self._handle))
 
     def add_round(self, derivatives: tuple[Floats, Floats] | None = None) -> None:
@@ -140,7 +140,7 @@ def _call_with_matrix(function: str, before: Sequence[object], x: Floats | Spars
 
 def _typed(values: NDArray[Any]) -> tuple[object, int]:
     """A pointer to the values, which keeps them alive, and the code of their type."""
-    return np.ascontiguousarray(values).ctypes, TYPE_CODES[values.dtype.name]
+    return np.ascontiguousarray(values).ctypes, TYPE_CODES[values.dtype]
 
 
 def _single(values: Floats) -> bytes:

@@ -99,12 +99,15 @@ class BinnedTable:
         return np.repeat(np.arange(len(columns)), [self.encodings[column].width for column in columns])
 
     def design(self, codes: NDArray[np.uint8], columns: Ints) -> Any:
-        """These columns' codes as the linear model's sparse matrix of rows by terms."""
+        """These columns' codes as the linear model's matrix of rows by terms. Text and gaps make it sparse."""
         encodings = [self.encodings[column] for column in columns]
         bins, widths = np.array([(len(one.term), one.width) for one in encodings], dtype=np.int32).T
         term = np.concatenate([one.term for one in encodings]) + np.repeat(np.cumsum(widths) - widths, bins)
         value = np.concatenate([one.value for one in encodings])
-        index = (codes + (np.cumsum(bins, dtype=np.int32) - bins)).ravel()
+        index = codes + (np.cumsum(bins, dtype=np.int32) - bins)
+        if widths.sum() == len(columns):
+            return value[index]
+        index = index.ravel()
         starts = np.arange(0, len(index) + 1, len(columns), dtype=np.int32 if len(index) < 2**31 else np.int64)
         matrix = value[index], term.astype(np.int32)[index], starts
         return scipy.sparse.csr_array(matrix, shape=(len(codes), int(widths.sum())))

@@ -68,6 +68,8 @@ class FoldFit:
             "num_leaves": 15,
             "min_child_samples": min(max(len(train) // 10, 2), 5),
             "min_data_per_group": 10,
+            # Once the rows are fitted well, splits that gain next to nothing would take most of the time.
+            "min_split_gain": 0.01,
             # One step of Newton's method overshoots badly for a rare class.
             "max_delta_step": 4.0,
             "colsample_bytree": float(np.clip(COLUMNS_FOR_A_TREE / len(columns), LEAST_SHARE, 1.0)),
@@ -100,6 +102,10 @@ class FoldFit:
     @property
     def boosted(self) -> Floats:
         return self.checks[-1].predictor
+
+    @lazy
+    def gains(self) -> Floats:
+        return self.trees.booster.gains(self.rounds)
 
     def predictor(self, weights: Floats) -> Floats:
         return np.asarray(self.baseline + weights[0] * self.linear + weights[1] * self.boosted)
@@ -160,10 +166,7 @@ class Blend:
     def importances(self) -> list[Floats]:
         """For each fold, its columns' shares of what the ridge fit learnt, and below them those of the trees."""
         ridges = [np.bincount(self.table.owners(fit.columns), fit.ridge.importance) * 1.0 for fit in self.fits]
-        return [
-            np.array([shares(ridge), shares(fit.trees.booster.gains(fit.rounds))])
-            for ridge, fit in zip(ridges, self.fits, strict=True)
-        ]
+        return [np.array([shares(ridge), shares(fit.gains)]) for ridge, fit in zip(ridges, self.fits, strict=True)]
 
     def losses_with(self, column: int, codes: Ints) -> Floats:
         """Each held-out row's loss, had the column these codes. Every fold must have been fitted with it."""
@@ -176,7 +179,7 @@ class Blend:
         effects = fit.ridge.slopes[start + encoding.term].T * encoding.value
         predictor = fit.predictor(self.weights) + self.weights[0] * (effects[:, codes] - effects[:, actual])
         changed = np.flatnonzero(codes != actual)
-        if changed.size and self.weights[1] and fit.trees.booster.gains(fit.rounds)[index]:
+        if changed.size and self.weights[1] and fit.gains[index]:
             x = self.table.take(fit.test[changed], fit.columns).astype(np.float32, order="C")
             x[:, index] = codes[changed]
             moved = fit.trees.predictor(x, fit.rounds) - fit.baseline - fit.boosted[:, changed]
@@ -188,10 +191,9 @@ def _best_weights(table: BinnedTable, fits: list[FoldFit]) -> Floats:
     fold_shares = shares(np.array([table.rows.weights_or_ones[fit.test].sum() for fit in fits]))
 
     def of_fold(fit: FoldFit, share: float, weights: Floats) -> Floats:
-        predictor = fit.predictor(weights)
-        gradient = fit.loss.derivatives(predictor)[0] * fit.loss.shares
-        slopes = [(gradient * part).sum() for part in (fit.linear, fit.boosted)]
-        return share * np.array([fit.loss.value(predictor), *slopes])
+        losses, gradient = fit.loss.with_gradient(fit.predictor(weights))
+        slopes = [(gradient * part).sum(axis=0) for part in (fit.linear, fit.boosted)]
+        return np.asarray(share * (np.array([losses, *slopes]) @ fit.loss.shares))
 
     def objective(weights: Floats) -> tuple[float, Floats]:
         total = np.sum([of_fold(fit, share, weights) for fit, share in zip(fits, fold_shares, strict=True)], axis=0)

@@ -1,7 +1,7 @@
 """The linear half of the blend: a ridge fit under the target's own loss.
 
 `models.solvers.ridge_fit` solves exactly, on a dense matrix. Here a rough fit is enough, and it must stay cheap for ten
-thousand columns or text with many levels, so the matrix is sparse and the solver only multiplies by it.
+thousand columns or text with many levels, so the matrix may be sparse, and is only multiplied by.
 """
 
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Ridge:
 
     @staticmethod
     def fit(design: Any, columns: int, loss: Loss) -> "Ridge":
-        """`design` is a sparse matrix, whose terms come from that many columns."""
+        """`design` is a dense or a sparse matrix, whose terms come from that many columns."""
         constant, transposed = loss.constant(), design.T
         mean = transposed @ loss.shares
         # In these units the loss curves alike for every output, so one penalty and few iterations serve them all.
@@ -53,7 +53,7 @@ class Ridge:
         options = {"maxiter": ITERATIONS, "ftol": 1e-5, "maxcor": 5}
         found = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         slopes, intercepts = unpacked(found.x)
-        squares = np.bincount(design.indices, design.data**2, design.shape[1]) / design.shape[0]
+        squares = (design**2).sum(axis=0) / design.shape[0]
         variance = np.maximum(squares - (design.sum(axis=0) / design.shape[0]) ** 2, 0.0)
         return Ridge(slopes, intercepts, variance * ((slopes / unit) ** 2).sum(axis=1))
 
