@@ -35,10 +35,11 @@ def lightgbm_settings(seed: int, rows: int, is_sparse: bool = False) -> dict[str
     }
 
 
-def least_gain(held_out: Loss, baseline: Floats) -> float:
+def least_gain(held_out: Loss, baseline: Floats, sees_all_columns: bool = True) -> float:
     """How far ten rounds must lower the held-out loss for boosting to go on. `baseline` is outputs by 1."""
     rows = len(held_out.shares)
-    return max(LEAST_GAIN, LEAST_GAIN_IN_ROWS / rows) * abs(float(held_out.value(np.repeat(baseline, rows, axis=1))))
+    share = max(LEAST_GAIN, LEAST_GAIN_IN_ROWS / rows) if sees_all_columns else LEAST_GAIN
+    return share * abs(float(held_out.value(np.repeat(baseline, rows, axis=1))))
 
 
 class BoostedTrees:

@@ -25,6 +25,8 @@ from featsift.replay.encoding import Floats, Ints
 ROUNDS_BETWEEN_CHECKS = 5
 # Boosting stops when this many checks together have gained too little.
 PATIENCE = 2
+# Once the rows are fitted well, splits that gain less than this would take most of the time.
+LEAST_SPLIT_GAIN = 0.01
 # A tree is offered about this many columns of a wide table, and at least this share of them.
 COLUMNS_FOR_A_TREE, LEAST_SHARE = 100, 0.1
 # The ridge fit is shrunk hard on a wide table, and the trees stop early, so either may deserve a weight above 1.
@@ -63,16 +65,18 @@ class FoldFit:
         training_loss, loss = table.rows.take(train).loss(), table.rows.take(test).loss()
         baseline = training_loss.baseline()[:, None]
         ridge = Ridge.fit(table.design(codes, columns), len(columns), training_loss)
+        share_for_a_tree = float(np.clip(COLUMNS_FOR_A_TREE / len(columns), LEAST_SHARE, 1.0))
+        # Trees that are offered every column are done once they gain little. Others may not have met the right ones.
+        sees_all = share_for_a_tree * effort.share_for_a_split == 1
         settings = lightgbm_settings(seed, len(train)) | {
             "learning_rate": effort.learning_rate,
             "num_leaves": 15,
             "min_child_samples": min(max(len(train) // 10, 2), 5),
             "min_data_per_group": 10,
-            # Once the rows are fitted well, splits that gain next to nothing would take most of the time.
-            "min_split_gain": 0.01,
+            "min_split_gain": LEAST_SPLIT_GAIN if sees_all else 0.0,
             # One step of Newton's method overshoots badly for a rare class.
             "max_delta_step": 4.0,
-            "colsample_bytree": float(np.clip(COLUMNS_FOR_A_TREE / len(columns), LEAST_SHARE, 1.0)),
+            "colsample_bytree": share_for_a_tree,
             "feature_fraction_bynode": effort.share_for_a_split,
             "max_bin": 255,
             "n_jobs": 1,
@@ -80,7 +84,7 @@ class FoldFit:
         text = np.flatnonzero(table.text[columns]).tolist()
         # Shown each code once, LightGBM finds its bins without sorting the rows.
         trees = BoostedTrees(codes.astype(np.float32), training_loss, settings, text, table.every_code(columns))
-        x, enough = held_out.astype(np.float32, order="C"), least_gain(loss, baseline)
+        x, enough = held_out.astype(np.float32, order="C"), least_gain(loss, baseline, sees_all)
         checks, losses, predictor = [], [], -baseline
         # A round grows a tree for each output, so many outputs get fewer rounds.
         for check in range(
