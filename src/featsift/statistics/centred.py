@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints
+from featsift.replay.encoding import Floats, Ints, Mask
 
 # Past this, squares and their sums would overflow. Such a value counts as infinite.
 LARGEST = 1e100
@@ -22,41 +22,38 @@ class Centred:
     count: Ints  # present values
     weight: Floats  # of the present values
     gaps: Ints  # the columns with a missing value
-    missing: Floats  # for those columns: root where missing, else 0
+    missing: Mask  # rows x those columns
+    missing_rows: Ints  # the row of each missing value, column after column
 
     @staticmethod
     def of(values: Floats, weights: Floats | None) -> "Centred":
         """Overwrites `values`."""
         height, width = values.shape
         root = np.ones(height) if weights is None else np.sqrt(weights)
-        count, weight = np.full(width, height), np.full(width, root @ root)
-        low, high = values.min(axis=0), values.max(axis=0)
+        low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
         infinite = np.zeros(width, dtype=np.intp)
-        gaps = np.flatnonzero(~((low > -LARGEST) & (high < LARGEST)))
-        missing = np.empty((height, 0))
-        if gaps.size:
-            part = values[:, gaps]
-            huge = np.abs(part) >= LARGEST
-            infinite[gaps] = huge.sum(axis=0)
-            part[huge] = np.nan
-            absent = np.isnan(part)
-            low[gaps], high[gaps] = np.fmin.reduce(part, axis=0), np.fmax.reduce(part, axis=0)
-            count[gaps] -= absent.sum(axis=0)
-            weight[gaps] = (root * root) @ ~absent
-            np.copyto(part, np.nan_to_num(low[gaps]), where=absent)
-            values[:, gaps] = part
-            missing = absent * root[:, None]
+        if (huge := np.flatnonzero((low <= -LARGEST) | (high >= LARGEST))).size:
+            part = values[:, huge]
+            is_huge = np.abs(part) >= LARGEST
+            infinite[huge], part[is_huge] = is_huge.sum(axis=0), np.nan
+            values[:, huge], low[huge], high[huge] = part, np.fmin.reduce(part, axis=0), np.fmax.reduce(part, axis=0)
+        absent = np.isnan(values)
+        columns, rows = np.divmod(np.flatnonzero(absent.T), height)
+        count = height - np.bincount(columns, minlength=width)
+        gaps = np.flatnonzero(count < height)
+        missing, weight = absent[:, gaps], np.full(width, root @ root)
+        weight[gaps] = count[gaps] if weights is None else (root * root) @ ~missing
         # Subtracting one of the column's own values is exact. So a constant becomes exactly 0, and a large offset
         # costs no precision.
         shift = np.nan_to_num(low)
         values -= shift
+        values[rows, columns] = 0.0
         rest = ratio((root * root) @ values, weight)
         values -= rest
-        if gaps.size:
-            values[:, gaps] *= missing == 0
+        values[rows, columns] = 0.0
         if weights is not None:
             values *= root[:, None]
-        return Centred(values, root, shift + rest, low, high, infinite, count, weight, gaps, missing)
+        return Centred(values, root, shift + rest, low, high, infinite, count, weight, gaps, missing, rows)
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

@@ -5,7 +5,9 @@ z z, z m, z z m and m m give both the cross-products under any fill and the pair
 without another pass.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -30,8 +32,7 @@ class Moments:
 
     @staticmethod
     def of(block: Centred) -> "Moments":
-        values, missing = block.values, block.missing
-        sums, squares = _where_missing(values, missing)
+        values, (sums, squares) = block.values, _where_missing(block)
         return Moments(
             count=len(values),
             weight=float(block.root @ block.root),
@@ -40,7 +41,7 @@ class Moments:
             gaps=block.gaps,
             sums_where_missing=sums,
             squares_where_missing=squares,
-            both_missing=missing.T @ missing,
+            both_missing=_both_missing(block),
         )
 
     @property
@@ -58,43 +59,12 @@ class Moments:
 
     def about(self, centre: Floats) -> "Moments":
         """The same rows measured from another centre, which then also fills the missing values."""
-        step = np.where(self.present > 0, self.centre - centre, 0.0)
-        if not self.gaps.size:
-            products = np.outer(step * self.weight, step)
-            products += self.products
-            return replace(self, centre=centre, products=products)
-        # z + step (1 - m), multiplied out. The terms in m are made on the gaps' rows, then added with their mirror.
-        absent, own = np.diag(self.both_missing), step[self.gaps, None]
-        with_gaps = self.sums_where_missing.T + absent[:, None] * step
-        with_gaps[:, self.gaps] -= self.both_missing * (own.T / 2)
-        half = np.outer(step * (self.weight / 2), step)
-        half[self.gaps] -= own * with_gaps
-        products = half + half.T
-        products += self.products
-        moved = np.outer(step, absent)
-        moved[self.gaps] -= own * self.both_missing
-        return replace(
-            self,
-            centre=centre,
-            products=products,
-            sums_where_missing=self.sums_where_missing + moved,
-            squares_where_missing=self.squares_where_missing + step[:, None] * (2 * self.sums_where_missing + moved),
-        )
+        return _added_about([self], centre)
 
     def merge(self, other: "Moments") -> "Moments":
         centre = pooled_mean(self.centre, self.present, other.centre, other.present)
         gaps = np.union1d(self.gaps, other.gaps)
-        one, two = self.about(centre)._with_gaps(gaps), other.about(centre)._with_gaps(gaps)
-        return Moments(
-            count=one.count + two.count,
-            weight=one.weight + two.weight,
-            centre=centre,
-            products=np.add(one.products, two.products, out=one.products),
-            gaps=gaps,
-            sums_where_missing=one.sums_where_missing + two.sums_where_missing,
-            squares_where_missing=one.squares_where_missing + two.squares_where_missing,
-            both_missing=one.both_missing + two.both_missing,
-        )
+        return _added_about([self._with_gaps(gaps), other._with_gaps(gaps)], centre)
 
     def _with_gaps(self, gaps: Ints) -> "Moments":
         if len(gaps) == len(self.gaps):
@@ -120,15 +90,51 @@ class Moments:
         )
 
 
-def _where_missing(values: Floats, missing: Floats) -> tuple[Floats, Floats]:
+def _added_about(parts: Sequence[Moments], centre: Floats) -> Moments:
+    """The sums over all these parts, which list the same gaps, with each z replaced by z + step (1 - m)."""
+    gaps = parts[0].gaps
+    steps = np.array([np.where(part.present > 0, part.centre - centre, 0.0) for part in parts])
+    # Half of what z z gains. Its mirror image is the other half, and adding them keeps the sum exactly symmetric.
+    scaled = steps * np.array([[part.weight / 2] for part in parts])
+    scaled[:, gaps] -= steps[:, gaps] * np.array([np.diag(part.both_missing) / 2 for part in parts])
+    half = scaled.T @ steps
+    sums, squares, in_gaps = np.zeros((3, len(centre), len(gaps)))
+    for part, step in zip(parts, steps, strict=True):
+        moved = np.outer(step, np.diag(part.both_missing))
+        moved[gaps] -= step[gaps, None] * part.both_missing
+        moved += part.sums_where_missing
+        sums += moved
+        # From here on it is z m before the step plus z m after it, of which both other changes are multiples.
+        moved += part.sums_where_missing
+        in_gaps += moved * (step[gaps] / 2)
+        moved *= step[:, None]
+        squares += moved
+        squares += part.squares_where_missing
+    half[gaps] -= in_gaps.T
+    products = half + half.T
+    for part in parts:
+        products += part.products
+    count, weight = sum(part.count for part in parts), sum(part.weight for part in parts)
+    both_missing = reduce(np.add, (part.both_missing for part in parts))
+    return Moments(count, weight, centre, products, gaps, sums, squares, both_missing)
+
+
+def _where_missing(block: Centred) -> tuple[Floats, Floats]:
     """z m and z z m."""
+    values, missing, rows = block.values, block.missing, block.missing_rows
     if not missing.size:
         return np.empty((values.shape[1], 0)), np.empty((values.shape[1], 0))
-    absent = missing > 0
-    if missing.size * values.shape[1] < SPARSE_WORK or np.count_nonzero(absent) > SPARSE_SHARE * absent.size:
-        return values.T @ missing, (values * values).T @ np.sign(missing)
+    if missing.size * values.shape[1] < SPARSE_WORK or len(rows) > SPARSE_SHARE * missing.size:
+        return values.T @ (missing * block.root[:, None]), (values * values).T @ missing.astype(float)
+    starts, by_row = np.append(0, np.cumsum(len(values) - block.count[block.gaps])), np.array(values, order="C")
+    sums = scipy.sparse.csr_array((block.root[rows], rows, starts), missing.T.shape) @ by_row
+    by_row *= by_row
+    squares = scipy.sparse.csr_array((np.ones(len(rows)), rows, starts), missing.T.shape) @ by_row
+    return np.ascontiguousarray(sums.T), np.ascontiguousarray(squares.T)
 
-    marks, rows = scipy.sparse.csr_array(absent.T), np.array(values, order="C")
-    sums = marks.multiply(missing.max(axis=1)).tocsr() @ rows
-    rows *= rows
-    return np.ascontiguousarray(sums.T), np.ascontiguousarray((marks @ rows).T)
+
+def _both_missing(block: Centred) -> Floats:
+    """m m. Single precision is twice as fast, and exact for counts of rows."""
+    counts_rows = len(block.root) <= 2**24 and (block.root == 1).all()
+    marks = block.missing.astype(np.float32) if counts_rows else block.missing * block.root[:, None]
+    return np.asarray(marks.T @ marks, dtype=np.float64)

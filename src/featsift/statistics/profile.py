@@ -31,11 +31,10 @@ class Profile:
         target_mean = np.repeat(block.mean[width:, None], width, axis=1)
         target_squares = np.repeat((target * target).sum(axis=0)[:, None], width, axis=1)
         if block.gaps.size:
-            present = block.missing == 0
-            sums = (target * block.root[:, None]).T @ present
+            sums, squares = np.split(np.vstack([target.T * block.root, target.T**2]) @ (~block.missing).astype(float), 2)
             offset = ratio(sums, weight[block.gaps])
             target_mean[:, block.gaps] += offset
-            target_squares[:, block.gaps] = (target * target).T @ present - sums * offset
+            target_squares[:, block.gaps] = squares - sums * offset
         return Profile(
             count=block.count[:width],
             infinite=block.infinite[:width],
