@@ -73,6 +73,15 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | No
         pool.shutdown(cancel_futures=True)
 
 
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, of which none is None. A thread makes the next while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def each(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
     """Run `work` on folds, subsamples or candidates side by side, showing progress. Results keep their order.
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -110,35 +110,31 @@ class DerivedTable(Table):
             yield pick(pl.DataFrame([*map(frame.get_column, passed), *made]), columns)
 
 
-class ParquetTable(Table):
-    """Parquet files with one schema, end to end. A file in `objects` holds only the footer of that object in S3."""
+class FileTable(Table):
+    """Files with one schema, end to end."""
 
-    def __init__(
-        self, files: Sequence[Path], objects: Mapping[Path, S3Object] | None = None, scans: Sequence[pl.LazyFrame] = ()
-    ) -> None:
-        """`scans` of the files, where the caller has them, save parsing the footers again."""
-        self.files, self._objects = list(files), dict(objects or {})
-        scans = scans or [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in self.files]
-        self.schema = dict(scans[0].collect_schema())
-        self._heights: list[int] = [scan.select(pl.len()).collect().item() for scan in scans]
-        self.rows = sum(self._heights)
+    def __init__(self, files: Sequence[Path], heights: Sequence[int], schema: Mapping[str, pl.DataType]) -> None:
+        self.files, self._heights, self.rows, self.schema = list(files), list(heights), sum(heights), dict(schema)
         self._resident: FrameTable | None = None
 
-    @lazy
+    @abstractmethod
+    def _read_whole(self) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def _read_file(
+        self, file: Path, columns: Sequence[str], size: int, start: int, stop: int
+    ) -> Iterator[pl.DataFrame]:
+        """As `batches`, with row numbers that count from this file's first row."""
+
+    @property
     def is_resident(self) -> bool:
-        if self._objects:
-            return False
-        cells = self.rows * len(self.schema)
-        return cells <= RESIDENT_CELLS or (
-            cells <= RESIDENT_STRETCH * RESIDENT_CELLS and 8 * cells <= _bytes_to_stream(self.files[0])
-        )
+        return self.rows * len(self.schema) <= RESIDENT_CELLS
 
     def files_read(self) -> Sequence[Path]:
-        return [] if self._objects else self.files
+        return self.files
 
     def row_groups(self) -> Sequence[int]:
-        layouts = map(pyarrow.parquet.read_metadata, self.files)
-        return [layout.row_group(group).num_rows for layout in layouts for group in range(layout.num_row_groups)]
+        return self._heights
 
     def __getstate__(self) -> dict[str, Any]:
         # A worker on another process reads the files itself.
@@ -147,19 +143,58 @@ class ParquetTable(Table):
     def batches(
         self, columns: Sequence[str], size: int, start: int = 0, stop: int | None = None
     ) -> Iterator[pl.DataFrame]:
-        stop = self.rows if stop is None else stop
+        stop, first = self.rows if stop is None else stop, 0
+        if self.is_resident:
+            self._resident = self._resident or FrameTable(self._read_whole())
+            yield from self._resident.batches(columns, size, start, stop)
+            return
+        for file, height in zip(self.files, self._heights, strict=True):
+            if first < stop and first + height > start:
+                yield from self._read_file(file, columns, size, max(start - first, 0), min(stop - first, height))
+            first += height
+
+
+class ParquetTable(FileTable):
+    """A file in `objects` holds only the footer of that object in S3."""
+
+    def __init__(
+        self, files: Sequence[Path], objects: Mapping[Path, S3Object] | None = None, scans: Sequence[pl.LazyFrame] = ()
+    ) -> None:
+        """`scans` of the files, where the caller has them, save parsing the footers again."""
+        scans = scans or [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in files]
+        super().__init__(files, [scan.select(pl.len()).collect().item() for scan in scans], scans[0].collect_schema())
+        self._objects = dict(objects or {})
+
+    @property
+    def is_resident(self) -> bool:
+        return not self._objects and (super().is_resident or self._streaming_takes_more_memory)
+
+    @lazy
+    def _streaming_takes_more_memory(self) -> bool:
+        cells = self.rows * len(self.schema)
+        return cells <= RESIDENT_STRETCH * RESIDENT_CELLS and 8 * cells <= _bytes_to_stream(self.files[0])
+
+    def files_read(self) -> Sequence[Path]:
+        return [] if self._objects else self.files
+
+    def row_groups(self) -> Sequence[int]:
+        layouts = map(pyarrow.parquet.read_metadata, self.files)
+        return [layout.row_group(group).num_rows for layout in layouts for group in range(layout.num_row_groups)]
+
+    def _read_whole(self) -> pl.DataFrame:
+        with self._naming_damage():
+            return pl.read_parquet(self.files, glob=False, hive_partitioning=False)
+
+    def _read_file(
+        self, file: Path, columns: Sequence[str], size: int, start: int, stop: int
+    ) -> Iterator[pl.DataFrame]:
+        with self._naming_damage(), self._objects[file].open() if self._objects else nullcontext(file) as source:
+            yield from _stream(source, list(columns), size, start, stop)
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
         try:
-            if self.is_resident:
-                if self._resident is None:
-                    self._resident = FrameTable(pl.read_parquet(self.files, glob=False, hive_partitioning=False))
-                yield from self._resident.batches(columns, size, start, stop)
-                return
-            first = 0
-            for file, height in zip(self.files, self._heights, strict=True):
-                if first < stop and first + height > start:
-                    with self._objects[file].open() if self._objects else nullcontext(file) as source:
-                        yield from _stream(source, list(columns), size, start - first, stop - first)
-                first += height
+            yield
         except (pl.exceptions.PolarsError, OSError) as error:
             if self._objects and isinstance(error, OSError):
                 raise  # The network's fault, which is worth another attempt.

@@ -31,7 +31,9 @@ class Profile:
         target_mean = np.repeat(block.mean[width:, None], width, axis=1)
         target_squares = np.repeat((target * target).sum(axis=0)[:, None], width, axis=1)
         if block.gaps.size:
-            sums, squares = np.split(np.vstack([target.T * block.root, target.T**2]) @ (~block.missing).astype(float), 2)
+            sums, squares = np.split(
+                np.vstack([target.T * block.root, target.T**2]) @ (~block.missing).astype(float), 2
+            )
             offset = ratio(sums, weight[block.gaps])
             target_mean[:, block.gaps] += offset
             target_squares[:, block.gaps] = squares - sums * offset

@@ -17,6 +17,7 @@ from typing import Any
 import polars as pl
 
 from featsift.errors import InputError, counted, quoted
+from featsift.execution.parallel import read_ahead
 from featsift.reading.formats.text import not_text, read_chunks, read_lines
 from featsift.reading.inference.cells import MARKERS, PADDING
 from featsift.reading.inference.dialect import guess_separator, stated_separator
@@ -27,7 +28,8 @@ from featsift.reading.source import Block, Source, blocks_of_rows
 _HEAD_CHARACTERS = 1 << 20
 # A small first block shows which columns hold plain decimals, so that later blocks can parse them straight to floats.
 _FIRST_BLOCK_CHARACTERS = 1 << 20
-_BLOCK_CHARACTERS = 1 << 24
+# Under 32 MiB, from which size the C library gets new memory from the system for each block, which is slow.
+_BLOCK_CHARACTERS = 30_000_000
 _QUOTED_CELL = '"(?:[^"\n]|"")*"'
 
 
@@ -100,10 +102,12 @@ class _Body:
 
     def blocks(self, plain_floats: Collection[str]) -> Iterator[Block]:
         # Each block costs a little for each column, so a wide table takes larger ones.
-        size = _BLOCK_CHARACTERS * min(1 + len(self._names) // 4000, 4)
+        size = _BLOCK_CHARACTERS * min(1 + len(self._names) // 8000, 2)
         first = size if len(self._names) >= WIDE_COLUMNS else _FIRST_BLOCK_CHARACTERS
         sizes = itertools.chain([first], itertools.repeat(size))
-        chunks = read_chunks(self._file, self._request.options.encoding, sizes, self._layout.lines_above_data)
+        chunks = read_ahead(
+            read_chunks(self._file, self._request.options.encoding, sizes, self._layout.lines_above_data)
+        )
         empty_rows: list[int] = []
         for line, chunk in chunks:
             floats = [name for name in self._names if name in plain_floats]
