@@ -201,6 +201,8 @@ class Dataset(Shared):
             require_memory(len(self.rows), self.layout.width)
             values = np.empty((len(self.rows), self.layout.width), order="F")
             for batch in self.batches():
+                if len(batch.rows) == len(self.rows):  # With no array to fill, a very wide table is copied faster.
+                    return self.layout.encode(batch.frame)
                 self.layout.encode(batch.frame, out=values[batch.indices])
             return values
 

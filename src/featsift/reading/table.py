@@ -62,7 +62,7 @@ class Table(Shared, ABC):
 class FrameTable(Table):
     def __init__(self, frame: pl.DataFrame) -> None:
         self._frame = frame
-        self.schema = dict(frame.schema)
+        self.schema = dict(zip(frame.columns, frame.dtypes, strict=True))
         self.rows = frame.height
 
     def files_read(self) -> Sequence[Path]:

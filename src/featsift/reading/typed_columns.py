@@ -47,8 +47,9 @@ def find_retyping(
     """`categories` hold labels, whatever their type. `stored_texts` are those that their writer stored as text."""
     found, texts = Retyping(), []
     for name, dtype in table.schema.items():
-        recorded = (request.recorded or {}).get(name)
-        if request.ignores(name):
+        recorded, is_asked = (request.recorded or {}).get(name), name in categories or name in request.options.types
+        # A wide table is mostly floats, which are passed over first because comparing types is slow.
+        if (isinstance(dtype, pl.Float64) and not is_asked) or request.ignores(name):
             continue
         if name in categories and recorded in (None, "text") and name not in request.chronological:
             found.changes[name] = _labels

@@ -138,6 +138,8 @@ class Layout:
 
     def encode(self, frame: pl.DataFrame, rows: Ints | None = None, out: Floats | None = None) -> Floats:
         """The frame's rows (all, or those given) as a column-major matrix, with NaN for a missing number."""
+        if out is None and rows is None and self._is_encoded(frame):
+            return np.asfortranarray(frame.to_numpy(writable=True))
         if out is None:
             out = np.empty((frame.height if rows is None else len(rows), self.width), order="F")
         for name, start in zip(self.columns, self.starts.tolist(), strict=True):
@@ -152,3 +154,7 @@ class Layout:
             else:
                 np.take(as_floats(column), rows, out=out[:, start], mode="clip")
         return out
+
+    def _is_encoded(self, frame: pl.DataFrame) -> bool:
+        """Whether the frame has just these columns, as floats. Polars then copies them all in one call."""
+        return not self.levels and tuple(frame.columns) == self.columns and set(frame.dtypes) == {pl.Float64()}
