@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 import polars as pl
 
 from featsift.errors import InputError, quoted
+from featsift.execution.parallel import read_ahead
 from featsift.execution.progress import working
 from featsift.reading.inference.amounts import without_unit
 from featsift.reading.inference.cells import TOTAL, cleaned, numeric_nulls, parse_numbers
@@ -27,18 +29,23 @@ def convert(sources: Sequence[Source], request: Request, store: Callable[[int, p
     """
     null_values = request.options.null_values
     survey = Survey(name for source in sources for name in source.names)
-    plain_floats: set[str] = set()
-    first, index = None, 0
-    with working("reading", len(sources)) as advance:
-        for index, (source, block) in enumerate(_cleaned_blocks(sources, null_values, plain_floats)):
-            # A block's share is counted off in two halves, since a wide table may be a single block.
+    first: ColumnTypes | None = None
+
+    def surveyed() -> Iterator[tuple[Source, Block, ColumnTypes]]:
+        plain_floats, types = set[str](), None
+        for source, block in _cleaned_blocks(sources, null_values, plain_floats):
             survey.add(block, source.location)
+            types = types or ColumnTypes(survey.columns.values(), sources, request)
+            plain_floats.clear()
+            plain_floats.update(_plain_floats(survey, types.conversions))
+            yield source, block, types
+
+    with working("reading", len(sources)) as advance, closing(read_ahead(surveyed())) as blocks:
+        for index, (source, block, first) in enumerate(blocks):
+            # A block's share is counted off in two halves, since a wide table may be a single block.
             advance(block.share / 2)
-            first = first or ColumnTypes(survey.columns.values(), sources, request)
             store(index, _typed(block, first.conversions, null_values))
             advance(block.share / 2)
-            plain_floats.clear()
-            plain_floats.update(_plain_floats(survey, first.conversions))
     if first is None:
         file = sources[0].location.rpartition(",")[0]
         raise InputError(f"{file} has no rows of data. Check that it was written in full.")
@@ -46,9 +53,9 @@ def convert(sources: Sequence[Source], request: Request, store: Callable[[int, p
     types.raise_errors()
     types.warnings += _totals_warning(source, block)
     if types.conversions != first.conversions:
-        blocks = _cleaned_blocks(sources, null_values, _plain_floats(survey, types.conversions))
+        again = _cleaned_blocks(sources, null_values, _plain_floats(survey, types.conversions))
         with working("reading again", len(sources)) as advance:
-            for index, (_, block) in enumerate(blocks):
+            for index, (_, block) in enumerate(again):
                 store(index, _typed(block, types.conversions, null_values))
                 advance(block.share)
     return types

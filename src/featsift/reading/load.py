@@ -173,9 +173,9 @@ def _load(request: Request, scratch: Path) -> Loaded:
     else:
         sources = [_open(file, kind, request) for file in files]
         _check_given_names(dict.fromkeys(name for source in sources for name in source.names), options)
-        with TypedCopy(scratch) as copy:
-            types = convert(sources, request, copy.store)
-            table = copy.table()
+        copy = TypedCopy(scratch)
+        types = convert(sources, request, copy.store)
+        table = copy.table()
         names = [[name for name in source.names if name in table.schema] for source in sources]
         for key, value in sources[0].reading.items():
             guessed[key] = value if all(source.reading.get(key) == value for source in sources) else None

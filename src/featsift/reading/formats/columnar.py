@@ -105,10 +105,10 @@ def open_columnar(
         names = [[name for name in one.schema if name not in index] for one in opened]
         if not retyping.changes or not table.rows:
             return table, names, retyping
-        with TypedCopy(scratch) as copy:
-            for number, batch in enumerate(table.batches(list(table.schema), 4 * block_rows(len(table.schema)))):
-                copy.store(number, retyping.apply(batch))
-            return copy.table(), names, retyping
+        copy = TypedCopy(scratch)
+        for number, batch in enumerate(table.batches(list(table.schema), 4 * block_rows(len(table.schema)))):
+            copy.store(number, retyping.apply(batch))
+        return copy.table(), names, retyping
 
 
 def can_stay_in_place(root: Path, files: Sequence[Path], scratch: Path) -> bool:
