@@ -133,9 +133,22 @@ def write(path):
     draft.replace(path)
 
 
+def fold_numbers(frame, family):
+    """The folds that featsift makes, from 1. On other folds, two selections from a short table differ by luck."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+
+    strata = {"poisson": frame["y"] > 0, "cox": frame.get_column("event", default=None)}.get(family, frame["y"])
+    splitter = (KFold if family == "gaussian" else StratifiedKFold)(5, shuffle=True, random_state=0)
+    numbers = np.zeros(frame.height)
+    for number, (_, held_out) in enumerate(splitter.split(numbers, strata.to_numpy()), 1):
+        numbers[held_out] = number
+    return numbers
+
+
 def write_doubles(path):
     """The Parquet table of the same name as raw doubles, a column at a time, which is what R reads fastest."""
     frame = pl.read_parquet(path.with_suffix(".parquet"))
+    frame = frame.with_columns(fold=fold_numbers(frame, family=path.name.split("-")[0]))
     Path(f"{path}.names").write_text("".join(f"{name}\n" for name in frame.columns))
     frame.cast(pl.Float64).to_numpy(order="fortran").T.tofile(path)
 

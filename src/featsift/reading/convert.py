@@ -46,12 +46,13 @@ def convert(sources: Sequence[Source], request: Request, store: Callable[[int, p
             advance(block.share / 2)
             store(index, _typed(block, first.conversions, null_values))
             advance(block.share / 2)
+            last = source, block
     if first is None:
         file = sources[0].location.rpartition(",")[0]
         raise InputError(f"{file} has no rows of data. Check that it was written in full.")
     types = ColumnTypes(survey.columns.values(), sources, request) if index else first
     types.raise_errors()
-    types.warnings += _totals_warning(source, block)
+    types.warnings += _totals_warning(*last)
     if types.conversions != first.conversions:
         again = _cleaned_blocks(sources, null_values, _plain_floats(survey, types.conversions))
         with working("reading again", len(sources)) as advance:

@@ -21,7 +21,7 @@ FEWEST_ENTERING, FEWEST_ENTERING_IF_LONG = 32, 300
 # After this many steps that made little headway, a fit works out its own curvature.
 MOST_SETBACKS = 2
 # Threads pay where the steps of a round have more coefficients than this between them.
-THREADED_COEFFICIENTS = 600
+THREADED_COEFFICIENTS = 2500
 
 
 @dataclass(frozen=True)
