@@ -25,8 +25,6 @@ from featsift.replay.encoding import Floats, Ints
 ROUNDS_BETWEEN_CHECKS = 5
 # Boosting stops when this many checks together have gained too little.
 PATIENCE = 2
-# Once the rows are fitted well, splits that gain less than this would take most of the time.
-LEAST_SPLIT_GAIN = 0.01
 # A tree is offered about this many columns of a wide table, and at least this share of them.
 COLUMNS_FOR_A_TREE, LEAST_SHARE = 100, 0.1
 # The ridge fit is shrunk hard on a wide table, and the trees stop early, so either may deserve a weight above 1.
@@ -73,7 +71,6 @@ class FoldFit:
             "num_leaves": 15,
             "min_child_samples": min(max(len(train) // 10, 2), 5),
             "min_data_per_group": 10,
-            "min_split_gain": LEAST_SPLIT_GAIN if sees_all else 0.0,
             # One step of Newton's method overshoots badly for a rare class.
             "max_delta_step": 4.0,
             "colsample_bytree": share_for_a_tree,
