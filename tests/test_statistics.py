@@ -15,11 +15,13 @@ from featsift.dataset.folds import assign_folds
 from featsift.dataset.measures import correlations
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.measures.screen import Screen
+from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.classes import Classes
 from featsift.dataset.targets.number import Number
 from featsift.execution import memory
 from featsift.reading import table as tables
+from featsift.replay.encoding import Layout
 from featsift.statistics import moments
 from featsift.statistics.centred import Centred
 
@@ -56,17 +58,33 @@ def test_merged_batches_equal_numpy_on_the_whole(seed, size, offset):
     np.testing.assert_allclose(system.xy[:, 0], expected[:-1, -1], atol=1e-5)
 
 
-def test_rare_gaps_in_a_large_block_give_the_same_sums(monkeypatch):
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize("sparse_share", [0, 1])
+def test_merged_sums_over_the_gaps_equal_numpy_by_dense_and_sparse_products(monkeypatch, weighted, sparse_share):
     x, _, w = gappy(4)
-    block = Centred.of(np.asfortranarray(x), w)
     monkeypatch.setattr(moments, "SPARSE_WORK", 0)
-    monkeypatch.setattr(moments, "SPARSE_SHARE", 1)
-    found = moments.Moments.of(block)
-    x = gappy(4)[0]
+    monkeypatch.setattr(moments, "SPARSE_SHARE", sparse_share)
+    # The first block lacks a column altogether, and the short one has no gap in some columns.
+    blocks = [
+        Centred.of(np.array(x[rows], order="F"), w[rows] if weighted else None) for rows in np.s_[:40, 40:42, 42:]
+    ]
+    found, w = merged(map(moments.Moments.of, blocks)), w if weighted else np.ones(len(x))
     z = np.nan_to_num(x - np.ma.average(np.ma.masked_invalid(x), axis=0, weights=w).data)
     absent = np.isnan(x[:, 1:]) * w[:, None]
     np.testing.assert_allclose(found.sums_where_missing, z.T @ absent, atol=1e-10)
     np.testing.assert_allclose(found.squares_where_missing, (z * z).T @ absent, atol=1e-10)
+    np.testing.assert_allclose(found.both_missing, np.isnan(x[:, 1:]).T @ absent, atol=1e-10)
+    np.testing.assert_allclose(found.products, (z.T * w) @ z, atol=1e-10)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_encoding_a_frame_of_floats_gives_a_column_major_copy(width):
+    x = np.asfortranarray(np.arange(4.0 * width).reshape(4, width))
+    frame = pl.DataFrame(x.copy(order="F"), orient="row")
+    encoded = Layout(tuple(frame.columns), {}).encode(frame)
+    assert encoded.flags.f_contiguous
+    encoded += 1
+    np.testing.assert_array_equal([encoded, frame.to_numpy()], [x + 1, x])
 
 
 def test_held_out_rows_are_filled_and_scaled_by_the_training_rows(form):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.feather as feather
 import pyarrow.parquet as pq
 import pytest
+from polars.testing import assert_frame_equal
 
 from featsift.errors import InputError
 from featsift.reading import table as tables
@@ -136,3 +137,30 @@ def test_integers_in_one_file_and_floats_in_another(read, saved, tmp_path):
     assert read(tmp_path / "*.parquet").columns == {"id": [2**60 + 1, 2, None], "x": [1.0, 0.5, 1.0]}
     saved({"id": [0.5], "x": [0.5]}, "3.parquet")
     assert "too long" in read.refusal(tmp_path / "*.parquet")
+
+
+@pytest.mark.parametrize("resident_cells", [1000, 0])
+def test_columns_of_every_type_come_back_whole_from_the_typed_copy(read, tmp_path, monkeypatch, resident_cells):
+    monkeypatch.setattr(tables, "RESIDENT_CELLS", resident_cells)
+    monkeypatch.setattr("featsift.reading.formats.columnar.block_rows", lambda width: 1)
+    others = pl.DataFrame(
+        {
+            "^a.*$": [1.5, None, 3.0],
+            "small": pl.Series([1, None, 3], dtype=pl.Int8),
+            "flag": [True, None, False],
+            "long text": ["more than twelve bytes long", None, "b"],
+            "category": pl.Series(["x", "y", None], dtype=pl.Categorical),
+            "moment": [datetime(2024, 1, 2, tzinfo=UTC), None, datetime(2025, 1, 2, tzinfo=UTC)],
+            "amount": [Decimal("1.25"), None, Decimal("2.50")],
+            "list": [["a"], [], None],
+            "bytes": [b"\xff", None, b""],
+            "nothing": [None] * 3,
+        }
+    )
+    others = pl.concat([others] * 3)
+    others.with_columns(price=pl.lit("$1.50")).write_parquet(tmp_path / "d.parquet")
+    table = read(tmp_path / "d.parquet").loaded.table
+    assert len(table.files) == 3
+    assert_frame_equal(table.read(others.columns[::-1]), others[:, ::-1])
+    found = pl.concat(table.batches(["price", "small"], 2, 3, 8))
+    assert found.rows() == [(1.5, value) for value in others["small"][3:8]]

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 import signal
@@ -6,6 +7,7 @@ import threading
 import polars as pl
 import pytest
 import yaml
+from blake3 import blake3
 from support import messy
 
 import featsift
@@ -160,6 +162,16 @@ def test_a_killed_search_goes_on_from_its_last_round(job, monkeypatch):
     assert decided(resumed)["steps"] == decided(whole)["steps"]
     prune(str(spare), 1)
     assert not [*(job.out / ".journals").iterdir(), *(spare / ".journals").iterdir()]
+
+
+def test_a_fingerprint_is_made_as_the_manual_says(tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprint, "PIECE_BYTES", 8)
+    monkeypatch.setattr(fingerprint, "BLOCK_BYTES", 4)
+    pieces = (blake3(b"12345678").hexdigest() + blake3(b"9").hexdigest()).encode()
+    for content, hashed in (b"12345678", b"12345678"), (b"123456789", pieces):
+        (tmp_path / "table").write_bytes(content)
+        found = fingerprint.file_fingerprint(tmp_path, [tmp_path / "table"], threading.Event())
+        assert found == hashlib.sha256(hashed).hexdigest()
 
 
 def test_every_byte_of_a_file_in_pieces_is_in_its_fingerprint(tmp_path, monkeypatch):
