@@ -52,6 +52,23 @@ def threads() -> int:
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
 
 
+@contextmanager
+def _pool(count: int, initializer: Callable[[], None] | None = None) -> Iterator[ThreadPoolExecutor]:
+    """Threads for a generator. It waits for them when it ends or fails, but not when its reader has left it.
+
+    The garbage collector may close such a generator at any moment, even while `threading` holds the lock that waiting
+    for a thread needs. The process would then hang.
+    """
+    pool, is_abandoned = ThreadPoolExecutor(count, initializer=initializer), False
+    try:
+        yield pool
+    except GeneratorExit:
+        is_abandoned = True
+        raise
+    finally:
+        pool.shutdown(wait=not is_abandoned, cancel_futures=True)
+
+
 def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None) -> Iterator[Result]:
     """`map` on threads, in order, with only a few items in hand at a time."""
     count = min(threads(), most or threads())
@@ -59,23 +76,19 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | No
         yield from map(work, items)
         return
 
-    pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "busy", True))
     pending: deque[Future[Result]] = deque()
-    try:
-        with threadpool_limits(1, user_api="blas"):
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) > count:
-                    yield pending.popleft().result()
-            while pending:
+    with _pool(count, lambda: setattr(_worker, "busy", True)) as pool, threadpool_limits(1, user_api="blas"):
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > count:
                 yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        while pending:
+            yield pending.popleft().result()
 
 
 def read_ahead(items: Iterator[Item]) -> Generator[Item]:
     """The same items, of which none is None. A thread makes the next while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
+    with _pool(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
