@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from featsift.reading.inference.header import is_number
 
 _SEPARATORS = ",;\t|"
-_QUOTED = re.compile(r'(?<![^,;\t| \n])"(?:[^"]|"")*+"')
+# An atomic group stands for `*+`, which Python 3.11.2 gets wrong after a group.
+_QUOTED = re.compile(r'(?<![^,;\t| \n])"(?>(?:[^"]+|"")*)"')
 _EXCEL_HINT = re.compile(r'"?sep=([,;\t| :])"?\s*', re.IGNORECASE)
 
 
