@@ -20,7 +20,8 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)\s*
 _CELL = re.compile(rf" *({_QUOTED}|[^,\t]*) *(\t*,[ \t]*|\t[ \t]*|$)")
 _SPARSE_CELL = re.compile(rf"[\s,]*([0-9]{{1,9}})\s+({_QUOTED}|[^,\t]*)[\s,]*")
 # A quote starts a value only after a separator, so the one in O'Brien does not hide a comment. 5% is a value.
-# An atomic group stands for `*+`, which Python 3.11.2 gets wrong after a group.
+# An atomic group stands for `*+`, which Python 3.11.2 gets wrong after a group. It takes memory for each repeat, so
+# the first branch takes a run of plain characters at once.
 _BEFORE_COMMENT = re.compile(rf"""(?>(?:[^%'"]+|(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<=[0-9])%(?=\s*(?:[,}}]|$)))*)""")
 _WEIGHT = re.compile(r"[\s,]+\{\s*([-+.0-9eE]+)\s*\}$")
 _WEIGHT_NAME = "row_weight"
