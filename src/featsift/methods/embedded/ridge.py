@@ -10,8 +10,8 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split
 from featsift.methods.embedded.penalised import Penalised, walk_path
+from featsift.methods.embedded.sparse_ridge import SparseRidge
 from featsift.methods.ranking import Evidence
-from featsift.models.sparse_ridge import SparseRidge
 from featsift.replay.encoding import Floats
 from featsift.statistics.linear import Linear
 
