@@ -52,3 +52,19 @@ def test_no_work_is_left_running_when_a_piece_fails():
     with pytest.raises(LookupError):
         list(parallel.stream(work, range(9)))
     assert [thread for thread in threads if thread.is_alive()] == []
+
+
+def test_only_the_last_running_piece_spreads_its_own_work(monkeypatch):
+    monkeypatch.setattr(parallel, "threads", lambda: 1 if parallel.in_worker_thread() else 2)
+    first_is_read = threading.Event()
+
+    def work(item):
+        if item == 1:
+            first_is_read.wait(30)
+        inner = set(parallel.stream(lambda _: threading.current_thread(), range(4)))
+        return threading.current_thread() not in inner
+
+    results = parallel.stream(work, range(2))
+    assert next(results) is False
+    first_is_read.set()
+    assert list(results) == [True]

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
@@ -40,7 +40,7 @@ def spreading_over(workers: Cluster) -> Iterator[None]:
 
 
 def in_worker_thread() -> bool:
-    return getattr(_worker, "busy", False)
+    return hasattr(_worker, "free_cores")
 
 
 def threads() -> int:
@@ -70,18 +70,31 @@ def _pool(count: int, initializer: Callable[[], None] | None = None) -> Iterator
 
 
 def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None) -> Iterator[Result]:
-    """`map` on threads, in order, with only a few items in hand at a time."""
-    count = min(threads(), most or threads())
+    """`map` on threads, in order, with only a few items in hand at a time.
+
+    Within a piece of spread work it runs on that piece's thread, unless all the other pieces have ended. Five folds
+    on two cores would otherwise leave a core idle for the whole of the fifth.
+    """
+    is_nested = in_worker_thread()
+    cores = _worker.free_cores() if is_nested else threads()
+    count = min(cores, most or cores)
     if count == 1:
         yield from map(work, items)
         return
 
     pending: deque[Future[Result]] = deque()
-    with _pool(count, lambda: setattr(_worker, "busy", True)) as pool, threadpool_limits(1, user_api="blas"):
+    last: list[Future[Result]] = []
+
+    def start_worker() -> None:
+        _worker.free_cores = lambda: cores if sum(not one.done() for one in last) == 1 else 1
+
+    # The limit is the whole process's, so the outermost stream sets it for all.
+    with _pool(count, start_worker) as pool, nullcontext() if is_nested else threadpool_limits(1, user_api="blas"):
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > count:
                 yield pending.popleft().result()
+        last.extend(pending)
         while pending:
             yield pending.popleft().result()
 
