@@ -153,6 +153,14 @@ def test_every_example_runs_with_no_warning(cli, spec):
 def test_the_default_steps_and_their_check_wait_for_no_heavy_import(tmp_path, target):
     name, column = target.split()
     command = ["run", str(EXAMPLES / f"{name}.csv"), "--target", column, "--direct", "--output", str(tmp_path)]
+    assert {"sklearn", "pandera", "prefect", "lightgbm", "plotly"}.isdisjoint(imported_by(command))
+
+
+def test_select_on_classes_waits_for_no_heavy_import(tmp_path):
+    command = ["select", str(EXAMPLES / "wine.csv"), "--target", "cultivar", "--output", str(tmp_path)]
+    assert {"sklearn", "pandera", "prefect", "lightgbm"}.isdisjoint(imported_by([*command, "--set", "cv.folds=2"]))
+
+
+def imported_by(command):
     script = f"import sys; from featsift.cli import main; assert main({command}) == 0; print(*sys.modules)"
-    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert {"sklearn", "pandera", "prefect", "lightgbm", "plotly"}.isdisjoint(imported)
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

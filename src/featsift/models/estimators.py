@@ -11,6 +11,7 @@ from featsift.dataset.targets.registry import TARGETS
 from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted, suggestion
 from featsift.models.boosting import lightgbm_settings
+from featsift.models.classifiers import ConstantClassifier, LogisticClassifier
 from featsift.models.gbdt import GbdtClassifier, GbdtRegressor
 from featsift.models.loss_models import TREES, BoostedModel, ConstantModel, LinearModel
 from featsift.models.own_estimator import EXAMPLE, OwnEstimator, is_estimator
@@ -53,11 +54,7 @@ def estimator(
 ) -> Any:
     """An unfitted estimator, in scikit-learn's manner, for a complete, standardised matrix of `rows` training rows."""
     if name == "linear":
-        return (
-            sklearn.linear_model.LogisticRegression(max_iter=1000)
-            if classification
-            else sklearn.linear_model.Ridge(alpha=1.0)
-        )
+        return LogisticClassifier() if classification else sklearn.linear_model.Ridge(alpha=1.0)
     if name == "knn":
         return (sklearn.neighbors.KNeighborsClassifier if classification else sklearn.neighbors.KNeighborsRegressor)(
             min(NEIGHBOURS, rows)
@@ -126,7 +123,7 @@ def fit_model(
     if has_nothing_to_learn and not target.fits_least_squares:
         return ConstantModel(target.loss(weights))
     if has_nothing_to_learn:
-        unfitted = sklearn.dummy.DummyClassifier() if classification else sklearn.dummy.DummyRegressor()
+        unfitted = ConstantClassifier() if classification else sklearn.dummy.DummyRegressor()
     elif isinstance(model, OwnEstimator):
         return fit_own(model, x, target, weights, seed)
     elif target.fits_least_squares:
@@ -143,7 +140,7 @@ def fit_model(
 
 def importances(fitted: Any, width: int) -> Floats | None:
     """Each encoded column's share of a tree model's gain: 0 where it is never used. None for other models."""
-    if isinstance(fitted, sklearn.dummy.DummyClassifier | sklearn.dummy.DummyRegressor | ConstantModel):
+    if isinstance(fitted, ConstantClassifier | sklearn.dummy.DummyRegressor | ConstantModel):
         return np.zeros(width)
     gains = getattr(getattr(fitted, "regressor_", fitted), "feature_importances_", None)
     return None if gains is None or len(gains) != width else shares(gains)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from featsift.deferred import sklearn
 from featsift.models.booster import Booster
+from featsift.models.classifiers import LogitClassifier
 from featsift.replay.encoding import Floats
 
 
@@ -43,27 +44,12 @@ class GbdtRegressor(GbdtModel):
         return sklearn.utils.get_tags(sklearn.dummy.DummyRegressor())
 
 
-class GbdtClassifier(GbdtModel):
+class GbdtClassifier(LogitClassifier, GbdtModel):
     def fit(self, x: Floats, y: NDArray[Any], sample_weight: Floats | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         count = len(self.classes_)
         objective = {"objective": "multiclass", "num_class": count} if count > 2 else {"objective": "binary"}
         return self._grow(x, objective, codes, sample_weight)
 
-    def from_scores(self, scores: Floats) -> Floats:
-        logits = scores if len(scores) > 1 else np.vstack([np.zeros_like(scores), scores])
-        odds = np.exp(logits - logits.max(axis=0))
-        return np.asarray((odds / odds.sum(axis=0)).T)
-
-    def decision_function(self, x: Floats) -> Floats:
-        scores = self.booster.scores(x)
-        return scores.T if len(scores) > 1 else scores[0]
-
-    def predict_proba(self, x: Floats) -> Floats:
-        return self.from_scores(self.booster.scores(x))
-
-    def predict(self, x: Floats) -> NDArray[Any]:
-        return np.asarray(self.classes_[self.predict_proba(x).argmax(axis=1)])
-
-    def __sklearn_tags__(self) -> Any:
-        return sklearn.utils.get_tags(sklearn.dummy.DummyClassifier())
+    def scores(self, x: Floats) -> Floats:
+        return self.booster.scores(x)

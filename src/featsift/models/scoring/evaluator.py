@@ -20,6 +20,7 @@ from featsift.models.labels import Relabelled, labels_for_scorer, positive_class
 from featsift.models.own_estimator import OwnEstimator
 from featsift.models.own_fit import check_parameter_values
 from featsift.models.quiet import quiet_solvers
+from featsift.models.scoring.class_metrics import CLASS_METRICS
 from featsift.models.scoring.held_out import Trained, by_target
 from featsift.models.scoring.measures import OWN_METRICS, RSquared
 from featsift.replay.chain import Replay
@@ -143,6 +144,8 @@ def _score(metric: str, trained: Trained) -> float:
     if metric in OWN_METRICS:
         measure = OWN_METRICS[metric](rows, rows)
         return trained.score(measure) if measure.is_defined else np.nan
+    if metric in CLASS_METRICS and target.classes:
+        return CLASS_METRICS[metric](trained)
     model, truth = trained.fitted, target.values
     if target.classes:
         labels = labels_for_scorer(target, metric)
