@@ -77,5 +77,5 @@ def test_a_class_that_one_side_lacks_leaves_accuracy_defined_and_log_loss_not(co
     one = trained(count, **{side: 1})
     assert CLASS_METRICS["balanced_accuracy"](one) == pytest.approx(scikit_learns("balanced_accuracy", one))
     assert np.isnan(CLASS_METRICS["neg_log_loss"](one))
-    with pytest.raises(ValueError, match="class|label"):
+    with pytest.raises(ValueError, match=r"class|label"):
         scikit_learns("neg_log_loss", one)
