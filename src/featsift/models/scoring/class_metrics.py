@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from featsift.models.scoring.held_out import Trained
-from featsift.models.scoring.measures import BalancedAccuracy
 
 
 def _balanced_accuracy(trained: Trained) -> float:
-    named = np.ravel(trained.fitted.predict(trained.x))
-    return 1 - float(BalancedAccuracy(trained.held_out, trained.training).loss_of_naming(named))
+    """The mean recall of the held-out classes. Summed class by class, so that a constant scores exactly chance."""
+    truth, weights = trained.held_out.target.values, trained.held_out.weights_or_ones
+    is_right = np.ravel(trained.fitted.predict(trained.x)) == truth
+    sizes, right = np.bincount(truth, weights), np.bincount(truth, weights * is_right)
+    return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
 def _neg_log_loss(trained: Trained) -> float:

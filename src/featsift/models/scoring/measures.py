@@ -7,7 +7,7 @@ import numpy as np
 
 from featsift.dataset.rows import Rows
 from featsift.models.scoring.concordance import ComparablePairs
-from featsift.replay.encoding import Floats, Ints
+from featsift.replay.encoding import Floats
 from featsift.statistics.centred import ratio
 
 
@@ -73,9 +73,7 @@ class BalancedAccuracy(SumOverRows):
 
     def loss(self, predicted: Floats, rows: slice = slice(None)) -> Floats:
         # Rounded, so that the order in which votes were added cannot settle a draw.
-        return self.loss_of_naming(ratio(predicted, self._prior).round(9).argmax(axis=-1), rows)
-
-    def loss_of_naming(self, named: Ints, rows: slice = slice(None)) -> Floats:
+        named = ratio(predicted, self._prior).round(9).argmax(axis=-1)
         return np.asarray((named != self._truth[rows]) @ self._costs[rows])
 
 
