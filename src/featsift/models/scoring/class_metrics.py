@@ -1,4 +1,4 @@
-"""The two scorers that every `select` on classes uses. They equal scikit-learn's, and spare it that import."""
+"""The default scorer for classes, and the one that picks their judge. They equal scikit-learn's, without its import."""
 
 from collections.abc import Callable
 
