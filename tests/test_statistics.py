@@ -15,15 +15,13 @@ from featsift.dataset.folds import assign_folds
 from featsift.dataset.measures import correlations
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.measures.screen import Screen
-from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.classes import Classes
 from featsift.dataset.targets.number import Number
 from featsift.execution import memory
 from featsift.reading import table as tables
 from featsift.replay.encoding import Layout
-from featsift.statistics import moments
-from featsift.statistics.centred import Centred
+from featsift.statistics import indicators
 
 
 def gappy(seed, rows=90, width=6, offset=0.0):
@@ -60,21 +58,45 @@ def test_merged_batches_equal_numpy_on_the_whole(seed, size, offset):
 
 @pytest.mark.parametrize("weighted", [True, False])
 @pytest.mark.parametrize("sparse_share", [0, 1])
-def test_merged_sums_over_the_gaps_equal_numpy_by_dense_and_sparse_products(monkeypatch, weighted, sparse_share):
-    x, _, w = gappy(4)
-    monkeypatch.setattr(moments, "SPARSE_WORK", 0)
-    monkeypatch.setattr(moments, "SPARSE_SHARE", sparse_share)
-    # The first block lacks a column altogether, and the short one has no gap in some columns.
-    blocks = [
-        Centred.of(np.array(x[rows], order="F"), w[rows] if weighted else None) for rows in np.s_[:40, 40:42, 42:]
-    ]
-    found, w = merged(map(moments.Moments.of, blocks)), w if weighted else np.ones(len(x))
-    z = np.nan_to_num(x - np.ma.average(np.ma.masked_invalid(x), axis=0, weights=w).data)
-    absent = np.isnan(x[:, 1:]) * w[:, None]
+@pytest.mark.parametrize("size", [2, 40])
+def test_sums_over_gaps_and_levels_equal_numpy_by_dense_and_sparse_products(monkeypatch, weighted, sparse_share, size):
+    x, y, w = gappy(4)
+    monkeypatch.setattr(indicators, "SPARSE_WORK", 0)
+    monkeypatch.setattr(indicators, "SPARSE_SHARE", sparse_share)
+    # The first batches lack a column altogether, and a short one has no gap in some columns.
+    monkeypatch.setattr(gather, "batch_rows", lambda width: size)
+    rng = np.random.default_rng(0)
+    even, lopsided = rng.choice(list("abc"), len(x)), rng.choice(list("ab"), len(x), p=[0.9, 0.1])
+    # By name, one category comes before the numbers and one after them.
+    frame = table(x, y).with_columns(a=even, z=lopsided)
+    data = dataset(frame.with_columns(w=w), columns={"weight": "w"}) if weighted else dataset(frame)
+    w = w if weighted else np.ones(len(x))
+    encoded = np.column_stack([even[:, None] == list("abc"), x, lopsided[:, None] == list("ab"), y])
+    mean = np.ma.average(np.ma.masked_invalid(encoded), axis=0, weights=w).data
+    z, absent = np.nan_to_num(encoded - mean), np.isnan(x[:, 1:]) * w[:, None]
+    found, profile, products = data.moments, data.profile, (z.T * w) @ z
+    np.testing.assert_allclose(found.centre, mean, atol=1e-10)
     np.testing.assert_allclose(found.sums_where_missing, z.T @ absent, atol=1e-10)
     np.testing.assert_allclose(found.squares_where_missing, (z * z).T @ absent, atol=1e-10)
     np.testing.assert_allclose(found.both_missing, np.isnan(x[:, 1:]).T @ absent, atol=1e-10)
-    np.testing.assert_allclose(found.products, (z.T * w) @ z, atol=1e-10)
+    np.testing.assert_allclose(found.products, products, atol=1e-10)
+    expected = [mean, np.diag(products), products[-1], np.nanmin(encoded, axis=0), np.nanmax(encoded, axis=0)]
+    found = [profile.mean, profile.squares, profile.products[0], profile.low, profile.high]
+    np.testing.assert_allclose(found, np.array(expected)[:, :-1], atol=1e-10)
+
+
+def test_a_level_that_every_row_has_gives_products_of_exactly_0():
+    x, y, w = gappy(5)
+    data = dataset(table(x, y).with_columns(a=pl.lit("same"), w=w), columns={"weight": "w"})
+    assert (data.columns[0], data.profile.mean[0], data.profile.squares[0]) == ("a", 1, 0)
+    assert not data.moments.products[0].any()
+
+
+def test_overlaps_of_more_rows_than_a_short_integer_counts_are_exact(monkeypatch):
+    monkeypatch.setattr(indicators, "SPARSE_WORK", 0)
+    marks = np.arange(400_000)[:, None] % [10, 20] == 0
+    found = indicators.Indicators(marks.view(np.int8), np.ones(len(marks)), 0).overlaps()
+    assert found.tolist() == [[40_000, 20_000], [20_000, 20_000]]
 
 
 @pytest.mark.parametrize("width", [1, 3])

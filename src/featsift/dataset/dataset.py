@@ -14,10 +14,10 @@ from featsift.dataset.journal import Journal
 from featsift.dataset.levels import LevelCounts
 from featsift.dataset.part_statistics import (
     PartStatistics,
+    gather_parts,
     merged,
     profile_parts,
     profile_sparse_parts,
-    summarise_parts,
 )
 from featsift.dataset.rows import Rows
 from featsift.dataset.sets import ColumnSets
@@ -155,7 +155,6 @@ class Dataset(Shared):
         layout, target_width = self.layout, self.target.width
         held, profiled = (self.cache.has(("parts", moments), self.columns) for moments in (True, False))
         with_moments = with_moments or held or (layout.width <= CHEAP_WIDTH and self.full_form and not profiled)
-        summarise = partial(summarise_parts, layout, self.folds, with_moments)
 
         def compute() -> PartStatistics:
             if not with_moments and self.sparse is not None:
@@ -164,7 +163,7 @@ class Dataset(Shared):
             if short and layout.width > CHEAP_WIDTH and not with_moments:
                 # One batch would hold all the rows anyway, and the steps that follow will need them.
                 return profile_parts(self.matrix, self.folds.part, self.rows)
-            return self.gather(summarise, "gathering statistics", layout.width + target_width)
+            return gather_parts(self.table, self.rows, self.folds, layout, with_moments)
 
         return self.remember(
             ("parts", with_moments),

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from featsift.dataset.folds import Folds
-from featsift.dataset.gather import Batch, Summary
+from featsift.dataset.gather import Batch, Summary, gather
 from featsift.dataset.rows import Rows
+from featsift.reading.table import Table
 from featsift.replay.encoding import Floats, Ints, Layout, Sparse
 from featsift.statistics.centred import Centred
+from featsift.statistics.indicators import Levels
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
 from featsift.statistics.sparse import sparse_profile
 
 CACHED_VALUES = 131_072
+# A level takes a byte for each row, and a few more while its part is summed, where a number takes eight.
+LEVELS_FOR_A_NUMBER = 4
 
 
 @dataclass(frozen=True)
@@ -42,20 +46,39 @@ def _merge_each(one: dict[int, Summary], two: dict[int, Summary]) -> dict[int, S
     return {part: merged(side[part] for side in (one, two) if part in side) for part in sorted(one.keys() | two.keys())}
 
 
-def summarise_parts(layout: Layout, folds: Folds, with_moments: bool, batch: Batch) -> PartStatistics:
+def gather_parts(table: Table, rows: Rows, folds: Folds, layout: Layout, with_moments: bool) -> PartStatistics:
+    """The levels of categories are summed apart from the numbers, since products with them can skip their zeros."""
+    categories = layout.only([name for name in layout.columns if name in layout.levels])
+    numbers = layout.only([name for name in layout.columns if name not in layout.levels])
+    summarise = partial(_summarise_parts, categories, numbers, folds, with_moments)
+    width = categories.width // LEVELS_FOR_A_NUMBER + len(categories.columns) + numbers.width + rows.target.width
+    found = gather(table, layout.columns, rows, summarise, "gathering statistics", width)
+    if not categories.columns:
+        return found
+    order = np.argsort(layout.encoded_indices_of(categories.columns + numbers.columns))
+    return found.take(order, layout.width + np.arange(rows.target.width))
+
+
+def _summarise_parts(
+    categories: Layout, numbers: Layout, folds: Folds, with_moments: bool, batch: Batch
+) -> PartStatistics:
     labels = folds.parts_of(batch.rows, batch.indices)
     order = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")  # Short integers sort fastest.
     rows = batch.rows.take(order)
-    values = np.empty((len(rows), layout.width + rows.target.width), order="F")
-    layout.encode(batch.frame, order, out=values)
-    values[:, layout.width :] = rows.target.matrix()
-    found = PartStatistics({}, {})
-    for label, start, size in zip(*np.unique(labels[order], return_index=True, return_counts=True), strict=True):
-        part = slice(start, start + size)
+    has_level = np.empty((len(rows), categories.width), dtype=bool, order="F")
+    values = np.empty((len(rows), numbers.width + rows.target.width), order="F")
+    categories.encode(batch.frame, order, out=has_level)
+    numbers.encode(batch.frame, order, out=values)
+    values[:, numbers.width :] = rows.target.matrix()
+    found, sizes = PartStatistics({}, {}), np.bincount(labels)
+    for label, stop in zip(np.flatnonzero(sizes).tolist(), np.cumsum(sizes)[sizes > 0], strict=True):
+        part = slice(stop - sizes[label], stop)
         block = Centred.of(values[part], None if rows.weights is None else rows.weights[part])
-        found.profiles[int(label)] = Profile.of(block, layout.width)
+        levels = Levels.of(has_level[part], block.root)
+        profiles = Profile.of_levels(levels, block, numbers.width), Profile.of(block, numbers.width)
+        found.profiles[label] = Profile.side_by_side(profiles)
         if with_moments:
-            found.moments[int(label)] = Moments.of(block)
+            found.moments[label] = Moments.of(block, levels)
     return found
 
 

@@ -71,10 +71,9 @@ def level_codes(column: pl.Series, levels: Sequence[Level]) -> Ints:
     named = [level for level in levels if level is not None]
     indices = [index for index, level in enumerate(levels) if level is not None]
     labels = as_levels(column)
-    lookup = np.array([*indices, -1], dtype=np.int32)
-    codes: Ints = lookup[
-        labels.cast(pl.Enum(named), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    ]
+    # Polars gives NaN for a value that is not among the names.
+    found = np.nan_to_num(labels.cast(pl.Enum(named), strict=False).to_physical().to_numpy(), nan=-1)
+    codes: Ints = np.array([*indices, -1], dtype=np.int32)[found.astype(np.intp)]
     if len(named) < len(levels):
         codes[labels.is_null().to_numpy()] = list(levels).index(None)
     return codes

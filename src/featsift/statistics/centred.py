@@ -9,6 +9,8 @@ from featsift.replay.encoding import Floats, Ints, Mask
 # Past this, squares and their sums would overflow. Such a value counts as infinite.
 LARGEST = 1e100
 LARGEST_EXACT_INTEGER = 2**53
+# A column has a large offset where its lowest value is this many times its range from 0.
+LARGE_OFFSET = 16
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,6 @@ class Centred:
     weight: Floats  # of the present values
     gaps: Ints  # the columns with a missing value
     missing: Mask  # rows x those columns
-    missing_rows: Ints  # the row of each missing value, column after column
 
     @staticmethod
     def of(values: Floats, weights: Floats | None) -> "Centred":
@@ -37,23 +38,34 @@ class Centred:
             is_huge = np.abs(part) >= LARGEST
             infinite[huge], part[is_huge] = is_huge.sum(axis=0), np.nan
             values[:, huge], low[huge], high[huge] = part, np.fmin.reduce(part, axis=0), np.fmax.reduce(part, axis=0)
-        absent = np.isnan(values)
-        columns, rows = np.divmod(np.flatnonzero(absent.T), height)
-        count = height - np.bincount(columns, minlength=width)
-        gaps = np.flatnonzero(count < height)
-        missing, weight = absent[:, gaps], np.full(width, root @ root)
-        weight[gaps] = count[gaps] if weights is None else (root * root) @ ~missing
-        # Subtracting one of the column's own values is exact. So a constant becomes exactly 0, and a large offset
-        # costs no precision.
-        shift = np.nan_to_num(low)
-        values -= shift
-        values[rows, columns] = 0.0
-        rest = ratio((root * root) @ values, weight)
-        values -= rest
+        # Subtracting one of a column's own values is exact. So a constant becomes exactly 0, and a large offset costs
+        # no precision.
+        shift = np.where(np.abs(low) > LARGE_OFFSET * (high - low), low, 0.0)
+        if shift.any():
+            _subtract(values, shift)
+        sums = (root * root) @ values
+        gaps = np.flatnonzero(np.isnan(sums))
+        missing = np.isnan(values)[:, gaps] if gaps.size else np.empty((height, 0), dtype=bool)
+        columns, rows = np.divmod(np.flatnonzero(missing.T), height)
+        columns = gaps[columns]
+        count, weight = height - np.bincount(columns, minlength=width), np.full(width, root @ root)
+        if gaps.size:
+            weight[gaps] = count[gaps] if weights is None else (root * root) @ ~missing
+            values[rows, columns] = 0.0
+            sums = (root * root) @ values
+        rest = ratio(sums, weight)
+        _subtract(values, rest)
         values[rows, columns] = 0.0
         if weights is not None:
             values *= root[:, None]
-        return Centred(values, root, shift + rest, low, high, infinite, count, weight, gaps, missing, rows)
+        return Centred(values, root, shift + rest, low, high, infinite, count, weight, gaps, missing)
+
+
+def _subtract(values: Floats, row: Floats) -> None:
+    # NumPy would copy columns that are shorter than its buffer into it, which takes longer than the subtraction.
+    with np.errstate():
+        np.setbufsize(256)
+        values -= row
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

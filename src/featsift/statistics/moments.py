@@ -11,12 +11,9 @@ from functools import reduce
 
 import numpy as np
 
-from featsift.deferred import scipy
 from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import Centred, pooled_mean
-
-# A sparse product pays where gaps are rarer than this, in a block large enough to be worth importing SciPy.
-SPARSE_SHARE, SPARSE_WORK = 0.08, 50_000_000
+from featsift.statistics.indicators import Indicators, Levels
 
 
 @dataclass(frozen=True)
@@ -31,17 +28,26 @@ class Moments:
     both_missing: Floats  # m m
 
     @staticmethod
-    def of(block: Centred) -> "Moments":
-        values, (sums, squares) = block.values, _where_missing(block)
+    def of(block: Centred, levels: Levels) -> "Moments":
+        """The levels come before the block's columns."""
+        values, weight = block.values, float(block.root @ block.root)
+        in_levels, in_gaps = slice(len(levels.mean)), slice(len(levels.mean), None)
+        both = np.vstack([levels.differences.T, block.missing.view(np.int8).T]).T
+        indicators = Indicators(both, block.root, values.shape[1])
+        (sums, squares), overlaps = indicators.sums_and_squares(values, in_gaps), indicators.overlaps()
+        # A level's z is its difference d less that difference's mean. As d is 0 or the level's sign, d d is sign d.
+        mean, sign = levels.mean_difference[:, None], 1.0 - 2 * levels.commoner[:, None]
+        level_in_gap, absent = overlaps[in_levels, in_gaps], np.diag(overlaps)[in_gaps]
+        among_levels = overlaps[in_levels, in_levels] - weight * (mean * mean.T)
         return Moments(
             count=len(values),
-            weight=float(block.root @ block.root),
-            centre=block.mean,
-            products=values.T @ values,
-            gaps=block.gaps,
-            sums_where_missing=sums,
-            squares_where_missing=squares,
-            both_missing=_both_missing(block),
+            weight=weight,
+            centre=np.concatenate([levels.mean, block.mean]),
+            products=np.block([[among_levels, sums[in_levels]], [sums[in_levels].T, values.T @ values]]),
+            gaps=len(mean) + block.gaps,
+            sums_where_missing=np.vstack([level_in_gap - mean * absent, sums[in_gaps].T]),
+            squares_where_missing=np.vstack([(sign - 2 * mean) * level_in_gap + mean * mean * absent, squares.T]),
+            both_missing=overlaps[in_gaps, in_gaps].copy(),
         )
 
     @property
@@ -117,24 +123,3 @@ def _added_about(parts: Sequence[Moments], centre: Floats) -> Moments:
     count, weight = sum(part.count for part in parts), sum(part.weight for part in parts)
     both_missing = reduce(np.add, (part.both_missing for part in parts))
     return Moments(count, weight, centre, products, gaps, sums, squares, both_missing)
-
-
-def _where_missing(block: Centred) -> tuple[Floats, Floats]:
-    """z m and z z m."""
-    values, missing, rows = block.values, block.missing, block.missing_rows
-    if not missing.size:
-        return np.empty((values.shape[1], 0)), np.empty((values.shape[1], 0))
-    if missing.size * values.shape[1] < SPARSE_WORK or len(rows) > SPARSE_SHARE * missing.size:
-        return values.T @ (missing * block.root[:, None]), (values * values).T @ missing.astype(float)
-    starts, by_row = np.append(0, np.cumsum(len(values) - block.count[block.gaps])), np.array(values, order="C")
-    sums = scipy.sparse.csr_array((block.root[rows], rows, starts), missing.T.shape) @ by_row
-    by_row *= by_row
-    squares = scipy.sparse.csr_array((np.ones(len(rows)), rows, starts), missing.T.shape) @ by_row
-    return np.ascontiguousarray(sums.T), np.ascontiguousarray(squares.T)
-
-
-def _both_missing(block: Centred) -> Floats:
-    """m m. Single precision is twice as fast, and exact for counts of rows."""
-    counts_rows = len(block.root) <= 2**24 and (block.root == 1).all()
-    marks = block.missing.astype(np.float32) if counts_rows else block.missing * block.root[:, None]
-    return np.asarray(marks.T @ marks, dtype=np.float64)

@@ -7,6 +7,7 @@ import numpy as np
 
 from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import Centred, pooled_mean, ratio
+from featsift.statistics.indicators import Levels
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,23 @@ class Profile:
             target_mean=target_mean,
             target_squares=target_squares,
             products=target.T @ values,
+        )
+
+    @staticmethod
+    def of_levels(levels: Levels, block: Centred, width: int) -> "Profile":
+        """The block's columns after the first `width` are the target's."""
+        target, height, count = block.values[:, width:], len(block.root), len(levels.count)
+        return Profile(
+            count=np.full(count, height),
+            infinite=np.zeros(count, dtype=np.intp),
+            low=1.0 * (levels.count == height),
+            high=1.0 * (levels.count > 0),
+            weight=np.full(count, block.root @ block.root),
+            mean=levels.mean,
+            squares=levels.squares,
+            target_mean=np.repeat(block.mean[width:, None], count, axis=1),
+            target_squares=np.repeat(np.vecdot(target.T, target.T)[:, None], count, axis=1),
+            products=(target.T * block.root) @ levels.differences.astype(np.float64),
         )
 
     def merge(self, other: "Profile") -> "Profile":
