@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
 from featsift.deferred import pyarrow
 from featsift.reading.request import WIDE_COLUMNS
 from featsift.reading.table import RESIDENT_CELLS, FileTable, FrameTable, Table
+
+
+def scratch_file(path: Path) -> BinaryIO:
+    """For Polars to write. Given the path, it would truncate the new file, and ext4 would then send it to the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("wb")
 
 
 class TypedCopy:
@@ -31,9 +38,9 @@ class TypedCopy:
             self._write()
 
     def _write(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
         file, frame = self._folder / f"table-{len(self._heights)}.arrow", pl.concat(self._held, rechunk=True)
-        frame.write_ipc(file)
+        with scratch_file(file) as stream:
+            frame.write_ipc(stream)
         self._heights[file], self._held = frame.height, []
 
     def table(self) -> Table:

@@ -17,7 +17,7 @@ from featsift.reading.inference.cells import numeric_nulls
 from featsift.reading.locate import first_bytes, format_of
 from featsift.reading.options import Format
 from featsift.reading.request import Request, cause, check_width
-from featsift.reading.scratch import TypedCopy
+from featsift.reading.scratch import TypedCopy, scratch_file
 from featsift.reading.source import Source, block_rows, blocks_of_rows
 from featsift.reading.table import ParquetTable, Table
 from featsift.reading.typed_columns import Retyping, find_retyping
@@ -69,11 +69,11 @@ def _open(file: Path, kind: Format, scratch: Path) -> _File:
         else:
             scan = pl.scan_ipc(file, glob=False, hive_partitioning=False)
     if converted is not None:
-        scratch.mkdir(parents=True, exist_ok=True)
         parts: list[Path] = []
         for frame in converted.frames:
             parts.append(scratch / f"{len(parts)}.parquet")
-            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+            with scratch_file(parts[-1]) as part:
+                frame.write_parquet(part, compression="lz4", statistics=False)
         scan = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
     schema, pandas = dict(scan.collect_schema()), pandas or {}
     check_width(len(schema), file)
@@ -130,7 +130,6 @@ def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request:
     partitions, null_values = [_partitions(file.relative_to(root)) for file in files], request.options.null_values
     if not null_values and _need_no_copy(root, files, opened):
         return ParquetTable(files, request.objects, [one.scan for one in opened])
-    target.parent.mkdir(parents=True, exist_ok=True)
     keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
     merged = _merged_schema(files, [one.schema for one in opened])
     for name, dtype in merged.items():
@@ -145,7 +144,8 @@ def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request:
         one.scan.select(_aligned(one.schema, merged, keys.slice(index, 1), null_values))
         for index, one in enumerate(opened)
     ]
-    pl.concat(parts).sink_parquet(target, compression="lz4", statistics=False)
+    with scratch_file(target) as stream:
+        pl.concat(parts).sink_parquet(stream, compression="lz4", statistics=False)
     return ParquetTable([target])
 
 

@@ -169,16 +169,20 @@ class _Body:
     def _parse(self, line: int, chunk: bytes, floats: Sequence[str]) -> Block | None:
         schema = {**dict.fromkeys(self._names, pl.String), **dict.fromkeys(floats, pl.Float64)}
         markers = dict.fromkeys(floats, self._marker) if floats and self._marker else None
+        # Polars parses a quarter faster where it need not look for quotes.
+        quote = '"' if (has_quotes := b'"' in chunk) else None
         try:
-            frame = pl.read_csv(chunk, has_header=False, separator=self._separator, schema=schema, null_values=markers)
+            frame = pl.read_csv(
+                chunk, has_header=False, separator=self._separator, quote_char=quote, schema=schema, null_values=markers
+            ).rechunk()
         except (pl.exceptions.PolarsError, OSError):  # It takes text that starts with x^ for compressed data.
             return None
         # A blank or short line shows as an empty last cell. Without those, and without quotes, nothing can be wrong.
         last = frame.to_series(frame.width - 1).alias("")
         is_empty = last.has_nulls() or (last.dtype == pl.String and (last.str.strip_chars(PADDING) == "").any())
-        if is_empty or b'"' in chunk or frame.is_empty():
+        if is_empty or has_quotes or frame.is_empty():
             lines = _lines(chunk)
-            if len(lines) != frame.height or not self._is_well_formed(lines, b'"' in chunk):
+            if len(lines) != frame.height or not self._is_well_formed(lines, has_quotes):
                 return None
         columns = frame.to_dict()
         numbers = [columns.pop(name) for name in floats]

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from featsift.execution.progress import working
+from featsift.reading.scratch import scratch_file
 from featsift.reading.source import block_rows
 
 # Few columns of long text would otherwise make a large block.
@@ -20,7 +21,8 @@ def copy_rows(frames: Iterable[pl.DataFrame], folder: Path) -> int:
     rows = 0
     with working("fetching rows", 0):
         for index, block in enumerate(_even_blocks(frames)):
-            block.rechunk().write_parquet(folder / f"part-{index}.parquet", compression="lz4", statistics=False)
+            with scratch_file(folder / f"part-{index}.parquet") as stream:
+                block.rechunk().write_parquet(stream, compression="lz4", statistics=False)
             rows += block.height
     return rows
 
