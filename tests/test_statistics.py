@@ -221,12 +221,13 @@ def test_screening_a_wide_table_passes_over_unrelated_columns_but_never_a_close_
     first = rng.normal(size=(100, 150)) * (rng.random((100, 150)) < np.linspace(0.05, 1, 150))
     second = first * rng.choice([-1e-3, 1e3], 150) * (1 + rng.choice([0, 0.3, 0.6], 150) * rng.normal(size=(100, 150)))
     x = np.hstack([first, 1e6 + second, rng.normal(size=(100, 100))])
-    close = np.abs(np.corrcoef(x.T)[150:, :150]).max(axis=1) > limit
-    flagged = Screen(dataset(table(x)), limit).may_pass(np.arange(150, 400), np.arange(150))
-    assert close.sum() > 30
-    assert flagged[close].all()
+    close = np.abs(np.corrcoef(x.T)[150:, :150]) > limit
+    flagged, partners = Screen(dataset(table(x)), limit).may_pass(np.arange(150, 400), np.arange(150))
+    assert close.any(axis=1).sum() > 30
+    assert flagged[close.any(axis=1)].all()
+    assert partners[close.any(axis=0)].all()
     dense = Screen(dataset(table(rng.normal(size=(400, 1100)))), limit)
-    assert not dense.may_pass(np.arange(100), np.arange(100, 200)).any()
+    assert not np.any(dense.may_pass(np.arange(100), np.arange(100, 200)))
 
 
 def test_the_cache_forgets_what_was_used_longest_ago():

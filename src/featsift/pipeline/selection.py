@@ -1,11 +1,11 @@
 """The one loop that fits a list of steps. A run, each fold of `evaluate` and `Selector` all come through it."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
@@ -36,7 +36,7 @@ class FittedStep:
 
 
 def _finite(score: float | None) -> float | None:
-    return score if score is not None and np.isfinite(score) else None
+    return score if score is not None and math.isfinite(score) else None
 
 
 @dataclass(frozen=True)

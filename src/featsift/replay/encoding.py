@@ -34,7 +34,7 @@ def column_type(dtype: pl.DataType) -> ColumnType:
 
 def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     """These columns, by their literal names. Unlike `frame[names]`, no names give no columns."""
-    return frame.clone() if names and frame.columns == names else pl.DataFrame([*map(frame.get_column, names)])
+    return frame[list(names)] if names else pl.DataFrame()
 
 
 def unnamed(column: pl.Series) -> pl.Series:

@@ -1,5 +1,7 @@
 """A block of rows, centred once, for every statistic that is made from it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +44,8 @@ class Centred:
         # no precision.
         shift = np.where(np.abs(low) > LARGE_OFFSET * (high - low), low, 0.0)
         if shift.any():
-            _subtract(values, shift)
+            with unbuffered():
+                values -= shift
         sums = (root * root) @ values
         gaps = np.flatnonzero(np.isnan(sums))
         missing = np.isnan(values)[:, gaps] if gaps.size else np.empty((height, 0), dtype=bool)
@@ -54,18 +57,20 @@ class Centred:
             values[rows, columns] = 0.0
             sums = (root * root) @ values
         rest = ratio(sums, weight)
-        _subtract(values, rest)
+        with unbuffered():
+            values -= rest
         values[rows, columns] = 0.0
         if weights is not None:
             values *= root[:, None]
         return Centred(values, root, shift + rest, low, high, infinite, count, weight, gaps, missing)
 
 
-def _subtract(values: Floats, row: Floats) -> None:
-    # NumPy would copy columns that are shorter than its buffer into it, which takes longer than the subtraction.
-    with np.errstate():
+@contextmanager
+def unbuffered() -> Iterator[None]:
+    """To broadcast over runs shorter than its buffer, NumPy copies them into it, which takes longer than the sum."""
+    with np.errstate():  # This puts the buffer's size back.
         np.setbufsize(256)
-        values -= row
+        yield
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

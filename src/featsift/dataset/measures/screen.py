@@ -6,11 +6,13 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.sparse_correlations import SparseCorrelations
 from featsift.execution.memory import fits_in_memory
 from featsift.replay.encoding import Ints, Mask
-from featsift.statistics.centred import ratio
+from featsift.statistics.centred import ratio, unbuffered
 
 # It reads just enough rows that two unrelated normal columns pass it with at most this chance.
 FALSE_PASS = 1e-8
 FLOAT32_ROUNDING = 1e-3
+# It takes this many columns at a time, so that their products with the others stay in the processor's cache.
+CACHED_COLUMNS = 256
 
 
 class Screen:
@@ -31,21 +33,35 @@ class Screen:
             values *= ratio(np.ones(1), np.sqrt(profile.squares[first]))[:, None]
             self._sketch = values.astype(np.float32, order="C")
 
-    def may_pass(self, some: Ints, others: Ints) -> Mask:
-        """Which of `some` could correlate above the limit with one of `others`, apart from itself."""
+    def may_pass(self, some: Ints, others: Ints) -> tuple[Mask, Mask]:
+        """On each side, the columns that could correlate above the limit with another column on the other side."""
         if self._sparse is not None:
             return self._sparse.may_pass(some, others, self._limit)
         if self._sketch is None:
-            return np.ones(len(some), dtype=bool)
-        numbers = np.flatnonzero(self._is_number[others])
-        one, two = self._sketch[some], self._sketch[others[numbers]]
-        nearness = one @ two.T
-        np.abs(nearness, out=nearness)
-        nearness -= np.vecdot(two, two) / 2
-        if some is others:
-            nearness[numbers, np.arange(len(numbers))] = -np.inf
-        closest = nearness.max(axis=1, initial=-np.inf) - np.vecdot(one, one) / 2
-        return np.asarray((closest > self._limit - 1 - FLOAT32_ROUNDING) | ~self._is_number[some])
+            return all_may_pass(some, others)
+        one, two = self._sketch.take(some, axis=0), self._sketch.take(others, axis=0)
+        # An infinite amount rules a category out here.
+        half_lengths = np.where(self._is_number[others], np.vecdot(two, two) / 2, np.float32(np.inf))
+        needed = np.where(self._is_number[some], np.vecdot(one, one) / 2 + (self._limit - 1 - FLOAT32_ROUNDING), np.inf)
+        passing, partners = np.empty(len(some), dtype=bool), np.zeros(len(others), dtype=bool)
+        for start in range(0, len(some), CACHED_COLUMNS):
+            run = slice(start, start + CACHED_COLUMNS)
+            nearness = one[run] @ two.T
+            np.abs(nearness, out=nearness)
+            with unbuffered():
+                nearness -= half_lengths
+            if some is others:
+                np.fill_diagonal(nearness[:, run], -np.inf)
+            near = passing[run] = nearness.max(axis=1) > needed[run]
+            partners |= (nearness[near] > needed[run][near, None]).any(axis=0)
+        # Categories are compared only with each other, and the sketch says nothing about them.
+        if not self._is_number[some].all() and not self._is_number[others].all():
+            return passing | ~self._is_number[some], partners | ~self._is_number[others]
+        return passing, partners
+
+
+def all_may_pass(some: Ints, others: Ints) -> tuple[Mask, Mask]:
+    return np.ones(len(some), dtype=bool), np.ones(len(others), dtype=bool)
 
 
 def _rows_needed(rows: int, limit: float) -> int:

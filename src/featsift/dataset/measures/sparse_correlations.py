@@ -26,15 +26,16 @@ class SparseCorrelations:
         products = self._products(some, others).toarray() - np.outer(self._mean[some], self._mean[others])
         return np.asarray(np.minimum(np.abs(products), 1.0))
 
-    def may_pass(self, some: Ints, others: Ints, limit: float) -> Mask:
-        """Which of `some` could correlate above the limit with one of `others`, apart from itself."""
+    def may_pass(self, some: Ints, others: Ints, limit: float) -> tuple[Mask, Mask]:
+        """As `Screen.may_pass`."""
         products, limit = self._products(some, others).tocoo(), limit - ROUNDING
         one, other = some[products.row], others[products.col]
         close = (np.abs(products.data - self._mean[one] * self._mean[other]) > limit) & (one != other)
         # Two columns that are never set on the same row correlate by the product of their means.
-        passing: Mask = np.abs(self._mean[some]) * np.abs(self._mean[others]).max() > limit
-        passing[products.row[close]] = True
-        return passing
+        means, other_means = np.abs(self._mean[some]), np.abs(self._mean[others])
+        passing, partners = means * other_means.max() > limit, other_means * means.max() > limit
+        passing[products.row[close]] = partners[products.col[close]] = True
+        return passing, partners
 
     def _products(self, some: Ints, others: Ints) -> Sparse:
         return self._matrix[:, some].T @ self._matrix[:, others]

@@ -13,7 +13,7 @@ from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.bins import binned, bins_of, usual_count
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.measures.ranks import RankCorrelations, rank_association
-from featsift.dataset.measures.screen import Screen
+from featsift.dataset.measures.screen import Screen, all_may_pass
 from featsift.errors import quoted
 from featsift.execution.parallel import stream
 from featsift.execution.progress import working
@@ -102,7 +102,7 @@ class Correlation(Method):
         # At a threshold of 1, exact copies are still meant.
         limit = min(self.threshold, 1 - 10 * ROUNDING)
         sets = data.column_sets
-        may_pass = Screen(data, limit).may_pass if isinstance(pairs, Correlations) else _all_may_pass
+        may_pass = Screen(data, limit).may_pass if isinstance(pairs, Correlations) else all_may_pass
         kept: list[Ints] = []
 
         def staying(columns: Ints) -> Mask:
@@ -117,10 +117,10 @@ class Correlation(Method):
 
         with working("comparing columns", len(order)) as advance:
             for block in _blocks(order, sets.ids):
-                *passing, suspect = stream(partial(may_pass, block), [*kept, block], len(kept) + 1)
-                for earlier, near in zip(kept, passing, strict=True):
+                *passing, (suspect, _) = stream(partial(may_pass, block), [*kept, block], len(kept) + 1)
+                for earlier, (near, partners) in zip(kept, passing, strict=True):
                     if near.any():
-                        note(block[near], earlier, pairs.between(block[near], earlier))
+                        note(block[near], earlier[partners], pairs.between(block[near], earlier[partners]))
                 # Of a pair within the block, both columns are suspects.
                 suspects = block[suspect]
                 if suspects.size:
@@ -134,10 +134,6 @@ class Correlation(Method):
                     kept.append(block[staying(block)])
                 advance(len(block))
         return partner, closest
-
-
-def _all_may_pass(some: Ints, others: Ints) -> Mask:
-    return np.ones(len(some), dtype=bool)
 
 
 def _blocks(order: Ints, set_ids: Ints) -> list[Ints]:

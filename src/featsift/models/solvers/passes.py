@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds
 from featsift.dataset.gather import Batch
 from featsift.dataset.part_statistics import merged
@@ -17,6 +18,7 @@ from featsift.execution.parallel import stream
 from featsift.lazy import lazy
 from featsift.models.solvers.problem import ALL_ROWS
 from featsift.replay.encoding import Floats, Ints, Layout, Mask, Sparse
+from featsift.statistics.centred import unbuffered
 from featsift.statistics.sparse import scaled, with_intercept
 
 # Predictors are computed about this many at a time, so that they stay in the processor's cache.
@@ -41,8 +43,8 @@ class Plan:
     trains: Mask  # folds x parts
     holds_out: Mask
 
-    def chunk(self, source: pl.DataFrame | Floats, rows: Rows, parts: Ints, first: int = 0) -> "Chunk":
-        """From these rows' frame, or from their encoded matrix. `first` is the index of the first of them."""
+    def chunk(self, source: pl.DataFrame | Dataset, rows: Rows, parts: Ints, first: int = 0) -> "Chunk":
+        """From these rows' frame, or from their dataset's matrix. `first` is the index of the first of them."""
         order = np.argsort(parts, kind="stable")
         x = np.empty((self.layout.width + 1, len(order)))
         x[-1] = 1.0
@@ -56,7 +58,7 @@ class Plan:
         x = with_intercept(scaled(matrix[order], self.centre, self.factor))
         return Chunk(self, x, rows.take(order), parts[order], order)
 
-    def _fill(self, x: Floats, source: pl.DataFrame | Floats, order: Ints, columns: Ints) -> None:
+    def _fill(self, x: Floats, source: pl.DataFrame | Dataset, order: Ints, columns: Ints) -> None:
         """For a run of the table's columns."""
         layout, first, last = self.layout, columns[0], columns[-1]
         encoded = slice(layout.starts[first], layout.starts[last] + layout.sizes[last])
@@ -64,9 +66,10 @@ class Plan:
         if isinstance(source, pl.DataFrame):
             layout.only(layout.columns[first : last + 1]).encode(source, order, out=values.T)
         else:
-            np.take(source.T[encoded], order, axis=1, out=values, mode="clip")
-        values -= self.centre[encoded, None]
-        values *= self.factor[encoded, None]
+            np.take(source.at(columns).matrix.T, order, axis=1, out=values, mode="clip")
+        with unbuffered():
+            values -= self.centre[encoded, None]
+            values *= self.factor[encoded, None]
         if self.gaps[encoded].any():
             values[~np.isfinite(values)] = 0.0
 

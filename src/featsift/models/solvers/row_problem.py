@@ -10,7 +10,6 @@ import polars as pl
 
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.dataset.folds import Split
-from featsift.dataset.gather import FEWEST_BATCH_ROWS
 from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
@@ -89,9 +88,9 @@ class RowProblem(Problem):
         parts = self._folds.part if self._folds else np.zeros(self.count, dtype=np.intp)
         if data.sparse is not None:
             return self._plan.sparse_chunk(data.sparse, data.rows, parts)
-        # Many short columns are slow to encode, so use the matrix that the steps share, unless a copy of it is large.
-        if self.count <= FEWEST_BATCH_ROWS and 2 * self.count * width <= MOST_HELD_VALUES:
-            return self._plan.chunk(data.matrix, data.rows, parts)
+        # Many short columns are slow to encode, so use the matrix that the steps share, where there is one.
+        if data.cache.has("matrix", data.columns):
+            return self._plan.chunk(data, data.rows, parts)
         require_memory(self.count, width)
         frames = [batch.frame for batch in data.batches()]
         return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, parts)
