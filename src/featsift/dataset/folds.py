@@ -43,18 +43,21 @@ def make_folds(rows: Rows, count: int, seed: int) -> Folds:
     """Up to `count` splits; fewer where there are too few rows, groups or distinct times."""
     if rows.time is None:
         return leave_each_out(assign_folds(rows, count, seed), count)
-    block = _time_blocks(rows.time, count + 1)
-    if rows.groups is None:
-        return _usable(block, [Split(tuple(range(last)), (last,)) for last in range(1, count + 1)], count)
-    # With both time and groups: hold out one share of the groups in one period, and train on the other groups' past.
+    block = time_blocks(rows.time, count + 1)
+    part = block if rows.groups is None else block * count + assign_folds(rows, count, seed)
+    return forward_in_time(part, count, rows.is_grouped)
+
+
+def forward_in_time(part: Ints, count: int, is_grouped: bool) -> Folds:
+    """A part is a period of time or, with groups, `count` times the period plus a share of the groups."""
+    if not is_grouped:
+        return _usable(part, [Split(tuple(range(last)), (last,)) for last in range(1, count + 1)], count)
+    # Hold out one share of the groups in one period, and train on the other groups' past.
     splits = [
-        Split(
-            tuple(part for part in range(last * count) if part % count != last - 1),
-            (last * count + last - 1,),
-        )
+        Split(tuple(one for one in range(last * count) if one % count != last - 1), (last * count + last - 1,))
         for last in range(1, count + 1)
     ]
-    return _usable(block * count + assign_folds(rows, count, seed), splits, count)
+    return _usable(part, splits, count)
 
 
 def leave_each_out(part: Ints, count: int) -> Folds:
@@ -117,7 +120,7 @@ def _assign_groups(groups: Ints, classes: Ints | None, count: int, seed: int) ->
     return part
 
 
-def _time_blocks(time: Ints, count: int) -> Ints:
+def time_blocks(time: Ints, count: int) -> Ints:
     """Blocks of about equal size, in time order. Rows of one moment stay together."""
     _, moment, sizes = np.unique(time, return_inverse=True, return_counts=True)
     blocks = (np.cumsum(sizes) - sizes) * count // len(time)

@@ -66,7 +66,7 @@ class Rows:
 
     @property
     def condensed(self) -> "Rows":
-        """As few weighted rows as are at hand that give the target the same total weight, mean and variance."""
+        """As few weighted rows as are at hand that give the target the same total weight, means and covariances."""
         return self
 
     @property

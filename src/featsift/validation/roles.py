@@ -1,6 +1,6 @@
 """The target, weight, group and time columns, read before any feature."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -61,7 +61,7 @@ def _hint(name: str, table: Table) -> str:
     return suggestion(name, table.schema)
 
 
-def describe_target(spec: Spec, frame: pl.DataFrame, first: TargetRecord | None = None) -> TargetRecord:
+def describe_target(spec: Spec, frame: Mapping[str, pl.Series], first: TargetRecord | None = None) -> TargetRecord:
     """`first` is an earlier description, on more rows. Its task stands, as the default steps were chosen for it."""
     names, kind = spec.target_columns, spec.target_kind
     for name in names if first is None else ():
@@ -139,7 +139,7 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
     if len(index) < 2:
         raise InputError(f"the table has {counted(len(index), 'row')} to fit on, and at least 2 are needed.")
     frame = frame[index] if names else frame
-    target = None if spec.target is None else describe_target(spec, frame, first)
+    target = None if spec.target is None else describe_target(spec, frame.to_dict(), first)
     for record in (target.parts or [target]) if target else ():
         if not record.classes:
             check_target_precision(frame[record.name])

@@ -1,13 +1,19 @@
 """Decide whether a table's rows are streamed instead of held, and count them if so."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from featsift.dataset.folds import Folds, make_folds
 from featsift.dataset.rows import RowRange, Rows
-from featsift.dataset.streamed.census import Census, Roles, count_values
-from featsift.dataset.streamed.rows import HashedFolds, StreamedRows
+from featsift.dataset.streamed.census import Census, ValueCounts, count_values
+from featsift.dataset.streamed.parts import PartRule
+from featsift.dataset.streamed.roles import Roles
+from featsift.dataset.streamed.rows import StreamedFolds, StreamedRows
+from featsift.errors import InputError
 from featsift.reading.table import Table
+from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.manifest import RunWarning, TargetRecord
 from featsift.schemas.spec import Spec
 from featsift.validation.precision import check_target_precision
@@ -28,17 +34,16 @@ ENOUGH_REPEATS = ROWS_PER_GUESSED_CLASS * MOST_GUESSED_CLASSES
 
 
 def may_stream(spec: Spec, table: Table) -> bool:
-    """Time order, survival and counts relate each row to all the others, so those rows are held."""
-    plain = spec.target_kind in (None, "classification", "regression") and spec.columns.time is None
-    return plain and table.rows > MOST_HELD_ROWS
+    """Survival relates each row to all the others, and times that are text are checked as a whole. Those are held."""
+    is_text = spec.columns.time is not None and column_type(table.schema[spec.columns.time]) == "text"
+    return table.rows > MOST_HELD_ROWS and spec.target_kind != "survival" and not is_text
 
 
-def target_values(spec: Spec, table: Table) -> pl.DataFrame:
+def target_values(spec: Spec, table: Table) -> dict[str, pl.Series]:
     """The target's columns or, of a long table, enough of them to describe the target."""
-    if not (spec.target_columns and may_stream(spec, table)):
-        return table.read(spec.target_columns)
-    (name,) = spec.target_columns
-    return count_values(table, name).column(name, ENOUGH_REPEATS).to_frame()
+    if not may_stream(spec, table):
+        return table.read(spec.target_columns).to_dict()
+    return {name: count_values(table, name).column(name, ENOUGH_REPEATS) for name in spec.target_columns}
 
 
 def rows_and_folds(
@@ -55,18 +60,40 @@ def _streamed(
     spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None
 ) -> tuple[Rows, Folds, list[RunWarning]] | None:
     """None where hashed folds would be unsound, or the target is at fault. Held rows then settle it, or say why."""
-    roles, folds = Roles(first.name if first else None, spec.columns.weight, spec.columns.group), spec.cv.folds
-    census, record, warnings = Census.of(table, accepted, roles, folds, spec.seed), None, []
-    if census.part_rows.min() < max(FEWEST_FOR_A_FOLD, LEAST_SHARE * census.part_rows.mean()):
+    roles, folds = Roles(first, spec.columns.weight, spec.columns.group, spec.columns.time), spec.cv.folds
+    rule = PartRule.of(table, accepted, roles, folds, spec.seed)
+    try:
+        census = Census.of(table, accepted, roles, rule)
+    except InputError:  # A batch knows only its own bad rows, and the message should count them all.
         return None
-    if first and census.values:
-        values, sizes = census.values.column(first.name, ENOUGH_REPEATS), census.values.table["rows"].to_numpy()
-        record = describe_target(spec, values.to_frame(), first)
-        if len(sizes) < 2 or (record.classes and np.min(sizes) < FEWEST_FOR_A_FOLD * folds):
+    hashed = census.part_rows.reshape(-1, rule.hashes).sum(axis=0)
+    if hashed.min() < max(FEWEST_FOR_A_FOLD, LEAST_SHARE * hashed.mean()):
+        return None
+    if first:
+        counts = dict(zip(roles.targets, census.values, strict=True))
+        values = {name: one.column(name, ENOUGH_REPEATS) for name, one in counts.items()}
+        record = describe_target(spec, values, first)
+        for part in record.parts or [record]:
+            if (
+                counts[part.name].table.height < 2
+                or _rarest_stratum(part, counts[part.name]) < FEWEST_FOR_A_FOLD * folds
+            ):
+                return None
+            if not part.classes:
+                check_target_precision(values[part.name])
+        condensed = census.condensed(record)
+        # Counts may vary while their rate does not. Their residuals are then only rounding.
+        if record.exposure and np.ptp(condensed.target.matrix()) < 1e-6 * np.ptp(condensed.target.values[:, 0]):
             return None
-        if not record.classes:
-            check_target_precision(values)
-        if census.without_target:
-            warnings.append(missing_target(first.name, census.without_target))
-    rows = StreamedRows(table, accepted, roles, record, census)
-    return rows, HashedFolds(rows, census, spec.seed), warnings
+        roles = replace(roles, record=record, baseline=condensed.loss().baseline())
+    lacking = zip(roles.targets, census.without_target.tolist(), strict=True)
+    rows = StreamedRows(table, accepted, roles, census)
+    return rows, StreamedFolds(rows, census, rule), [missing_target(name, count) for name, count in lacking if count]
+
+
+def _rarest_stratum(record: TargetRecord, counts: ValueCounts) -> float:
+    """How many rows the smallest class has. For counts, how many are above 0."""
+    values, sizes = counts.table["value"], counts.table["rows"].to_numpy()
+    if record.task == "count":
+        return float(sizes[as_floats(values) > 0].sum())
+    return float(sizes.min()) if record.classes else np.inf

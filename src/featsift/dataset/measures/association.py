@@ -106,7 +106,8 @@ def _standardised_products(data: Dataset) -> tuple[Floats, Floats]:
 
 def _target_scatters(data: Dataset) -> Iterator[tuple[Ints, Floats]]:
     """The centred cross-products of several targets, with the encoded columns on whose present rows they are taken."""
-    profile, weights, targets = data.profile, data.rows.weights_or_ones, data.target.matrix()
+    profile, rows = data.profile, data.rows.condensed
+    weights, targets = rows.weights_or_ones, rows.target.matrix()
     mean = np.average(targets, axis=0, weights=weights)
     targets -= mean
     complete = profile.count == len(data.rows)

@@ -1,4 +1,4 @@
-"""One pass over the target, weight and group columns, which counts all that is later asked about the rows."""
+"""One pass over the target, weight, group and time columns, which counts all that is later asked about the rows."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,42 +6,21 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from featsift.dataset.folds import hashed_parts
 from featsift.dataset.gather import Batch, gather
 from featsift.dataset.rows import RowRange, Rows
+from featsift.dataset.streamed.parts import PartRule
+from featsift.dataset.streamed.roles import Roles
+from featsift.dataset.targets.base import NO_TARGET
+from featsift.dataset.targets.registry import TARGETS
 from featsift.reading.table import Table
-from featsift.replay.encoding import Floats, Ints, as_floats, as_levels, column_type, present
+from featsift.replay.encoding import Floats, Ints, column_type, present
+from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.centred import Centred
-from featsift.statistics.profile import Profile
+from featsift.statistics.indicators import Levels
+from featsift.statistics.moments import Moments
 
 # Counting a target's distinct values stops here, which is above the limit for classes.
 MOST_COUNTED = 2000
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The names of the columns."""
-
-    target: str | None
-    weight: str | None
-    group: str | None
-
-    @property
-    def columns(self) -> list[str]:
-        return [name for name in dict.fromkeys((self.target, self.weight, self.group)) if name is not None]
-
-    def usable(self, frame: pl.DataFrame, index: Ints) -> tuple[pl.DataFrame, Rows]:
-        """Those of these rows that have a target and a weight above 0. The target is left in the frame."""
-        usable = np.ones(len(index), dtype=bool)
-        if self.target is not None:
-            usable &= present(frame[self.target]).is_not_null().to_numpy()
-        if self.weight is not None:
-            usable &= as_floats(frame[self.weight]) > 0
-        if not usable.all():
-            frame, index = frame.filter(usable), index[usable]
-        weights = None if self.weight is None else as_floats(frame[self.weight])
-        groups = None if self.group is None else as_levels(frame[self.group]).hash().to_numpy().view(np.intp)
-        return frame, Rows(index, weights=weights, groups=groups)
 
 
 @dataclass(frozen=True)
@@ -91,18 +70,18 @@ def _value_counts(batch: Batch) -> ValueCounts:
 class Census:
     """Of the rows that have a target and a weight above 0."""
 
-    without_target: int  # how many other rows lack a target
+    without_target: Ints  # for each of the target's columns, how many other rows were the first to lack it
     first: int
     last: int
     by_edge: Ints  # the rows from each of the table's edges to the next
     part_rows: Floats
     part_weights: Floats
-    values: ValueCounts | None  # of the target
-    profile: Profile | None  # of a target that is a number
+    values: list[ValueCounts]  # of each of the target's columns
+    moments: Moments | None  # of the target's values, unless they are classes
 
     @staticmethod
-    def of(table: Table, accepted: RowRange, roles: Roles, folds: int, seed: int) -> "Census":
-        summarise = partial(_census, np.array(table.edges), roles, folds, seed)
+    def of(table: Table, accepted: RowRange, roles: Roles, rule: PartRule) -> "Census":
+        summarise = partial(_census, np.array(table.edges), roles, rule)
         # A pass has to read some column.
         return gather(table, roles.columns or list(table.schema)[:1], accepted, summarise, "counting rows", 8)
 
@@ -114,26 +93,39 @@ class Census:
             self.by_edge + other.by_edge,
             self.part_rows + other.part_rows,
             self.part_weights + other.part_weights,
-            self.values and other.values and self.values.merge(other.values),
-            self.profile.merge(other.profile) if self.profile and other.profile else self.profile or other.profile,
+            [mine.merge(theirs) for mine, theirs in zip(self.values, other.values, strict=True)],
+            self.moments.merge(other.moments) if self.moments and other.moments else self.moments or other.moments,
         )
 
+    def condensed(self, record: TargetRecord | None) -> Rows:
+        """See `Rows.condensed`. Classes get a row each."""
+        target, total = (
+            NO_TARGET if record is None else TARGETS[record.kind](np.empty(0), record),
+            self.part_weights.sum(),
+        )
+        if target.classes:
+            codes = np.arange(target.classes)
+            return Rows(codes, target.with_values(codes), self.values[0].table["weight"].to_numpy())
+        if self.moments:
+            target = target.with_moments(self.moments.centre, self.moments.products / self.moments.weight)
+        count = len(target.values) or 1
+        return Rows(np.arange(count), target, np.full(count, total / count))
 
-def _census(edges: Ints, roles: Roles, folds: int, seed: int, batch: Batch) -> Census:
-    frame, rows = roles.usable(batch.frame, batch.rows.index)
-    parts, without_target, values, profile = hashed_parts(rows, folds, seed), 0, None, None
-    if roles.target is not None:
-        target = frame[roles.target]
-        without_target, values = present(batch.frame[roles.target]).null_count(), ValueCounts.of(target, rows.weights)
-        if len(rows) and column_type(target.dtype) != "text":
-            profile = Profile.of(Centred.of(np.array(as_floats(target)[:, None], order="F"), rows.weights), 1)
+
+def _census(edges: Ints, roles: Roles, rule: PartRule, batch: Batch) -> Census:
+    frame, rows, without_target = roles.usable(batch.frame, batch.rows.index)
+    parts, moments = rule.parts(rows), None
+    if roles.record and not roles.record.classes and len(rows):
+        values = roles.with_target(frame, rows).target.values
+        block = Centred.of(np.array(values.reshape(len(rows), -1), order="F"), rows.weights)
+        moments = Moments.of(block, Levels.of(np.empty((len(rows), 0), dtype=bool), block.root))
     return Census(
         without_target,
         int(rows.index.min(initial=edges[-1])),
         int(rows.index.max(initial=0)),
         np.diff(np.searchsorted(rows.index, edges)),
-        1.0 * np.bincount(parts, minlength=folds),
-        1.0 * np.bincount(parts, rows.weights, minlength=folds),
-        values,
-        profile,
+        1.0 * np.bincount(parts, minlength=rule.count),
+        1.0 * np.bincount(parts, rows.weights, minlength=rule.count),
+        [ValueCounts.of(frame[name], rows.weights) for name in roles.targets],
+        moments,
     )

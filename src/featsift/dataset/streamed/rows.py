@@ -9,16 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from featsift.dataset.folds import Folds, hashed_parts, leave_each_out
+from featsift.dataset.folds import Folds, forward_in_time, leave_each_out
 from featsift.dataset.gather import Batch, gather
 from featsift.dataset.rows import RowRange, Rows
-from featsift.dataset.streamed.census import Census, Roles
+from featsift.dataset.streamed.census import Census
+from featsift.dataset.streamed.parts import PartRule
+from featsift.dataset.streamed.roles import Roles
 from featsift.dataset.targets.base import NO_TARGET, Target
 from featsift.dataset.targets.registry import TARGETS
 from featsift.lazy import lazy
 from featsift.reading.table import Table
 from featsift.replay.encoding import Floats, Ints, pick
-from featsift.schemas.manifest import TargetRecord
 
 # Up to this many rows are fetched by a pass of their own. For more, all the rows are read and kept.
 MOST_FETCHED = 2_000_000
@@ -30,7 +31,6 @@ class _Reader:
 
     accepted: RowRange
     roles: Roles
-    record: TargetRecord | None
     edges: Ints
     before: Ints  # how many usable rows of the table come before each edge
 
@@ -49,12 +49,12 @@ class _Reader:
         return self.accepted.span
 
     def between(self, start: int, stop: int) -> "_Reader":
-        return _Reader(self.accepted.between(start, stop), self.roles, self.record, self.edges, self.before)
+        return _Reader(self.accepted.between(start, stop), self.roles, self.edges, self.before)
 
     def in_frame(self, frame: pl.DataFrame, first: int) -> Rows:
         index, roles = self.accepted.in_frame(frame, first).index, pick(frame, self.roles.columns)
-        roles, rows = self.roles.usable(roles[index - first] if roles.height > len(index) else roles, index)
-        return rows.changed(target=TARGETS[self.record.kind].read(self.record, roles)) if self.record else rows
+        roles, rows, _ = self.roles.usable(roles[index - first] if roles.height > len(index) else roles, index)
+        return self.roles.with_target(roles, rows)
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,11 @@ class _Fetched:
 class StreamedRows(Rows):
     __repr__ = object.__repr__
 
-    def __init__(
-        self, table: Table, accepted: RowRange, roles: Roles, record: TargetRecord | None, census: Census
-    ) -> None:
+    def __init__(self, table: Table, accepted: RowRange, roles: Roles, census: Census) -> None:
         before = np.concatenate([[0], np.cumsum(census.by_edge)])
         usable = accepted.between(census.first, census.last + 1)
         self._table, self._census = table, census
-        self._reader = _Reader(usable, roles, record, np.array(table.edges), before)
+        self._reader = _Reader(usable, roles, np.array(table.edges), before)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("_table", "_census", "_reader")}
@@ -114,7 +112,7 @@ class StreamedRows(Rows):
 
     @lazy
     def target(self) -> Target:
-        record = self._reader.record
+        record = self._reader.roles.record
         return NO_TARGET if record is None else TARGETS[record.kind](self._target_values, record)
 
     def _target_values(self) -> NDArray[Any]:
@@ -127,6 +125,10 @@ class StreamedRows(Rows):
     @property
     def groups(self) -> Ints | None:
         return self.held.groups if self.is_grouped else None
+
+    @property
+    def time(self) -> Ints | None:
+        return None if self._reader.roles.time is None else self.held.time
 
     @property
     def is_streamed(self) -> bool:
@@ -146,13 +148,7 @@ class StreamedRows(Rows):
 
     @property
     def condensed(self) -> Rows:
-        """One row for each class, or two that lie a standard deviation from the mean."""
-        counts, profile, target = self._census.values, self._census.profile, self.target
-        if counts and target.classes:
-            codes = np.arange(target.classes)
-            return Rows(codes, target.with_values(codes), counts.table["weight"].to_numpy())
-        values = profile.mean + np.sqrt(profile.variance) * [-1, 1] if profile else np.empty(0)
-        return Rows(np.arange(2), target.with_values(values), np.full(2, self.weight / 2))
+        return self._census.condensed(self._reader.roles.record)
 
     @property
     def role_columns(self) -> Sequence[str]:
@@ -169,26 +165,28 @@ class StreamedRows(Rows):
         return self._reader.in_frame(frame, first)
 
 
-class HashedFolds(Folds):
-    """A row's part follows from its number, or its group, wherever the row is read."""
+class StreamedFolds(Folds):
+    """A row's part follows from its number, group or time, wherever the row is read."""
 
     __repr__ = object.__repr__
 
-    def __init__(self, rows: StreamedRows, census: Census, seed: int) -> None:
-        count = len(census.part_rows)
-        splits = leave_each_out(np.arange(count), count).splits
-        vars(self).update(splits=splits, count=count)
-        self._rows, self._seed, self._totals = rows, seed, (census.part_rows, census.part_weights)
+    def __init__(self, rows: StreamedRows, census: Census, rule: PartRule) -> None:
+        filled, count = np.flatnonzero(census.part_rows), rule.folds
+        folds = (
+            leave_each_out(filled, count) if rule.starts is None else forward_in_time(filled, count, rows.is_grouped)
+        )
+        vars(self).update(splits=folds.splits, count=count)
+        self._rows, self._rule, self._totals = rows, rule, (census.part_rows, census.part_weights)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "part"}
 
     @lazy
     def part(self) -> Ints:
-        return hashed_parts(self._rows.held, self.count, self._seed)
+        return self._rule.parts(self._rows.held)
 
     def parts_of(self, rows: Rows, indices: Ints | slice) -> Ints:
-        return hashed_parts(rows, self.count, self._seed)
+        return self._rule.parts(rows)
 
     def totals(self, rows: Rows) -> tuple[Floats, Floats]:
         return self._totals

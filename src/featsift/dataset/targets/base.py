@@ -12,6 +12,7 @@ from featsift.dataset.targets.loss import Loss
 from featsift.errors import InputError, counted, quoted
 from featsift.replay.encoding import Floats, Ints, Mask, column_type, unnamed
 from featsift.schemas.manifest import TargetRecord
+from featsift.statistics.centred import ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,18 @@ class Target:
     def refitted(self, weights: Floats | None) -> Self:
         """With any residuals in `matrix` worked out afresh, from these rows alone."""
         return self
+
+    def measured_from(self, baseline: Floats) -> Self:
+        """With any residuals in `matrix` worked out from this constant model, which other rows helped to fit."""
+        return self
+
+    def with_moments(self, mean: Floats, covariance: Floats) -> Self:
+        """With a few made-up rows of equal weight, whose values have this mean and covariance."""
+        spread = np.sqrt(np.maximum(np.diag(covariance), 0.0))
+        # From the correlations, so that a column in a small unit is not lost beside one in a large unit.
+        variances, axes = np.linalg.eigh(ratio(covariance, np.outer(spread, spread)))
+        steps = (axes * np.sqrt(len(mean) * np.maximum(variances, 0.0))).T * spread
+        return self.with_values(np.squeeze(np.vstack([mean - steps, mean + steps])))
 
     def loss(self, weights: Floats | None) -> Loss:
         raise NotImplementedError

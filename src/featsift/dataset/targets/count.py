@@ -68,5 +68,14 @@ class Count(WithResiduals):
         """Whether anything happened, since most counts are often 0."""
         return np.asarray(self.values[:, 0] > 0, dtype=np.intp)
 
+    def measured_from(self, baseline: Floats) -> Self:
+        counts, exposure, _ = self.values.T
+        return self.with_values(np.column_stack([counts, exposure, counts - np.exp(baseline) * exposure]))
+
+    def with_moments(self, mean: Floats, covariance: Floats) -> Self:
+        """Of values as they were read. Every row gets the mean exposure, since a made-up one could be negative."""
+        mix = np.array([[1, 0, 0], [0, 0, 0], [1, -mean[0] / mean[1], 0]])
+        return super().with_moments(np.array([mean[0], mean[1], 0.0]), mix @ covariance @ mix.T)
+
     def loss(self, weights: Floats | None) -> Loss:
         return Poisson(self.values[:, 0], self.values[:, 1], weights)

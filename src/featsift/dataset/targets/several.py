@@ -1,15 +1,16 @@
 """Several targets that one selection must serve. Each is a number or a yes/no label."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from featsift.dataset.targets.base import Target
-from featsift.dataset.targets.classes import Classes
+from featsift.dataset.targets.classes import Binomial, Classes
 from featsift.dataset.targets.loss import Loss
-from featsift.dataset.targets.number import Number
+from featsift.dataset.targets.number import Number, SquaredError
 from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import TargetRecord
 
@@ -42,11 +43,20 @@ class Several(Target):
 
     @property
     def parts(self) -> Sequence[Target]:
-        assert self.record and self.record.parts
+        # Streamed values stay unread until a part's are asked for.
+        columns = [partial(self._column, index) for index in range(self.width)]
         return [
-            Classes(values.astype(np.intp), one) if one.classes else Number(values, one)
-            for one, values in zip(self.record.parts, self.values.T, strict=True)
+            (Classes if one.classes else Number)(column if callable(self.source) else column(), one)
+            for one, column in zip(self._records, columns, strict=True)
         ]
+
+    @property
+    def _records(self) -> list[TargetRecord]:
+        assert self.record and self.record.parts
+        return self.record.parts
+
+    def _column(self, index: int) -> Floats | Ints:
+        return self.values[:, index].astype(np.intp) if self._records[index].classes else self.values[:, index]
 
     @property
     def default_metric(self) -> str:  # type: ignore[override]
@@ -60,13 +70,15 @@ class Several(Target):
 
     @property
     def width(self) -> int:
-        return int(self.values.shape[1])
+        return len(self._records)
 
     def matrix(self) -> Floats:
         return np.array(self.values, order="F")
 
     def loss(self, weights: Floats | None) -> Loss:
-        return SumOfLosses([part.loss(weights) for part in self.parts])
+        # Not by way of `parts`, whose labels are whole numbers. Those that `with_moments` makes up are not.
+        kinds = [Binomial if one.classes else SquaredError for one in self._records]
+        return SumOfLosses([kind(values, weights) for kind, values in zip(kinds, self.values.T, strict=True)])
 
     def standardised(self) -> Self:
         return self.with_values(np.column_stack([part.standardised().values * 1.0 for part in self.parts]))

@@ -55,7 +55,7 @@ def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
     tested = len(targets) + int((~data.layout.categorical).sum())
     coded, outliers = {}, []
     names = [*targets, *_suspects(data)]
-    farthest = _farthest(data, names) if data.rows.is_streamed else {}
+    farthest = _farthest(data, names, spec.target_columns) if data.rows.is_streamed else {}
     for column in read(excerpt(data), names):
         values, far = as_floats(column), farthest.get(column.name)
         values = np.sort(values if far is None else np.concatenate([values[~np.isin(values, far)], far]))
@@ -69,7 +69,7 @@ def find_far_values(data: Dataset, spec: Spec) -> list[RunWarning]:
     return [*_sentinels(data, spec, coded), *sorted(outliers, key=lambda warning: str(warning.column))]
 
 
-def _farthest(data: Dataset, names: Sequence[str]) -> dict[str, Floats]:
+def _farthest(data: Dataset, names: Sequence[str], targets: Sequence[str]) -> dict[str, Floats]:
     """Of streamed rows, the values that each hold much of their column's variance. An excerpt would miss them."""
     rows, profile, limits = data.rows.condensed, data.profile, {}
     for name in names:
@@ -77,7 +77,8 @@ def _farthest(data: Dataset, names: Sequence[str]) -> dict[str, Floats]:
             at = data.layout.starts[data.layout.index[name]]
             limits[name] = profile.mean[at], np.sqrt(profile.variance[at] * len(data.rows) / MOST_FARTHEST)
         else:
-            limits[name] = rows.target.values.mean(), rows.target.values.std() * np.sqrt(len(data.rows) / MOST_FARTHEST)
+            values = rows.target.values.reshape(len(rows), -1)[:, targets.index(name)]
+            limits[name] = values.mean(), values.std() * np.sqrt(len(data.rows) / MOST_FARTHEST)
     if not limits:
         return {}
     return gather(

@@ -19,7 +19,7 @@ from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ranks
 from featsift.validation.warnings.fixes import ignoring
-from featsift.validation.warnings.outcomes import outcomes
+from featsift.validation.warnings.outcomes import is_plain, outcomes
 from featsift.validation.warnings.suspects import excerpt, read, sample, suspects
 
 NEARLY_ALL = 0.98
@@ -54,21 +54,18 @@ def _views(data: Dataset) -> Iterator[tuple[Dataset, str]]:
 
     The profile serves a plain number or class. For other targets it only picks suspects, which are read on a sample.
     """
-    if data.rows.is_streamed:
+    if not data.target or is_plain(data.target):
         yield from [(data, quoted(data.target.record.name))] if data.target.record else []
         return
-    parts = outcomes(data.target)
-    if not parts or parts[0].target is data.target:
-        yield from ((data, part.words) for part in parts)
-        return
-    profile, rows = data.profile, sample(data)
+    seen = excerpt(data)
+    profile, rows = data.profile, sample(seen)
     squared = ratio(profile.products**2, profile.squares * profile.target_squares)
     # The strongest columns for each column of the target, so that no one target takes up all the reading.
     strengths = np.maximum(squared, _share_by_absence(data))
     names = sorted({name for one in strengths for name in suspects(data, data.layout.total(one) + 1)})
-    table, weights = FrameTable(read(data, names, rows)), data.rows.take(rows).weights
+    table, weights = FrameTable(read(seen, names, rows)), seen.rows.take(rows).weights
     one_part = leave_each_out(np.zeros(len(rows), dtype=np.intp), 1)
-    for part in parts:
+    for part in outcomes(seen.target):
         own = Rows(np.arange(len(rows)), part.target.take(rows), weights)
         if not own.target.is_constant:
             yield replace(data.only(names).changed(table=table, rows=own, folds=one_part), sets={}), part.words

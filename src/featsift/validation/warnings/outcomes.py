@@ -21,6 +21,10 @@ class Outcome:
     target: Target
 
 
+def is_plain(target: Target) -> bool:
+    return isinstance(target, Number | Classes)
+
+
 def outcomes(target: Target) -> list[Outcome]:
     """All that vary."""
     record, values = target.record, target.values
