@@ -210,8 +210,10 @@ class Spec(Settings):
                 raise ValueError(f"step {quoted(step.name)} needs a target. Name one with `target`.")
             if self.target_kind is not None and self.target_kind not in step.serves:
                 serving = [name for name, one in METHODS.items() if self.target_kind in one.serves]
+                # A method that runs others serves what they all do.
+                within = "a method within " if step.method in serving else ""
                 raise ValueError(
-                    f"step {quoted(step.name)} does not serve {KINDS.get(self.target_kind, self.target_kind)}. "
+                    f"{within}step {quoted(step.name)} does not serve {KINDS.get(self.target_kind, self.target_kind)}. "
                     f"These methods do: {', '.join(serving)}."
                 )
         return self

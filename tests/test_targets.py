@@ -80,6 +80,12 @@ def test_a_target_that_cannot_be_is_refused(kind, change, words):
         bare(frame().with_columns(**change), **SPECS[kind])
 
 
+def test_a_member_of_a_vote_that_takes_one_target_says_so(run):
+    vote = {"method": "vote", "methods": [{"method": "lasso"}, {"method": "mutual_info", "k": 1}]}
+    with pytest.raises(InputError, match='a method within step "vote" does not serve several targets'):
+        run(frame(), vote, **SPECS["several"])
+
+
 @pytest.mark.parametrize("kind", ["count", "survival", "several"])
 def test_another_method_refuses_before_any_data_is_read(kind, run):
     with pytest.raises(InputError, match=r"does not serve .* These methods do: missing, variance"):

@@ -17,6 +17,8 @@ from featsift.replay.encoding import pick
 
 BATCH_CELLS = 3_000_000
 FEWEST_BATCH_ROWS = 1024
+# Besides its columns, a row takes about this many numbers: its index, target, weight, fold and loss, and their copies.
+NUMBERS_FOR_A_ROW = 16
 # More partitions lose less work with a worker, and fewer send fewer summaries back.
 PARTITIONS_FOR_A_THREAD = 2
 
@@ -59,7 +61,7 @@ class Batch:
 
 
 def batch_rows(width: int) -> int:
-    return max(BATCH_CELLS // max(width, 1), FEWEST_BATCH_ROWS)
+    return max(BATCH_CELLS // (width + NUMBERS_FOR_A_ROW), FEWEST_BATCH_ROWS)
 
 
 def batches(table: Table, columns: Sequence[str], rows: RowSource, size: int, offset: int = 0) -> Iterator[Batch]:

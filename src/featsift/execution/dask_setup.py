@@ -18,6 +18,13 @@ dask_cluster = deferred("featsift.execution.dask_cluster")
 
 MOST_WORKERS, ADDRESS = 1024, r"^(tcp|tls)://.+"
 
+# Each of Dask's processes spends about 4% of a core on watching itself, for a dashboard that a local cluster lacks.
+UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+}
+
 # Takes a scheduler's address, and gives a Dask client.
 Connect = Callable[[str], AbstractContextManager[Any]]
 
@@ -87,7 +94,7 @@ def _local_cluster(workers: int) -> Iterator[str]:
     before = dict(os.environ)
     try:
         with (
-            dask.config.set({"distributed.nanny.pre-spawn-environ": pools}),
+            dask.config.set({"distributed.nanny.pre-spawn-environ": pools, **UNWATCHED}),
             distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
         ):
             # Dask passes the thread limits to its workers by changing this process's environment. Undo that.
