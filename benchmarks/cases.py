@@ -28,8 +28,8 @@ def on_workers(table, steps, workers):
 CASES = {
     "main": Case(MAIN_TABLE, MAIN_JOB, ("script", "floor")),
     "main-10x": Case("linear-2000000-300-20.parquet", MAIN_JOB),
-    "main-csv": Case("linear-200000-300-20.csv", MAIN_JOB, ("script",)),
-    "main-messy": Case("messy-200000-300-20.parquet", MAIN_JOB, ("script",)),
+    "main-csv": Case("linear-200000-300-20.csv", MAIN_JOB, ("script", "floor")),
+    "main-messy": Case("messy-200000-300-20.parquet", MAIN_JOB, ("script", "floor")),
     "wide": Case("linear-500-50000-10.parquet", [*FILTERS, {"method": "lasso"}]),
     "mutual_info": Case(
         "two_classes-200000-100-10.parquet", [{"method": "mutual_info", "k": 10}], ("mutual_info_classif",)

@@ -46,12 +46,13 @@ def script(path, folder):
 
 
 def floor(path, _):
-    """No selection at all: one Polars read in batches, and `X.T @ X`."""
+    """No selection at all: one Polars read in batches, and `X.T @ X`. Text is one-hot encoded, and gaps become 0."""
     import polars as pl
 
-    gram = 0
-    for batch in pl.scan_parquet(path).collect_batches():
-        x = batch.to_numpy()
+    scan, gram = (pl.scan_csv if path.endswith(".csv") else pl.scan_parquet)(path), 0
+    texts = [name for name, dtype in scan.collect_schema().items() if dtype == pl.String]
+    for batch in scan.collect_batches():
+        x = (batch.to_dummies(texts).fill_null(0) if texts else batch).to_numpy()
         gram += x.T @ x
 
 
