@@ -17,7 +17,7 @@ from featsift.replay.encoding import pick
 
 BATCH_CELLS = 3_000_000
 FEWEST_BATCH_ROWS = 1024
-# Besides its columns, a row takes about this many numbers: its index, target, weight, fold and loss, and their copies.
+# Summarising a row takes about this many numbers besides its columns: its index, target, weight, fold, loss and copies.
 NUMBERS_FOR_A_ROW = 16
 # More partitions lose less work with a worker, and fewer send fewer summaries back.
 PARTITIONS_FOR_A_THREAD = 2
@@ -61,7 +61,7 @@ class Batch:
 
 
 def batch_rows(width: int) -> int:
-    return max(BATCH_CELLS // (width + NUMBERS_FOR_A_ROW), FEWEST_BATCH_ROWS)
+    return max(BATCH_CELLS // max(width, 1), FEWEST_BATCH_ROWS)
 
 
 def batches(table: Table, columns: Sequence[str], rows: RowSource, size: int, offset: int = 0) -> Iterator[Batch]:
@@ -90,7 +90,7 @@ def gather(
     table: Table, columns: Sequence[str], rows: RowSource, summarise: Callable[[Batch], Summary], label: str, width: int
 ) -> Summary:
     """Merges every batch's summary. `summarise` must pickle. `width` is about how many numbers it makes of one row."""
-    work = partial(_summaries, table, columns, summarise, batch_rows(width))
+    work = partial(_summaries, table, columns, summarise, batch_rows(width + NUMBERS_FOR_A_ROW))
     with working(label, len(rows)) as advance:
         remote = None
         if workers := cluster.get():
