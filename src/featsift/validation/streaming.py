@@ -74,10 +74,8 @@ def _streamed(
         values = {name: one.column(name, ENOUGH_REPEATS) for name, one in counts.items()}
         record = describe_target(spec, values, first)
         for part in record.parts or [record]:
-            if (
-                counts[part.name].table.height < 2
-                or _rarest_stratum(part, counts[part.name]) < FEWEST_FOR_A_FOLD * folds
-            ):
+            own = counts[part.name]
+            if own.table.height < 2 or _rarest_stratum(own, part) < FEWEST_FOR_A_FOLD * folds:
                 return None
             if not part.classes:
                 check_target_precision(values[part.name])
@@ -91,7 +89,7 @@ def _streamed(
     return rows, StreamedFolds(rows, census, rule), [missing_target(name, count) for name, count in lacking if count]
 
 
-def _rarest_stratum(record: TargetRecord, counts: ValueCounts) -> float:
+def _rarest_stratum(counts: ValueCounts, record: TargetRecord) -> float:
     """How many rows the smallest class has. For counts, how many are above 0."""
     values, sizes = counts.table["value"], counts.table["rows"].to_numpy()
     if record.task == "count":

@@ -11,8 +11,8 @@ from featsift.statistics.centred import ratio, unbuffered
 # It reads just enough rows that two unrelated normal columns pass it with at most this chance.
 FALSE_PASS = 1e-8
 FLOAT32_ROUNDING = 1e-3
-# It takes this many columns at a time, so that their products with the others stay in the processor's cache.
-CACHED_COLUMNS = 256
+# It takes this many columns at a time, because each thread keeps the memory that its largest product took.
+COLUMNS_AT_ONCE = 256
 
 
 class Screen:
@@ -44,8 +44,8 @@ class Screen:
         half_lengths = np.where(self._is_number[others], np.vecdot(two, two) / 2, np.float32(np.inf))
         needed = np.where(self._is_number[some], np.vecdot(one, one) / 2 + (self._limit - 1 - FLOAT32_ROUNDING), np.inf)
         passing, partners = np.empty(len(some), dtype=bool), np.zeros(len(others), dtype=bool)
-        for start in range(0, len(some), CACHED_COLUMNS):
-            run = slice(start, start + CACHED_COLUMNS)
+        for start in range(0, len(some), COLUMNS_AT_ONCE):
+            run = slice(start, start + COLUMNS_AT_ONCE)
             nearness = one[run] @ two.T
             np.abs(nearness, out=nearness)
             with unbuffered():

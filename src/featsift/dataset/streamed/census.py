@@ -99,17 +99,14 @@ class Census:
 
     def condensed(self, record: TargetRecord | None) -> Rows:
         """See `Rows.condensed`. Classes get a row each."""
-        target, total = (
-            NO_TARGET if record is None else TARGETS[record.kind](np.empty(0), record),
-            self.part_weights.sum(),
-        )
+        target = NO_TARGET if record is None else TARGETS[record.kind](np.empty(0), record)
         if target.classes:
             codes = np.arange(target.classes)
             return Rows(codes, target.with_values(codes), self.values[0].table["weight"].to_numpy())
         if self.moments:
             target = target.with_moments(self.moments.centre, self.moments.products / self.moments.weight)
         count = len(target.values) or 1
-        return Rows(np.arange(count), target, np.full(count, total / count))
+        return Rows(np.arange(count), target, np.full(count, self.part_weights.sum() / count))
 
 
 def _census(edges: Ints, roles: Roles, rule: PartRule, batch: Batch) -> Census:

@@ -39,7 +39,7 @@ class PartRule:
         return self.hashes * (1 if self.starts is None else len(self.starts) + 1)
 
     def parts(self, rows: Rows) -> Ints:
-        hashed = hashed_parts(rows, self.hashes, self.seed)
+        hashed = hashed_parts(rows, self.hashes, self.seed) if self.hashes > 1 else np.zeros(len(rows), dtype=np.intp)
         if self.starts is None or rows.time is None:
             return hashed
         return np.searchsorted(self.starts, rows.time, side="right") * self.hashes + hashed

@@ -54,8 +54,10 @@ def _views(data: Dataset) -> Iterator[tuple[Dataset, str]]:
 
     The profile serves a plain number or class. For other targets it only picks suspects, which are read on a sample.
     """
-    if not data.target or is_plain(data.target):
-        yield from [(data, quoted(data.target.record.name))] if data.target.record else []
+    if data.target.record is None:
+        return
+    if is_plain(data.target):
+        yield data, quoted(data.target.record.name)
         return
     seen = excerpt(data)
     profile, rows = data.profile, sample(seen)
