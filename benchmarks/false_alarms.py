@@ -13,7 +13,7 @@ import polars as pl
 from featsift.pipeline.load import describe, in_memory
 from featsift.pipeline.validate import validate_table
 from featsift.spec.read import check_spec
-from featsift.validation.warnings.proxies import find_proxies
+from featsift.validation.findings.proxies import find_proxies
 
 # Each makes a column from a generator and `z`, which is standard normal and may be shared in part with other columns.
 COLUMNS = {

@@ -8,7 +8,6 @@ from typing import Any
 from prefect import get_run_logger
 from prefect.runtime import flow_run
 
-from featsift.deferred import deferred
 from featsift.execution.dask_setup import on_dask
 from featsift.flows.connection import connected_flow
 from featsift.flows.deployed import scheduled_date, standing_overrides
@@ -38,5 +37,7 @@ def select(spec: str | Path | dict[str, Any], overrides: dict[str, Any] | list[s
 @contextmanager
 def _dask_client(address: str) -> Iterator[Any]:
     """Tasks stay in this process, where the run's state is. Their partitions and folds go to the runner's client."""
-    with deferred("prefect_dask").DaskTaskRunner(address=address) as runner:
+    from prefect_dask import DaskTaskRunner  # noqa: PLC0415
+
+    with DaskTaskRunner(address=address) as runner:
         yield runner.client

@@ -14,13 +14,6 @@ from contextlib import suppress
 
 from filelock import FileLock
 
-from featsift.deferred import deferred
-
-# These take seconds to import, and by then we must already be watching for the parent's end.
-prefect_server = deferred("prefect.server.api.server")
-prefect_settings = deferred("prefect.settings")
-uvicorn = deferred("uvicorn")
-
 GRACE_SECONDS = 10
 
 
@@ -42,14 +35,19 @@ def main(scheduling: bool, port: int) -> None:
     threading.Thread(target=watch_parent, daemon=True).start()
     # The imports create many objects and free none, so collecting garbage would only slow them.
     gc.disable()
-    app = prefect_server.create_app(ephemeral=not scheduling, final=True)
+    # These take seconds to import, and by then we must already be watching for the parent's end.
+    import uvicorn  # noqa: PLC0415
+    from prefect.server.api.server import create_app  # noqa: PLC0415
+    from prefect.settings import get_current_settings  # noqa: PLC0415
+
+    app = create_app(ephemeral=not scheduling, final=True)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))
     gc.freeze()
     gc.enable()
 
     async def serve() -> None:
         # Servers that start together on a new home would each try to create its database.
-        with FileLock(prefect_settings.get_current_settings().home / "featsift-server.lock"), starting:
+        with FileLock(get_current_settings().home / "featsift-server.lock"), starting:
             serving = asyncio.create_task(server.serve([listener]))
             while not (server.started or serving.done()):
                 await asyncio.sleep(0.01)

@@ -10,13 +10,13 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
 from featsift.errors import InputError, listed, printable, quoted
+from featsift.findings import Finding
 from featsift.remote import is_remote, joined, read_bytes
 from featsift.replay.chain import Replay, check_columns
 from featsift.replay.checks import Checker, Expectations
 from featsift.replay.conversions import conversions, converted
-from featsift.replay.drift import Finding
 from featsift.replay.encoding import ColumnType
-from featsift.replay.ops import Op
+from featsift.replay.ops import Op, Select
 from featsift.replay.recovered import read_profile, recover_reference
 from featsift.replay.reference import Reference, Sample, is_none, make_reference
 from featsift.replay.tables import as_polars, column_names, like
@@ -25,6 +25,8 @@ FORMAT_VERSION = 1
 Table = TypeVar("Table")
 Task = Literal["classification", "regression", "count", "survival"]
 Kind = Task | Literal["several"]
+# These methods rank columns by their own qualities, and not by what they say of the target.
+TIDYING = ("missing", "variance", "duplicates", "vif", "drift")
 _ROWS_LEFT_OUT = ("quarantined", "missing_target")
 
 
@@ -74,15 +76,6 @@ class Dropped(_Record):
     reason: str
     score: float | None = None
     related: str | None = None
-
-
-class RunWarning(_Record):
-    code: str
-    column: str | None = None
-    message: str
-    fix: dict[str, JsonValue] | None = Field(
-        None, exclude_if=is_none, description="Dotted spec keys with the values that the message suggests."
-    )
 
 
 class Step(_Record):
@@ -157,7 +150,7 @@ class Manifest(_Record):
     dropped: dict[str, Dropped]
     steps: list[Step]
     artifacts: dict[str, Artifact]
-    warnings: list[RunWarning]
+    warnings: list[Finding]
     evaluation: Evaluation | None = None
     provenance: Provenance
     reference: Reference | None = Field(
@@ -201,13 +194,13 @@ class Manifest(_Record):
         result: Table = made if is_polars else like(frame, made, {*replay.computed, *changed})
         return result
 
-    def check(self, frame: Any) -> list[RunWarning]:
+    def check(self, frame: Any) -> list[Finding]:
         """How a table differs from the training data, and which of the spec's rules it breaks."""
         ready, schema, _ = self._as_recorded(as_polars(frame, {*self.selected, *self.carried}), column_names(frame))
         binding(self, schema)
         checker = Checker(expectations(self), schema, ready.height)
         checker.add(checker.examine(ready, 0))
-        return as_warnings(checker.findings())
+        return list(checker.findings())
 
     def _as_recorded(self, frame: Any, names: Iterable[str]) -> tuple[Any, dict[str, pl.DataType], list[str]]:
         """The frame with the types that the run would have given it, its schema, and the columns that this changed.
@@ -232,14 +225,15 @@ def binding(manifest: Manifest, schema: Mapping[str, pl.DataType]) -> tuple[Repl
     return manifest._replay(), [name for name in manifest.carried if name in schema]
 
 
+def ranks_by_target(method: str, op: Op) -> bool:
+    """Whether a step's ranks say how much each column tells about the target."""
+    return isinstance(op, Select) and method not in TIDYING
+
+
 def recorded(manifest: Manifest, section: str, key: str) -> Any:
     """A setting of the spec that made the manifest, or None if it has no such setting."""
     settings = manifest.provenance.spec.get(section)
     return settings.get(key) if isinstance(settings, dict) else None
-
-
-def as_warnings(findings: Iterable[Finding]) -> list[RunWarning]:
-    return [RunWarning(**finding._asdict()) for finding in findings]
 
 
 def sampled_columns(manifest: Manifest) -> list[str]:

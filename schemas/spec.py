@@ -6,18 +6,18 @@ from functools import partial
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
+import sklearn.metrics
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from featsift.deferred import sklearn
 from featsift.errors import quoted, suggestion
 from featsift.execution.dask_setup import ADDRESS, MOST_WORKERS
 from featsift.methods.registry import METHODS, AnyMethod
 from featsift.models.estimators import MODEL_NAMES, as_model
 from featsift.models.own_estimator import OwnEstimator
-from featsift.models.scoring.measures import OWN_METRICS
 from featsift.reading.options import InputOptions
 from featsift.schemas.manifest import Kind, Task
 from featsift.schemas.rules import Validation
+from featsift.scoring.measures import OWN_METRICS
 from featsift.settings import ColumnName, ColumnNames, Settings
 
 MOST_STEPS = 100

@@ -6,10 +6,11 @@ from typing import Any
 from prefect import State, get_run_logger
 from prefect.utilities.annotations import quote
 
-from featsift.errors import GateError, counted, listed, printable, quoted
-from featsift.inspection.summary import warning_lines
-from featsift.inspection.verdict import verdict
+from featsift.errors import GateError, counted, listed, quoted
+from featsift.evaluation.verdict import verdict
+from featsift.findings import Finding, shown
 from featsift.methods.base import Method
+from featsift.methods.selection import FittedStep, Selection
 from featsift.pipeline.direct import Stages
 from featsift.pipeline.evaluate import evaluate as evaluate_run
 from featsift.pipeline.load import Source
@@ -18,12 +19,10 @@ from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.publish import Finished
 from featsift.pipeline.publish import publish as publish_run
 from featsift.pipeline.run import Run
-from featsift.pipeline.selection import FittedStep, Selection
 from featsift.pipeline.step import run_step
 from featsift.pipeline.validate import Validated
 from featsift.pipeline.validate import validate as validate_run
-from featsift.schemas.manifest import RunWarning, location_of
-from featsift.spec.fixes import with_fix
+from featsift.schemas.manifest import location_of
 from featsift.tasks.event import emit_held, emit_published
 from featsift.tasks.policy import as_task, held
 from featsift.tasks.summary import post_summary
@@ -52,7 +51,7 @@ def _step(run: Run, validated: Validated, so_far: Selection, step: Method) -> Fi
     fitted = run_step(run, validated, so_far, step)
     how = "reused from an earlier run" if fitted.cached else f"in {fitted.seconds:.2f} s"
     before, after = counted(len(so_far.data.columns), "column"), fitted.fit.op.produces
-    warnings = [with_fix(warning, run.spec) for warning in fitted.fit.warnings]
+    warnings = validated.builder.with_steps([fitted]).warnings[len(validated.builder.warnings) :]
     _log(warnings, f"{before} in, {len(after):,} out, {how}: {listed(after) or 'none'}.")
     return fitted
 
@@ -83,10 +82,10 @@ def _publish(run: Run, validated: Validated, builder: ManifestBuilder) -> Finish
     return finished
 
 
-def _log(warnings: Sequence[RunWarning], outcome: str) -> None:
+def _log(warnings: Sequence[Finding], outcome: str) -> None:
     logger = get_run_logger()
-    for message in warning_lines(warnings):
-        logger.warning("%s", printable(message))
+    for message in shown(warnings):
+        logger.warning("%s", message)
     logger.info("%s", outcome)
 
 

@@ -5,8 +5,9 @@ import re
 from prefect.artifacts import create_markdown_artifact
 
 from featsift.errors import counted, listed, printable
-from featsift.inspection.summary import funnel, warning_lines
-from featsift.inspection.verdict import verdict
+from featsift.evaluation.verdict import verdict
+from featsift.findings import shown
+from featsift.inspection.summary import funnel
 from featsift.schemas.manifest import Manifest
 
 MOST_COLUMNS = 100
@@ -29,7 +30,7 @@ def summary(manifest: Manifest, outcome: str) -> str:
         "\n".join(["| step | in | out | seconds |", "|---|--:|--:|--:|", *rows]),
         _text(verdict(manifest.evaluation) if manifest.evaluation else ""),
         f"**Selected {counted(len(manifest.selected), 'column')}** {_text(listed(manifest.selected, MOST_COLUMNS))}",
-        "\n".join(f"- **Warning** {_text(message)}" for message in warning_lines(manifest.warnings)),
+        "\n".join(f"- **Warning** {_text(message)}" for message in shown(manifest.warnings)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

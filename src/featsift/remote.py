@@ -10,12 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from featsift.deferred import deferred
 from featsift.errors import InputError, printable, quoted
 from featsift.passwords import without_passwords
-
-s3fs = deferred("s3fs")
-exceptions = deferred("botocore.exceptions")
 
 SCHEME = "s3://"
 URL = re.compile(r"\w[\w+:]*://")
@@ -45,6 +41,9 @@ def s3(url: str) -> Iterator[Any]:
         raise InputError(f"{quoted(url)} needs S3 support. Install the extra featsift[s3].")
     if not re.match(r"s3://[\w.-]+(/|$)", url):
         raise InputError(f"{quoted(url)} names no bucket. Write it as s3://BUCKET/KEY.")
+    import s3fs  # noqa: PLC0415
+    from botocore import exceptions  # noqa: PLC0415
+
     try:
         # Other processes write here too, so a cached listing could be out of date.
         yield s3fs.S3FileSystem(use_listings_cache=False)
@@ -86,6 +85,8 @@ class S3Object(NamedTuple):
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
+        from s3fs.utils import FileExpired  # noqa: PLC0415
+
         changed = f"{quoted(self.url)} changed while it was being read, so the result would mix two tables. Run again."
         try:
             # s3fs makes every request conditional on the ETag that it sees here.
@@ -93,7 +94,7 @@ class S3Object(NamedTuple):
                 if stream.details["ETag"] != self.stored.etag:
                     raise InputError(changed)
                 yield stream
-        except (FileNotFoundError, s3fs.utils.FileExpired):
+        except (FileNotFoundError, FileExpired):
             raise InputError(changed) from None
 
 

@@ -8,7 +8,7 @@ from support import dataset, fit, table
 from featsift import InputError
 from featsift.dataset.dataset import Dataset
 from featsift.execution import memory
-from featsift.pipeline.selection import check_memory, fit_steps
+from featsift.methods.selection import check_memory, fit_steps
 from featsift.spec.read import check_spec
 
 RNG = np.random.default_rng(0)

@@ -12,9 +12,9 @@ from support import dataset, fit, folds, messy, table
 from featsift import InputError
 from featsift.dataset.targets.number import Number
 from featsift.models.estimators import estimator, fit_model
-from featsift.models.scoring.held_out import Trained
-from featsift.models.scoring.measures import BalancedAccuracy, RSquared
-from featsift.models.shuffling import decreases as shuffling
+from featsift.scoring.held_out import Trained
+from featsift.scoring.measures import BalancedAccuracy, RSquared
+from featsift.scoring.shuffling import decreases as shuffling
 
 TREES = ["random_forest", "extra_trees", "gbdt"]
 MODELS = ["linear", "forest", "gbdt", "knn"]

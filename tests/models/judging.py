@@ -3,8 +3,8 @@
 import numpy as np
 from support import folds, table
 
-from featsift.models.scoring.evaluator import Evaluator
 from featsift.replay.chain import Replay
+from featsift.scoring.evaluator import Evaluator
 
 SURVIVAL = {"target": {"time": "days", "event": "died"}}
 COUNT = {"task": "count", "columns": {"exposure": "years"}}

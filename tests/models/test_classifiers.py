@@ -9,8 +9,8 @@ from sklearn.metrics import get_scorer
 from support import dataset, table
 
 from featsift.models.classifiers import ConstantClassifier, LogisticClassifier
-from featsift.models.scoring.class_metrics import CLASS_METRICS
-from featsift.models.scoring.held_out import Trained
+from featsift.scoring.class_metrics import CLASS_METRICS
+from featsift.scoring.held_out import Trained
 
 
 def classes(count, columns=6, rows=200):

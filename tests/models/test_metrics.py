@@ -14,9 +14,9 @@ from sksurv.util import Surv
 from support import dataset, folds, table
 
 from featsift import InputError
-from featsift.models.scoring.concordance import ComparablePairs
-from featsift.models.scoring.evaluator import Evaluator
-from featsift.pipeline.evaluation.folds import evaluate_folds, summarise
+from featsift.evaluation.folds import evaluate_folds, summarise
+from featsift.scoring.concordance import ComparablePairs
+from featsift.scoring.evaluator import Evaluator
 
 
 @pytest.mark.parametrize("seed", range(12))

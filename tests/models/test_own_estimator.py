@@ -15,7 +15,7 @@ from support import dataset, fit, folds, method, table
 
 import featsift
 from featsift import InputError
-from featsift.models.scoring.evaluator import Evaluator
+from featsift.scoring.evaluator import Evaluator
 
 LINEAR_SVR = {"estimator": "sklearn.svm:SVR", "params": {"kernel": "linear"}}
 

@@ -10,7 +10,7 @@ from support import dataset, table
 
 import featsift
 from featsift.dataset.sampling import stratified
-from featsift.inspection.verdict import verdict
+from featsift.evaluation.verdict import verdict
 from featsift.spec.read import as_mapping
 
 

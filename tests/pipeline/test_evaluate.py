@@ -12,8 +12,8 @@ from support import artifact, dataset, folds, messy, method, table
 from featsift import GateError, InputError
 from featsift.dataset import nested
 from featsift.dataset.design import least_squares_fold
-from featsift.models.scoring.evaluator import Evaluator
-from featsift.pipeline.evaluation.folds import evaluate_folds, stability_index
+from featsift.evaluation.folds import evaluate_folds, stability_index
+from featsift.scoring.evaluator import Evaluator
 
 
 def test_picking_from_noise_scores_chance(run):

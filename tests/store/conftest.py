@@ -10,10 +10,10 @@ import yaml
 from support import table
 
 import featsift
+from featsift.methods.selection import fit_steps
 from featsift.pipeline.load import load
 from featsift.pipeline.publish import publish
 from featsift.pipeline.run import start_run
-from featsift.pipeline.selection import fit_steps
 from featsift.pipeline.step import run_step
 from featsift.pipeline.validate import validate
 from featsift.spec.read import read_spec

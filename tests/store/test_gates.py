@@ -13,7 +13,7 @@ import pytest
 import featsift
 from featsift import GateError, InputError
 from featsift.schemas.manifest import Evaluation
-from featsift.spec.warning_codes import WARNING_CODES
+from featsift.spec.finding_codes import FINDING_CODES
 
 
 def codes(manifest):
@@ -143,6 +143,6 @@ def codes_in_the_source():
 def test_every_warning_of_a_run_can_be_gated_and_is_explained():
     found = codes_in_the_source()
     assert len(found) > 25
-    assert found - {"rule_failed"} <= set(WARNING_CODES)
+    assert found - {"rule_failed"} <= set(FINDING_CODES)
     page = (Path(__file__).parents[2] / "docs/warnings.md").read_text()
-    assert sorted(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == sorted(WARNING_CODES)
+    assert sorted(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == sorted(FINDING_CODES)

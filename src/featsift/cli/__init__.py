@@ -5,13 +5,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from featsift.cli.arguments import build_parser
-from featsift.deferred import deferred
 from featsift.errors import GateError, InputError, printable
-
-spec_reader = deferred("featsift.spec.read")
-screen = deferred("featsift.cli.terminal")
 
 
 def program() -> None:
@@ -28,16 +25,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     os.environ.setdefault("DO_NOT_TRACK", "1")  # Turns off Prefect's telemetry, here and in child processes.
     try:
-        if len(getattr(options, "set", ())) > 1:
-            for message in spec_reader.lost_overrides(options.set):
-                screen.note(f"warning: {message}")
-        deferred(f"featsift.cli.commands.{options.command}").handle(options)
+        import_module(f"featsift.cli.commands.{options.command}").handle(options)
         sys.stdout.flush()
     except InputError as error:
         return _fail("error", error, 2)
     except GateError as error:
         if error.manifest is not None:
-            screen.show_warnings(error.manifest.warnings)
+            import_module("featsift.cli.terminal").show_warnings(error.manifest.warnings)
         return _fail("held back", error, 3)
     except BrokenPipeError:
         # The reader, such as `head`, has left. Without this, Python would complain as it flushes stdout at exit.

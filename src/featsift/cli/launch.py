@@ -1,26 +1,25 @@
 """Flows as the command line runs them. Unlike the library, it may change logging."""
 
 import logging
+from importlib import import_module
 from typing import Any
 
 from prefect.settings import get_current_settings
 
 from featsift.cli.terminal import note
-from featsift.deferred import deferred
 from featsift.flows.connection import RUN_LOGGERS, connected, send_pending
 from featsift.schemas.manifest import Manifest
 from featsift.store.publish_log import LogEntry
 from featsift.tasks.event import emit_published
-
-selection = deferred("featsift.flows.selection")
 
 
 def run_selection(parameters: dict[str, Any]) -> str:
     """Run `featsift-select`, and return the path of the run's own manifest."""
     settings = get_current_settings()
     # Importing the flow is slow, so it is done while the server starts.
-    with connected(meanwhile=lambda: selection.select):
-        select = selection.select
+    with connected(meanwhile=lambda: import_module("featsift.flows.selection")):
+        from featsift.flows.selection import select  # noqa: PLC0415
+
         # The logs go to Prefect. The terminal has its own progress, and shows them only if a level was set.
         for name in (*RUN_LOGGERS, "prefect.task_runner"):
             logging.getLogger(name).propagate = "level" in settings.logging.model_fields_set

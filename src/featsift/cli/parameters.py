@@ -4,12 +4,15 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from featsift.cli.terminal import note
 from featsift.execution.dask_setup import check_dask
-from featsift.spec.read import Overrides, absolute, as_mapping, read_spec, step_changes_of
+from featsift.spec.read import Overrides, absolute, as_mapping, lost_overrides, read_spec, step_changes_of
 
 
 def overrides_of(options: Namespace) -> dict[str, Any]:
     """The changes to the spec that `--set` and `--output` ask for."""
+    for message in lost_overrides(options.set):
+        note(f"warning: {message}")
     return as_mapping(options.set) | ({} if options.output is None else {"output": absolute(options.output)})
 
 

@@ -4,9 +4,9 @@ import textwrap
 
 from featsift.cli.terminal import print_table, say, show_warnings
 from featsift.errors import counted, listed
+from featsift.evaluation.verdict import verdict
 from featsift.inspection.explain import strongest_first
 from featsift.inspection.summary import funnel
-from featsift.inspection.verdict import verdict
 from featsift.schemas.manifest import Manifest, location_of
 from featsift.store.output import MANIFEST
 from featsift.store.publish_log import published_itself

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from featsift.deferred import deferred
+import rich.console
+import rich.live
+import rich.table
+import rich.text
+
 from featsift.errors import printable
 from featsift.execution import progress
-from featsift.inspection.summary import warning_lines
-from featsift.schemas.manifest import RunWarning
-
-rich = deferred("rich")
+from featsift.findings import Finding, shown
 
 # Work that ends sooner than this is never mentioned.
 QUIET_SECONDS = 2.0
@@ -28,9 +29,9 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def show_warnings(warnings: Sequence[RunWarning]) -> None:
-    for message in warning_lines(warnings):
-        note(f"warning: {message}")
+def show_warnings(warnings: Sequence[Finding]) -> None:
+    for message in shown(warnings):
+        print(message, file=sys.stderr)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -69,10 +70,10 @@ def showing_progress() -> Iterator[None]:
             running.remove(work)
 
     def line() -> str:
-        shown = running[:2]
-        if not shown or (seconds := time.monotonic() - shown[0].started) < QUIET_SECONDS:
+        current = running[:2]
+        if not current or (seconds := time.monotonic() - current[0].started) < QUIET_SECONDS:
             return ""
-        parts = [f"{work.label} {work.done / work.total:.0%}" if work.total else work.label for work in shown]
+        parts = [f"{work.label} {work.done / work.total:.0%}" if work.total else work.label for work in current]
         return printable(f"{': '.join(parts)} ({seconds:.0f} s)")
 
     with progress.listening(track), (_redrawing if sys.stderr.isatty() else _logging)(line):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Ints
 from featsift.dataset.dataset import Dataset
-from featsift.replay.encoding import Ints
 
 BLOCK_CELLS = 16_000_000
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Mask, Sparse
 from featsift.dataset.cache import Cache
 from featsift.dataset.folds import Folds, Split, make_folds
 from featsift.dataset.gather import FEWEST_BATCH_ROWS, Batch, Summary, batch_rows, batches, gather
@@ -27,7 +28,7 @@ from featsift.execution.memory import fits_in_memory
 from featsift.execution.serialisation import Shared
 from featsift.lazy import lazy
 from featsift.reading.table import Table
-from featsift.replay.encoding import Floats, Ints, Layout, Mask, Sparse
+from featsift.replay.encoding import Layout
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.dataset.part_statistics import merged
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import Centred
 from featsift.statistics.linear import Dual, Full, Linear, unit_scale
 from featsift.statistics.sparse import is_sparse, scaled, sparse_centre, sparse_profile

@@ -8,10 +8,10 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
+import sklearn.model_selection
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.rows import Rows
-from featsift.deferred import sklearn
-from featsift.replay.encoding import Floats, Ints
 
 
 @dataclass(frozen=True)

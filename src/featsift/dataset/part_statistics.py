@@ -6,11 +6,12 @@ from functools import partial, reduce
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Sparse
 from featsift.dataset.folds import Folds
 from featsift.dataset.gather import Batch, Summary, gather
 from featsift.dataset.rows import Rows
 from featsift.reading.table import Table
-from featsift.replay.encoding import Floats, Ints, Layout, Sparse
+from featsift.replay.encoding import Layout
 from featsift.statistics.centred import Centred
 from featsift.statistics.indicators import Levels
 from featsift.statistics.moments import Moments

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.base import NO_TARGET, Target
 from featsift.dataset.targets.loss import Loss
-from featsift.replay.encoding import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Ints
 from featsift.dataset.dataset import Dataset
 from featsift.reading.sparse_table import SparseTable
 from featsift.reading.table import FrameTable, Table
-from featsift.replay.encoding import Ints
 
 # A class is never thinned below this many rows, or below an equal share of a sample that is too small for that.
 FEWEST_OF_A_CLASS = 50

@@ -6,8 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.lazy import lazy
-from featsift.replay.encoding import Floats, Ints, Mask
 
 
 @dataclass(frozen=True)

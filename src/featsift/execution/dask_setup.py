@@ -8,13 +8,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import spreading_over, threads
-
-dask = deferred("dask")
-distributed = deferred("distributed")
-dask_cluster = deferred("featsift.execution.dask_cluster")
 
 MOST_WORKERS, ADDRESS = 1024, r"^(tcp|tls)://.+"
 
@@ -47,6 +42,8 @@ def check_dask(setting: int | str | None) -> None:
 
 
 def _plain_client(address: str) -> Any:
+    import distributed  # noqa: PLC0415
+
     return distributed.Client(address, set_as_default=False)
 
 
@@ -57,7 +54,11 @@ def on_dask(setting: int | str | None, connect: Connect = _plain_client) -> Iter
         yield
         return
     check_dask(setting)
-    cluster_of = dask_cluster.DaskCluster  # Imported first, because importing Dask resets its loggers' levels.
+    # Imported first, because importing Dask resets its loggers' levels.
+    import dask  # noqa: PLC0415
+
+    from featsift.execution.dask_cluster import DaskCluster  # noqa: PLC0415
+
     with ExitStack() as stack:
         # Dask logs every connection, which would fill the terminal. Silence it until the run ends.
         logger = logging.getLogger("distributed")
@@ -72,13 +73,16 @@ def on_dask(setting: int | str | None, connect: Connect = _plain_client) -> Iter
             raise ConnectionError(
                 f"dask: the scheduler at {quoted(address)} cannot be reached ({error}). Start it, or correct `dask`."
             ) from None
-        stack.enter_context(spreading_over(cluster_of(client)))
+        stack.enter_context(spreading_over(DaskCluster(client)))
         yield
 
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[str]:
     """One process for each worker, all on loopback, with the cores shared out among them."""
+    import dask  # noqa: PLC0415
+    import distributed  # noqa: PLC0415
+
     share = str(max(threads() // workers, 1))
     pools = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), share)
     options: dict[str, Any] = {

@@ -6,11 +6,8 @@ from typing import Any
 
 from featsift.errors import InputError, quoted, suggestion
 from featsift.replay.ops import Project, Select
-from featsift.schemas.manifest import Manifest, Step
+from featsift.schemas.manifest import Manifest, Step, ranks_by_target
 from featsift.store.artifacts import read_table
-
-# These methods rank columns by their own qualities, and not by what they say of the target.
-TIDYING = ("missing", "variance", "duplicates", "vif", "drift")
 
 
 @dataclass(frozen=True)
@@ -47,11 +44,6 @@ def history(manifest: Manifest, column: str) -> tuple[Outcome, list[tuple[str, s
         raise InputError(f"the manifest knows no column {quoted(column)}. {suggestion(column, every)}")
     said = [(step.id, reasons_of(manifest, step).get(column)) for step in manifest.steps]
     return every[column], [(step, reason) for step, reason in said if reason]
-
-
-def ranks_by_target(method: str, op: Select | Project) -> bool:
-    """Whether a step's ranks say how much each column tells about the target."""
-    return isinstance(op, Select) and method not in TIDYING
 
 
 def strongest_first(manifest: Manifest) -> list[str]:

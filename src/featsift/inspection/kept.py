@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from featsift.errors import InputError, counted, quoted
+from featsift.evaluation.verdict import as_words
 from featsift.inspection.explain import strongest_first
-from featsift.inspection.verdict import as_words
 from featsift.schemas.manifest import Manifest
 from featsift.store.artifacts import read_table
 

@@ -1,12 +1,9 @@
 """A run at a glance."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from featsift.schemas.manifest import Manifest, RunWarning
-
-MOST_WARNINGS = 20
+from featsift.schemas.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -36,11 +33,3 @@ def funnel(manifest: Manifest) -> list[Stage]:
     for step in manifest.steps:
         stages.append(Stage(step.id, stages[-1].after, len(step.op.produces), step.seconds, step.cached))
     return stages
-
-
-def warning_lines(warnings: Sequence[RunWarning]) -> list[str]:
-    """The messages to show. A warning about several columns is recorded for each of them, and shown once."""
-    messages = list(dict.fromkeys(warning.message for warning in warnings))
-    if len(messages) <= MOST_WARNINGS:
-        return messages
-    return [*messages[:MOST_WARNINGS], f"{len(messages) - MOST_WARNINGS:,} more are in the manifest."]

@@ -10,11 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.errors import quoted
-from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.findings import Finding
 from featsift.replay.ops import Project, Select
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import best_first
 
 LISTED_IN_KEEP = "listed in columns.keep"
@@ -26,13 +26,13 @@ class Fit:
     scores: pl.DataFrame  # a row for each column seen, in the dataset's order
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further artifacts, by name
     chosen: Mapping[str, JsonValue] = field(default_factory=dict)  # parameters that were left out, as resolved
-    warnings: Sequence[RunWarning] = ()
+    warnings: Sequence[Finding] = ()
 
     def plus(
         self,
         tables: Mapping[str, pl.DataFrame] | None = None,
         chosen: Mapping[str, JsonValue] | None = None,
-        warnings: Sequence[RunWarning] = (),
+        warnings: Sequence[Finding] = (),
     ) -> "Fit":
         return replace(
             self,

@@ -1,13 +1,13 @@
 """Say when a false discovery rate, a bound or a significance level does not hold on the rows at hand."""
 
 import numpy as np
+import scipy.special
 from pydantic import JsonValue
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
-from featsift.deferred import scipy
 from featsift.errors import listed
-from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import RunWarning
+from featsift.findings import Finding
 from featsift.statistics.ties import ranks
 
 # The chance that each test for dependence over time fires on independent rows.
@@ -15,7 +15,7 @@ FALSE_ALARM = 0.001
 PERIODS = 20
 
 
-def broken_guarantees(data: Dataset, guarantee: str) -> list[RunWarning]:
+def broken_guarantees(data: Dataset, guarantee: str) -> list[Finding]:
     """`guarantee` is what the step promises, in words: "the false discovery rate of 0.05"."""
     warnings = []
     if earlier := data.chosen_by_target:
@@ -27,13 +27,13 @@ def broken_guarantees(data: Dataset, guarantee: str) -> list[RunWarning]:
         )
         # Last first, because leaving a step out renumbers the later ones of its method.
         fix: dict[str, JsonValue] = dict.fromkeys(f"steps.{name}" for name in reversed(earlier))
-        warnings.append(RunWarning(code="error_not_controlled", message=message, fix=fix))
+        warnings.append(Finding(code="error_not_controlled", message=message, fix=fix))
     if evidence := _dependence_over_time(data):
         message = (
             f"{guarantee} needs independent rows, but along columns.time {evidence}. Any column that also moves "
             "slowly can pass by chance. Select on changes in place of levels, or judge the selection on later rows:"
         )
-        warnings.append(RunWarning(code="error_not_controlled", message=message, fix={"evaluate": True}))
+        warnings.append(Finding(code="error_not_controlled", message=message, fix={"evaluate": True}))
     return warnings
 
 

@@ -14,9 +14,10 @@ from pydantic_core import CoreSchema
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.journal import Journal
 from featsift.errors import InputError
+from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit
-from featsift.schemas.manifest import Kind, RunWarning, TargetRecord
+from featsift.schemas.manifest import Kind, TargetRecord
 
 # The registry imports the methods that nest others, so they cannot import it. It fills this in once all are defined.
 KNOWN_METHODS: dict[str, type[Method]] = {}
@@ -86,7 +87,7 @@ def as_resolved(member: Method, fit: Fit) -> JsonValue:
     return {**member.model_dump(mode="json", exclude={"materialize"}), **fit.chosen}
 
 
-def passed_on(member: Method, fit: Fit) -> list[RunWarning]:
+def passed_on(member: Method, fit: Fit) -> list[Finding]:
     """A member's warnings, as those of the step. `--set` cannot name a member, so a fix of its own becomes words."""
     own, warnings = f"steps.{member.name}.", []
     for warning in fit.warnings:

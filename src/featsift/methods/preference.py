@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.correlations import Correlations
 from featsift.errors import quoted
 from featsift.methods.fit import Fit
-from featsift.replay.encoding import Floats, Mask
 from featsift.replay.ops import Select
 
 # A rival must lead by this many standard errors.

@@ -9,13 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field, JsonValue, model_validator
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.sets import ColumnSets
 from featsift.errors import counted
+from featsift.findings import Finding
 from featsift.methods.base import Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
-from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import at_least, best_first, tiers
 
 Uncut = Literal["ask", "mean", "all"]
@@ -34,7 +34,7 @@ class Evidence:
     extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # more columns for the score table
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     chosen: Mapping[str, JsonValue] = field(default_factory=dict)
-    warnings: Sequence[RunWarning] = ()
+    warnings: Sequence[Finding] = ()
     adds_up: bool = False  # whether a set scores the sum of its columns, as with shares of gain, or else its best one
 
 
@@ -146,7 +146,7 @@ class TestedRanker(Ranker):
         fix: dict[str, JsonValue] = {f"steps.{self.name}.fdr": None}
         if self.k is None and self.fraction is None:
             fix[f"steps.{self.name}.k"] = size
-        return fit.plus(warnings=[RunWarning(code="no_discovery", message=message, fix=fix)])
+        return fit.plus(warnings=[Finding(code="no_discovery", message=message, fix=fix)])
 
     def guarantee(self, fit: Fit) -> str | None:
         return None if self.fdr is None else f"the false discovery rate of {self.fdr:g}"
@@ -175,7 +175,7 @@ def asked_size(data: Dataset, k: int | None, fraction: float | None) -> int | No
     return k if fraction is None else max(1, int(fraction * len(data.column_sets) + 1e-9))
 
 
-def size_warnings(step: str, data: Dataset, k: int | None, kept: int) -> list[RunWarning]:
+def size_warnings(step: str, data: Dataset, k: int | None, kept: int) -> list[Finding]:
     """Where the count kept is not the `k` that was asked for, say why. In `kept`, a set counts as one."""
     if k is None or kept == k:
         return []
@@ -187,5 +187,5 @@ def size_warnings(step: str, data: Dataset, k: int | None, kept: int) -> list[Ru
     else:
         message = f"k is {k}, but the method found cause to keep only {columns}."
     if not kept:
-        return [RunWarning(code="k_not_met", message=message)]
-    return [RunWarning(code="k_not_met", message=f"{message} To ask for that many:", fix={f"steps.{step}.k": kept})]
+        return [Finding(code="k_not_met", message=message)]
+    return [Finding(code="k_not_met", message=f"{message} To ask for that many:", fix={f"steps.{step}.k": kept})]

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from featsift.replay.encoding import Floats, Sparse
+from featsift.arrays import Floats, Sparse
 from featsift.statistics.sparse import is_sparse
 
 # The constants of LightGBM's c_api.h.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from featsift.arrays import Floats, Sparse
 from featsift.dataset.targets.loss import Loss
 from featsift.execution.parallel import threads
 from featsift.models.booster import Booster
-from featsift.replay.encoding import Floats, Sparse
 
 # As a share of a constant's loss. Few held-out rows cannot tell so small a gain from luck, so it must also be worth
 # what a constant loses on half a row.

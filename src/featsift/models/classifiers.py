@@ -7,11 +7,13 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+import scipy.optimize
+import sklearn.dummy
+import sklearn.utils
 from numpy.typing import NDArray
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.classes import Binomial, Multinomial
-from featsift.deferred import scipy, sklearn
-from featsift.replay.encoding import Floats
 
 # When scikit-learn's logistic regression stops.
 STOPPING_RULES = {"maxiter": 1000, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import RunWarning
+from featsift.arrays import Floats
+from featsift.findings import Finding
 from featsift.statistics.ties import ROUNDING
 
 Rule = Literal["one_se", "best"]
@@ -48,7 +48,7 @@ class Curve:
             return self.standard_error_of_difference
         return np.full(self.errors.shape[1], self.standard_error[self.best])
 
-    def choose(self, rule: Rule, keeps_a_column: Callable[[int], bool]) -> tuple[int, list[RunWarning]]:
+    def choose(self, rule: Rule, keeps_a_column: Callable[[int], bool]) -> tuple[int, list[Finding]]:
         """The index of the candidate that the rule takes. Where that keeps no column, the best is taken instead."""
         index = self._first_within(self.mean[self.best] + self.margin * (rule == "one_se"))
         if index == self.best or keeps_a_column(index):
@@ -57,7 +57,7 @@ class Curve:
             "the one-standard-error rule would keep no column, so the best-scoring model was taken; "
             "the evidence for these columns is weak."
         )
-        return self.best, [RunWarning(code="weak_signal", message=message)]
+        return self.best, [Finding(code="weak_signal", message=message)]
 
     def _first_within(self, limit: Floats | float) -> int:
         return int(np.argmax(self.mean <= limit + ROUNDING * np.abs(self.mean).max()))

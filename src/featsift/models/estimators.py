@@ -4,11 +4,17 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
+import sklearn.compose
+import sklearn.dummy
+import sklearn.ensemble
+import sklearn.linear_model
+import sklearn.neighbors
+import sklearn.preprocessing
 from pydantic import BeforeValidator
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.registry import TARGETS
-from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted, suggestion
 from featsift.models.boosting import lightgbm_settings
 from featsift.models.classifiers import ConstantClassifier, LogisticClassifier
@@ -17,7 +23,6 @@ from featsift.models.loss_models import TREES, BoostedModel, ConstantModel, Line
 from featsift.models.own_estimator import EXAMPLE, OwnEstimator, is_estimator
 from featsift.models.own_fit import check_kind, fit_own, weight_parameter
 from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
-from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.sparse import is_sparse
 

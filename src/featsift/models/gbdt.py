@@ -3,12 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
+import sklearn.dummy
+import sklearn.utils
 from numpy.typing import NDArray
 
-from featsift.deferred import sklearn
+from featsift.arrays import Floats
 from featsift.models.booster import Booster
 from featsift.models.classifiers import LogitClassifier
-from featsift.replay.encoding import Floats
 
 
 class GbdtModel:

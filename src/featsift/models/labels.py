@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.survival import NO, YES
 from featsift.errors import quoted
-from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import RunWarning
+from featsift.findings import Finding
 
 # The scorers that judge one of two classes, each with the nearest scorer that treats both alike.
 ONE_CLASS_METRICS = {
@@ -66,7 +66,7 @@ def _positive_class(target: Target) -> int | None:
     return next((codes[0] for codes in (yes, not_no) if len(codes) == 1 and words != ["f", "m"]), None)
 
 
-def positive_class_warnings(target: Target, metric: str) -> list[RunWarning]:
+def positive_class_warnings(target: Target, metric: str) -> list[Finding]:
     """Where the metric judges one class, and the labels do not say which."""
     if metric not in ONE_CLASS_METRICS or target.classes != 2 or _positive_class(target) is not None:
         return []
@@ -78,4 +78,4 @@ def positive_class_warnings(target: Target, metric: str) -> list[RunWarning]:
         f"{first}, label it 1 in the data. To judge both alike, run with:"
     )
     fix = ONE_CLASS_METRICS[metric]
-    return [RunWarning(code="positive_class", column=target.record.name, message=message, fix={"evaluate.metric": fix})]
+    return [Finding(code="positive_class", column=target.record.name, message=message, fix={"evaluate.metric": fix})]

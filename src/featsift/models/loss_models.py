@@ -5,11 +5,11 @@
 
 import numpy as np
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.loss import Loss
 from featsift.models.boosting import BoostedTrees, lightgbm_settings
 from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
 from featsift.models.solvers.ridge_fit import ridge_fit
-from featsift.replay.encoding import Floats
 from featsift.statistics.sparse import is_sparse
 
 TREES = 100

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.arrays import Floats, Ints, Mask
 
 LEARNING_RATE = 0.02
 BATCH_ROWS = 256

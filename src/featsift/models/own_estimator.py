@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
+import sklearn.base
+import sklearn.svm
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from featsift.deferred import sklearn
 from featsift.errors import InputError, printable, quoted, suggestion
 from featsift.settings import Settings
 

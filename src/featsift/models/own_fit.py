@@ -6,13 +6,15 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
+import sklearn.linear_model
+import sklearn.pipeline
+import sklearn.utils
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.base import Target
-from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted
 from featsift.models.labels import Relabelled, class_labels
 from featsift.models.own_estimator import OwnEstimator
-from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import Kind, TargetRecord
 
 # A predicted rate of 0 or less has no finite deviance, so it is raised to this share of the overall rate.

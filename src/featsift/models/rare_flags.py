@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Mask, Sparse
 from featsift.dataset.targets.loss import Loss
-from featsift.replay.encoding import Floats, Ints, Mask, Sparse
 from featsift.statistics.sparse import is_sparse, stored_columns
 
 # No tree here wants more than 20 rows in a leaf. Twice that leaves room for trees that see only a sample of the rows.

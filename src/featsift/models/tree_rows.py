@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
+from featsift.arrays import Floats, Ints, Sparse
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.targets.base import Target
-from featsift.deferred import scipy
 from featsift.models.rare_flags import RARE, leaf_for_rare_flags
-from featsift.replay.encoding import Floats, Ints, Sparse
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.sparse import stored_columns
 

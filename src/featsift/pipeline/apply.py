@@ -15,6 +15,7 @@ from featsift.dataset.gather import Batch, for_each_batch
 from featsift.dataset.rows import RowRange
 from featsift.errors import GateError, InputError, counted, quoted
 from featsift.execution.progress import working
+from featsift.findings import Finding
 from featsift.pipeline.input.fetching import DOWNLOADS
 from featsift.pipeline.input.opening import open_watched
 from featsift.reading.load import Loaded, input_options, load_like
@@ -22,7 +23,7 @@ from featsift.reading.table import Table
 from featsift.remote import SCHEME, S3Object, is_remote, s3
 from featsift.replay.chain import Replay
 from featsift.replay.checks import Checker, Examined
-from featsift.schemas.manifest import Manifest, RunWarning, as_warnings, binding, expectations, read_manifest, recorded
+from featsift.schemas.manifest import Manifest, binding, expectations, read_manifest, recorded
 from featsift.spec.dates import dated_input
 from featsift.spec.read import absolute, with_absolute_location
 from featsift.store.files import replacing_durably, write_batches
@@ -36,7 +37,7 @@ MOST_SHOWN = 20
 @dataclass(frozen=True)
 class Applied:
     rows: int
-    warnings: list[RunWarning]
+    warnings: list[Finding]
 
     def shown(self) -> list[str]:
         """The warnings as lines for a terminal or a log."""
@@ -99,7 +100,7 @@ def apply_to_file(
         with _writing("output", output, scratch) as file:
             write_batches(file, _replayed(table, replay, carried, checker))
             opened.watch.check()
-            applied = Applied(table.rows, as_warnings(checker.findings()))
+            applied = Applied(table.rows, list(checker.findings()))
             if checks is not None:
                 with _writing("checks", checks, scratch) as report:
                     report.write_text(_as_json(applied), encoding="utf-8")

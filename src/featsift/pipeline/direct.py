@@ -8,12 +8,12 @@ from functools import partial
 
 from featsift.execution.dask_setup import on_dask
 from featsift.methods.base import Method
+from featsift.methods.selection import FittedStep, Selection, fit_steps
 from featsift.pipeline.evaluate import evaluate
 from featsift.pipeline.load import Source, load
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.publish import Finished, publish
 from featsift.pipeline.run import Run, start_run
-from featsift.pipeline.selection import FittedStep, Selection, fit_steps
 from featsift.pipeline.step import run_step
 from featsift.pipeline.validate import Validated, validate
 from featsift.reading.load import load_python

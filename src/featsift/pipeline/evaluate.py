@@ -9,17 +9,17 @@ import polars as pl
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.sampling import in_memory, stratified
 from featsift.errors import InputError
+from featsift.evaluation.doubts import after_evaluation, quick_check
+from featsift.evaluation.folds import evaluate_folds, summarise
+from featsift.evaluation.judge import EVALUATED_ROWS, evaluator_for
+from featsift.evaluation.what_if import losses_without, size_table
 from featsift.execution.progress import working
+from featsift.findings import Finding
+from featsift.methods.selection import Selection
 from featsift.models.quiet import quiet_solvers
-from featsift.pipeline.evaluation.doubts import after_evaluation, quick_check
-from featsift.pipeline.evaluation.folds import evaluate_folds, summarise
-from featsift.pipeline.evaluation.judge import EVALUATED_ROWS, evaluator_for
-from featsift.pipeline.evaluation.what_if import losses_without, size_table
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.run import Run
-from featsift.pipeline.selection import Selection
 from featsift.pipeline.validate import Validated
-from featsift.schemas.manifest import RunWarning
 
 
 def evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> ManifestBuilder:
@@ -45,7 +45,7 @@ def evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> Manife
         left_out = losses_without(data, builder.strongest_first(selection.replay().inputs), judge)
     if unscored := sum(result.score is None for result in results):
         message = f"{found.metric} is undefined on {unscored} of the {len(results)} folds, which the score leaves out."
-        warnings.append(RunWarning(code="unscored_folds", message=message))
+        warnings.append(Finding(code="unscored_folds", message=message))
     task = f"{len(steps) + 2:02d}-evaluate"
     frequency = {"feature": list(found.frequency), "frequency": list(found.frequency.values())}
     tables = {

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from featsift.findings import Finding
 from featsift.pipeline.input.fingerprint import Watch, frame_fingerprint
 from featsift.pipeline.input.opening import Opened, open_watched
 from featsift.pipeline.manifest_builder import ManifestBuilder
@@ -16,7 +17,7 @@ from featsift.reading.load import Loaded, infer_frame, load_file
 from featsift.reading.table import FrameTable, Table
 from featsift.remote import S3Object
 from featsift.replay.encoding import column_type
-from featsift.schemas.manifest import Input, InputColumn, RunWarning, TargetRecord
+from featsift.schemas.manifest import Input, InputColumn, TargetRecord
 from featsift.schemas.spec import Spec
 from featsift.spec.read import with_default_steps
 from featsift.validation.roles import check_roles, describe_target
@@ -41,7 +42,7 @@ def load(run: Run) -> Source:
     builder = replace(builder, source=builder.source.model_copy(update={"date": run.date}), flow_run_id=run.flow_run_id)
     if run.published_is_damaged:
         message = "the published manifest could not be read. A run that replaces it keeps a copy beside it."
-        builder = builder.plus([RunWarning(code="published_unreadable", message=message)])
+        builder = builder.plus([Finding(code="published_unreadable", message=message)])
     types = builder.types
     roles = {name: key.removeprefix("columns.") for key, name in spec.columns.mentions()}
     roles |= dict.fromkeys(spec.target_columns, "target")

@@ -9,14 +9,14 @@ from importlib.metadata import version
 from typing import Self
 
 from featsift.errors import InputError, listed, quoted
-from featsift.inspection.explain import by_last_ranking, ranks_by_target
-from featsift.pipeline.selection import FittedStep
+from featsift.inspection.explain import by_last_ranking
+from featsift.methods.selection import FittedStep
 from featsift.replay.chain import Replay
 from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Project, Select
 from featsift.schemas import manifest as stored
 from featsift.schemas.spec import Spec
-from featsift.spec.fixes import with_fix
+from featsift.spec.answers import with_whole_lists
 
 LIBRARIES = ("featsift", "polars", "numpy", "scipy", "scikit-learn", "lightgbm", "pandera", "prefect")
 
@@ -32,7 +32,7 @@ class ManifestBuilder:
     flow_run_id: str | None = None
     unusable: Mapping[str, stored.Dropped] = field(default_factory=dict)  # dropped before the first step
     steps: Sequence[FittedStep] = ()
-    warnings: Sequence[stored.RunWarning] = ()
+    warnings: Sequence[stored.Finding] = ()
     artifacts: Mapping[str, stored.Artifact] = field(default_factory=dict)  # paths start at the run folder
     evaluation: stored.Evaluation | None = None
 
@@ -43,9 +43,9 @@ class ManifestBuilder:
         return [name for name in self.types if name not in roles and name not in self.unusable]
 
     def plus(
-        self, warnings: Sequence[stored.RunWarning] = (), artifacts: Mapping[str, stored.Artifact] | None = None
+        self, warnings: Sequence[stored.Finding] = (), artifacts: Mapping[str, stored.Artifact] | None = None
     ) -> Self:
-        worded = [with_fix(warning, self.spec) for warning in warnings]
+        worded = [with_whole_lists(warning, self.spec) for warning in warnings]
         return replace(self, warnings=[*self.warnings, *worded], artifacts={**self.artifacts, **(artifacts or {})})
 
     def without(self, stage: str, reasons: Mapping[str, str]) -> Self:
@@ -55,14 +55,12 @@ class ManifestBuilder:
 
     def with_steps(self, steps: Sequence[FittedStep]) -> Self:
         warnings = [
-            warning.model_copy(update={"message": f"step {quoted(fitted.step.name)}: {warning.message}"})
-            for fitted in steps
-            for warning in fitted.fit.warnings
+            warning.model_copy(update={"step": fitted.step.name}) for fitted in steps for warning in fitted.fit.warnings
         ]
         return replace(self, steps=steps).plus(warnings)
 
     def strongest_first(self, selected: list[str]) -> list[str]:
-        tables = (one.fit.scores for one in reversed(self.steps) if ranks_by_target(one.step.method, one.fit.op))
+        tables = (one.fit.scores for one in reversed(self.steps) if stored.ranks_by_target(one.step.method, one.fit.op))
         return by_last_ranking(selected, (dict(table[["feature", "rank"]].iter_rows()) for table in tables))
 
     def manifest(self) -> stored.Manifest:

@@ -3,7 +3,6 @@
 import shlex
 from dataclasses import dataclass
 
-from featsift.deferred import deferred
 from featsift.errors import GateError, printable, quoted
 from featsift.execution.progress import working
 from featsift.pipeline.manifest_builder import ManifestBuilder
@@ -13,13 +12,12 @@ from featsift.pipeline.publishing.gates import change_faults, own_faults
 from featsift.pipeline.publishing.review import reviewed, target_of
 from featsift.pipeline.run import Run
 from featsift.pipeline.validate import Validated
+from featsift.report import page
 from featsift.schemas.manifest import Manifest, located, location_of, read_manifest
 from featsift.store.output import MANIFEST, RUNS
 from featsift.store.publish_log import LogEntry, append, published_itself
 from featsift.store.published import overtakes, parse_published, successor
 from featsift.store.status import RunStatus, record_status
-
-page = deferred("featsift.report.page")
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from featsift.findings import as_yaml
 from featsift.pipeline.load import find_target, open_input
 from featsift.pipeline.publishing.gates import own_faults
 from featsift.schemas.manifest import Manifest, TargetRecord
 from featsift.schemas.spec import Columns, Gates, Spec
-from featsift.spec.fixes import as_yaml
 from featsift.spec.read import Overrides, as_mapping, quick_spec, read_spec, with_default_steps
 
 RECOMMENDED = {

@@ -7,11 +7,11 @@ from pathlib import Path
 from featsift.execution.progress import working
 from featsift.methods.base import Method
 from featsift.methods.fit import Fit
+from featsift.methods.selection import FittedStep, Selection, fit_step
 from featsift.pipeline.publishing.features import features
 from featsift.pipeline.resuming.journal import FileJournal
 from featsift.pipeline.resuming.steps import offer, reuse, step_key
 from featsift.pipeline.run import Run
-from featsift.pipeline.selection import FittedStep, Selection, fit_step
 from featsift.pipeline.validate import Validated
 from featsift.schemas.manifest import Artifact
 from featsift.store.output import JOURNALS, DiskOutput

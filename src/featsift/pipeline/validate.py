@@ -12,22 +12,22 @@ from featsift.dataset.folds import make_folds
 from featsift.dataset.gather import for_each_batch
 from featsift.dataset.rows import RowRange, Rows
 from featsift.errors import InputError, counted, printable, quoted
-from featsift.pipeline.evaluation.judge import evaluator_for
+from featsift.evaluation.judge import evaluator_for
+from featsift.findings import Finding
+from featsift.methods.selection import check_memory, naming
 from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
-from featsift.pipeline.selection import check_memory, naming
-from featsift.schemas.manifest import RunWarning
 from featsift.schemas.spec import Spec
 from featsift.validation.copies import find_copies
 from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
+from featsift.validation.findings.far_values import find_far_values
+from featsift.validation.findings.leaks import find_leaks
+from featsift.validation.findings.row_order import find_row_order
+from featsift.validation.findings.suspects import excerpt
+from featsift.validation.findings.task import find_doubtful_task
 from featsift.validation.precision import find_lost_precision
 from featsift.validation.streaming import rows_and_folds
 from featsift.validation.unusable import not_values, row_counters, tick_boxes
-from featsift.validation.warnings.far_values import find_far_values
-from featsift.validation.warnings.leaks import find_leaks
-from featsift.validation.warnings.row_order import find_row_order
-from featsift.validation.warnings.suspects import excerpt
-from featsift.validation.warnings.task import find_doubtful_task
 
 FOLDER = "01-validate"
 
@@ -89,12 +89,12 @@ def validate_table(source: Source) -> Validated:
             f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside. The first is row "
             f"{row:,}, {'which' if column is None else f'where {quoted(column)}'} fails {printable(rule)}."
         )
-        warnings.insert(0, RunWarning(code="quarantined", message=message))
+        warnings.insert(0, Finding(code="quarantined", message=message))
     builder = replace(builder, target=data.target.record).without("validate", reasons)
     return Validated(table, builder.plus(warnings), source.watch, data, accepted, failures)
 
 
-def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[RunWarning]]:
+def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[Finding]]:
     """The warnings about the data, and the dataset as the profile shows that it should be read and divided."""
     copies, repeated = find_copies(data, spec)
     warnings = [
@@ -113,7 +113,7 @@ def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[RunWarning]]:
     return data, warnings
 
 
-def _screen(source: Source, failures: Failures) -> tuple[Dataset, RowRange, dict[str, str], list[RunWarning]]:
+def _screen(source: Source, failures: Failures) -> tuple[Dataset, RowRange, dict[str, str], list[Finding]]:
     table, builder, spec = source.table, source.builder, source.builder.spec
     accepted = RowRange(0, table.rows, quarantined_rows(spec.validation, failures, table.rows))
     rows, folds, warnings = rows_and_folds(spec, table, accepted, builder.target)

@@ -11,6 +11,7 @@ import polars as pl
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import read_ahead
 from featsift.execution.progress import working
+from featsift.findings import Finding
 from featsift.reading.inference.amounts import without_unit
 from featsift.reading.inference.cells import TOTAL, cleaned, numeric_nulls, parse_numbers
 from featsift.reading.inference.column_types import ColumnTypes, Conversion
@@ -18,7 +19,6 @@ from featsift.reading.inference.dates import parse_clocks, parse_dates, parse_du
 from featsift.reading.inference.survey import Survey
 from featsift.reading.request import Request
 from featsift.reading.source import Block, Source
-from featsift.schemas.manifest import RunWarning
 
 
 def convert(sources: Sequence[Source], request: Request, store: Callable[[int, pl.DataFrame], None]) -> ColumnTypes:
@@ -75,7 +75,7 @@ def _cleaned_blocks(
             yield source, replace(block, text=cleaned(block.text, null_values))
 
 
-def _totals_warning(source: Source, block: Block) -> list[RunWarning]:
+def _totals_warning(source: Source, block: Block) -> list[Finding]:
     if block.names and block.height > 1:
         *above, label = block.column(0).to_list()
         if label and TOTAL.fullmatch(label) and label not in above:
@@ -83,7 +83,7 @@ def _totals_warning(source: Source, block: Block) -> list[RunWarning]:
                 f"{source.location} {block.lines[-1]:,}: the last row starts with {quoted(label)}, and was read as "
                 "data. If it sums up the others, delete it."
             )
-            return [RunWarning(code="totals_row", message=message)]
+            return [Finding(code="totals_row", message=message)]
     return []
 
 

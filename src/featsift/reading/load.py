@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import JsonValue, ValidationError
 
 from featsift.errors import InputError, listed, printable, quoted, suggestion
+from featsift.findings import Finding
 from featsift.reading.convert import convert
 from featsift.reading.formats.arff import open_arff
 from featsift.reading.formats.columnar import open_columnar
@@ -28,7 +29,6 @@ from featsift.reading.transpose import transposed
 from featsift.reading.typed_columns import find_retyping
 from featsift.remote import S3Object
 from featsift.replay.encoding import ColumnType
-from featsift.schemas.manifest import RunWarning
 
 __all__ = ["Loaded", "frame_like", "infer_frame", "input_options", "load_file", "load_like", "load_python"]
 
@@ -52,7 +52,7 @@ class Loaded:
     table: Table
     files: list[Path]
     reading: dict[str, JsonValue]
-    warnings: list[RunWarning]
+    warnings: list[Finding]
 
 
 def load_file(
@@ -84,7 +84,7 @@ def infer_frame(
     categorical: Collection[str] = (),
     unused: Collection[str] = (),
     chronological: Collection[str] = (),
-) -> tuple[pl.DataFrame, dict[str, JsonValue], list[RunWarning]]:
+) -> tuple[pl.DataFrame, dict[str, JsonValue], list[Finding]]:
     """A table in memory with the types that it would have as a CSV file, its `input.reading`, and any warnings.
 
     The roles are those of `load_file`. Text that would stop the run in a CSV file stays text here, with a warning.
@@ -96,7 +96,7 @@ def infer_frame(
     return retyping.apply(frame), retyping.reading, [_without_input_options(one) for one in retyping.warnings]
 
 
-def _without_input_options(warning: RunWarning) -> RunWarning:
+def _without_input_options(warning: Finding) -> Finding:
     """A table in memory has no `input` options, so a fix by one of them becomes the advice to convert the column."""
     if not any(key.startswith("input.") for key in warning.fix or ()):
         return warning
@@ -234,18 +234,18 @@ def _check_given_names(names: Collection[str], options: InputOptions) -> None:
             )
 
 
-def _absent_columns(files: Sequence[Path], names: Sequence[Sequence[str]], request: Request) -> list[RunWarning]:
+def _absent_columns(files: Sequence[Path], names: Sequence[Sequence[str]], request: Request) -> list[Finding]:
     every = dict.fromkeys(name for own in names for name in own if not request.ignores(name))
     for file, own in zip(files, map(set, names), strict=True):
         if absent := [name for name in every if name not in own]:
             message = f"{quoted(file)} lacks {listed(absent)}, which other files have. Its rows are missing there."
-            return [RunWarning(code="files_differ", message=message)]
+            return [Finding(code="files_differ", message=message)]
     return []
 
 
-def _idle_options(kind: Format, request: Request) -> list[RunWarning]:
+def _idle_options(kind: Format, request: Request) -> list[Finding]:
     given = request.options.model_dump(exclude_defaults=True, exclude={*SOURCE_OPTIONS, "format", *_OPTIONS[kind]})
     if not given or request.earlier is not None:
         return []
     message = f"{quoted(request.options.path)} is {kind}, so {listed(given)} under `input` had no effect."
-    return [RunWarning(code="idle_option", message=message)]
+    return [Finding(code="idle_option", message=message)]

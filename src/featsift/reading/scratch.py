@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
+import pyarrow
+import pyarrow.ipc
 
-from featsift.deferred import pyarrow
 from featsift.reading.request import WIDE_COLUMNS
 from featsift.reading.table import RESIDENT_CELLS, FileTable, FrameTable, Table
 

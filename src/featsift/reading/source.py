@@ -8,8 +8,8 @@ from typing import Self
 import polars as pl
 from pydantic import JsonValue
 
+from featsift.findings import Finding
 from featsift.replay.encoding import ColumnType
-from featsift.schemas.manifest import RunWarning
 
 _BLOCK_CELLS = 1_000_000
 _MIN_BLOCK_ROWS = 50
@@ -59,7 +59,7 @@ class Source:
     declared: Mapping[str, ColumnType] = field(default_factory=dict)
     # Whether the format has a number type, so that the point in 1.234 cannot be a thousands mark.
     stores_numbers: bool = False
-    warnings: Sequence[RunWarning] = ()
+    warnings: Sequence[Finding] = ()
     # Whether the cells are the text columns of a typed table. Text that cannot be converted is then no error.
     is_typed: bool = False
 

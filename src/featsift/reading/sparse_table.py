@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
+import scipy.sparse
 
-from featsift.deferred import scipy
+from featsift.arrays import Ints, Sparse
 from featsift.reading.table import Table
-from featsift.replay.encoding import Ints, Sparse, pick
+from featsift.replay.encoding import pick
 
 # However many rows are asked for at once, a dense batch holds about this many values at most.
 MOST_BATCH_VALUES = 8_000_000

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
+import pyarrow.parquet
 
-from featsift.deferred import pyarrow
+from featsift.arrays import Sparse
 from featsift.errors import InputError, quoted
 from featsift.execution.serialisation import CannotTravel, Shared
 from featsift.lazy import lazy
 from featsift.remote import S3Object
-from featsift.replay.encoding import Sparse, pick
+from featsift.replay.encoding import pick
 
 # A table up to this many cells is read once and kept; a larger one streams from its files on every pass.
 RESIDENT_CELLS = 32_000_000

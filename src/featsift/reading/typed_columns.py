@@ -11,6 +11,7 @@ from functools import partial
 import polars as pl
 from pydantic import JsonValue
 
+from featsift.findings import Finding
 from featsift.reading.convert import typed_values
 from featsift.reading.inference.cells import TRAILING_ZEROS, Kind, cleaned, numeric_nulls
 from featsift.reading.inference.column_types import TEXT, ColumnTypes, Conversion
@@ -19,7 +20,6 @@ from featsift.reading.request import Request
 from featsift.reading.source import Block, Source, block_rows
 from featsift.reading.table import Table
 from featsift.replay.encoding import NUMERIC_TYPES, as_levels
-from featsift.schemas.manifest import RunWarning
 
 # A column that is mostly words in this many first rows is left alone, without a pass over the rest.
 _SAMPLE_ROWS = 1000
@@ -31,7 +31,7 @@ _FLOAT_DIGITS = 15
 class Retyping:
     changes: dict[str, Callable[[pl.Series], pl.Series]] = field(default_factory=dict)
     reading: dict[str, JsonValue] = field(default_factory=dict)
-    warnings: list[RunWarning] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         if not self.changes:

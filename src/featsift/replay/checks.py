@@ -9,14 +9,12 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from featsift.deferred import deferred
 from featsift.errors import InputError, counted, quoted
-from featsift.replay.drift import Finding, compare
+from featsift.findings import Finding
+from featsift.replay.drift import compare
 from featsift.replay.encoding import ColumnType, as_floats, pick
 from featsift.replay.reference import Reference, Sample
-
-# These import Pandera, which only a manifest with rules needs.
-contracts, schemas = deferred("featsift.validation.contracts"), deferred("featsift.schemas.rules")
+from featsift.schemas.rules import ColumnRules
 
 _FINITE = "finite"
 _DTYPES: dict[ColumnType, pl.DataType] = {
@@ -95,6 +93,8 @@ class Checker:
         return [*self._broken_rules(), *compare(self._expected.reference, self._sample.frame(), "the training data")]
 
     def _run_rules(self, frame: pl.DataFrame, rules: Mapping[str, Any], first_row: int) -> _Failures:
+        from featsift.validation import contracts  # noqa: PLC0415
+
         columns = [frame.get_column(name) for name in rules]
         # A column with no values may have no type either, which is no breach of a rule about its type.
         typed = [
@@ -113,7 +113,7 @@ class Checker:
     def _broken_rules(self) -> Iterator[Finding]:
         for name in self._absent_ids:
             message = f"the id column {quoted(name)} is missing, so the features cannot be joined to their rows by it."
-            yield Finding("rule_failed", name, message)
+            yield Finding(code="rule_failed", column=name, message=message)
         for (name, rule), failure in sorted(self._failures.items()):
             value = "missing" if failure.first_value is None else quoted(failure.first_value)
             where = f"in {counted(failure.rows, 'row')}, first in row {failure.first_row or 0:,}"
@@ -123,14 +123,14 @@ class Checker:
                 message = f"is infinite {where}. A component treats that as missing; a kept column passes it on."
             else:
                 message = f"breaks the rule `{rule}` {where}, where it is {value}."
-            yield Finding("rule_failed", name, f"{quoted(name)} {message}")
+            yield Finding(code="rule_failed", column=name, message=f"{quoted(name)} {message}")
 
 
 def _parsed(rules: Mapping[str, Any]) -> dict[str, Any]:
     if rules and not find_spec("pandera"):
         raise InputError("the manifest has rules, which need Pandera. Install it with: pip install 'pandera[polars]'")
     try:
-        return {name: schemas.ColumnRules.model_validate(given) for name, given in rules.items()}
+        return {name: ColumnRules.model_validate(given) for name, given in rules.items()}
     except ValidationError as error:
         raise InputError(
             f"the manifest holds a rule that this featsift cannot read: {error.errors()[0]['msg']} Upgrade featsift."

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from featsift.errors import listed, quoted
+from featsift.findings import Finding
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, column_type
 from featsift.replay.reference import (
     DIGEST_LENGTH,
@@ -31,12 +32,6 @@ FALSE_ALARMS = 0.001
 LEAST_CHANGE, LEAST_UNSEEN = 0.2, 0.1
 # Each column's missing values, unseen levels and distribution share the chance of a false alarm equally.
 _CHECKS_PER_COLUMN = 3
-
-
-class Finding(NamedTuple):
-    code: str
-    column: str | None
-    message: str
 
 
 class _Share(NamedTuple):
@@ -84,7 +79,9 @@ def compare(reference: Reference, sample: pl.DataFrame, source: str) -> Iterator
         after = _Share(_missing(column), len(column))
         if expected.missing is not None and judge.change(before, after) > 0:
             yield Finding(
-                "more_missing", name, f"{quoted(name)} is missing in {after} of the rows, against {before} in {source}."
+                code="more_missing",
+                column=name,
+                message=f"{quoted(name)} is missing in {after} of the rows, against {before} in {source}.",
             )
         if before.value == 1 or after.value == 1:
             continue
@@ -94,7 +91,9 @@ def compare(reference: Reference, sample: pl.DataFrame, source: str) -> Iterator
         elif expected.edges and expected.counts and kind in NUMERIC_TYPES:
             yield from _compare_numbers(column, expected.edges, expected.counts, rows, judge, source)
         elif expected.edges:
-            yield Finding("drifted", name, f"{quoted(name)} is {kind}, but held numbers in {source}.")
+            yield Finding(
+                code="drifted", column=name, message=f"{quoted(name)} is {kind}, but held numbers in {source}."
+            )
 
 
 def _missing(column: pl.Series) -> int:
@@ -115,9 +114,9 @@ def _compare_numbers(
         edge, *shares = below[changes.index(largest)]
         before, after = shares if largest > 0 else (_Share(one.rows - one.hits, one.rows) for one in shares)
         yield Finding(
-            "drifted",
-            column.name,
-            f"{quoted(column.name)} is {'below' if largest > 0 else 'above'} {edge:,.15g} in {after} of the rows, "
+            code="drifted",
+            column=column.name,
+            message=f"{quoted(column.name)} is {'below' if largest > 0 else 'above'} {edge:,.15g} in {after} of the rows, "
             f"against {before} in {source}.",
         )
 
@@ -134,7 +133,7 @@ def _compare_labels(
     if judge.change(before, after, least=LEAST_UNSEEN) > 0:
         shown = listed((level[:60] for level in unseen), 3)
         message = f"{quoted(name)} has a level that was not seen in {source} in {after} of the rows: {shown}."
-        yield Finding("unseen_level", name, message)
+        yield Finding(code="unseen_level", column=name, message=message)
         if after.value > 0.01:
             return  # The new levels took their rows from the known ones, which needs no second warning.
     if expected.counts is None:
@@ -152,4 +151,4 @@ def _compare_labels(
             message = f"{quoted(name)} is {quoted(level[:60])} in {after} of the rows, against {was} in {source}."
             changes[message] = abs(change)
     if changes:
-        yield Finding("drifted", name, max(changes, key=changes.__getitem__))
+        yield Finding(code="drifted", column=name, message=max(changes, key=changes.__getitem__))

@@ -3,16 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
-Sparse: TypeAlias = Any  # a SciPy sparse array; SciPy is imported only where there is one
+from featsift.arrays import Floats, Ints, Mask
 
 Level = str | None
 ColumnType = Literal["integer", "float", "boolean", "text", "temporal", "nested"]

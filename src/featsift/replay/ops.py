@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from featsift.replay.encoding import Floats, Layout, Level
+from featsift.arrays import Floats
+from featsift.replay.encoding import Layout, Level
 
 _ROWS_IN_CACHE = 4096
 

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
-from featsift.replay.encoding import NUMERIC_TYPES, Floats, Ints, as_floats, as_levels, column_type, level_codes, pick
+from featsift.arrays import Floats, Ints
+from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, level_codes, pick
 
 # A sample of this many rows shows every change that is large enough to report. A wide table's is smaller.
 MOST_ROWS, FEWEST_ROWS, MOST_VALUES = 10_000, 500, 10_000_000

@@ -11,9 +11,10 @@ import polars as pl
 from sqlglot import exp
 from sqlglot.dialects import Dialects
 
+from featsift.arrays import Floats
 from featsift.errors import InputError, listed, quoted, suggestion
 from featsift.replay.chain import Replay
-from featsift.replay.encoding import NUMERIC_TYPES, ColumnType, Floats, Layout, Level
+from featsift.replay.encoding import NUMERIC_TYPES, ColumnType, Layout, Level
 from featsift.replay.ops import Project
 
 TESTED_DIALECTS = ("duckdb", "postgres", "sqlite")

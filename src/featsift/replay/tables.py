@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from featsift.deferred import pyarrow
 from featsift.errors import InputError, listed, printable, quoted
 
 
@@ -53,6 +52,8 @@ def _is_empty(column: pl.Series) -> bool:
 
 def as_arrow(name: str, column: Any) -> Any:
     """A pandas column as an Arrow array."""
+    import pyarrow  # noqa: PLC0415
+
     values = column.sparse.to_dense() if hasattr(column.dtype, "fill_value") else column
     if hasattr(values.dtype, "categories"):
         # Categories may be numbers or intervals, but are labels all the same.

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from featsift.errors import counted
+from featsift.evaluation.verdict import verdict
+from featsift.findings import as_yaml
 from featsift.inspection.summary import funnel
-from featsift.inspection.verdict import verdict
 from featsift.schemas.manifest import Manifest
-from featsift.spec.fixes import as_yaml
 from featsift.store.status import RunStatus
 
 # Nogueira, Sechidis and Brown read their index as poor below the first, and as excellent above the second.

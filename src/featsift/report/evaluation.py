@@ -3,7 +3,7 @@
 import polars as pl
 
 from featsift.errors import counted
-from featsift.inspection.verdict import JUDGES, as_words
+from featsift.evaluation.verdict import JUDGES, as_words
 from featsift.report.figures import (
     CHOSEN,
     DROPPED,

@@ -13,9 +13,9 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from featsift.errors import counted, printable, quoted
+from featsift.evaluation.verdict import as_words
 from featsift.inspection.kept import KeptColumn, kept_columns
 from featsift.inspection.summary import funnel
-from featsift.inspection.verdict import as_words
 from featsift.replay.ops import Project
 from featsift.report.answer import answer, fix_as_yaml, status_sentence
 from featsift.report.columns import Group, column_rows, related_groups

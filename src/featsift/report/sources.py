@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Ints
 from featsift.errors import InputError
-from featsift.replay.encoding import Ints
 from featsift.schemas.manifest import Artifact, Manifest
 from featsift.store.artifacts import read_table, reading
 

@@ -9,15 +9,15 @@ from typing import Any
 from pydantic import PrivateAttr, SecretStr, ValidationError
 
 from featsift.errors import InputError, quoted, suggestion
+from featsift.findings import as_flags, as_yaml
 from featsift.passwords import without_passwords
 from featsift.reading.database_url import SQLITE, is_database
 from featsift.reading.options import InputOptions
 from featsift.remote import URL, is_remote
 from featsift.schemas.manifest import Kind
 from featsift.schemas.spec import Spec, default_steps, step_ids
-from featsift.spec.fixes import as_flags, as_yaml
+from featsift.spec.finding_codes import FINDING_CODES
 from featsift.spec.messages import spec_error
-from featsift.spec.warning_codes import WARNING_CODES
 from featsift.spec.yaml_loader import parse_yaml, read_yaml
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -86,8 +86,8 @@ def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
     except ValidationError as error:
         raise spec_error(error, plain, source) from None
     for code in spec.gates.warnings:
-        if code not in WARNING_CODES:
-            hint = suggestion(code, WARNING_CODES, most=len(WARNING_CODES))
+        if code not in FINDING_CODES:
+            hint = suggestion(code, FINDING_CODES, most=len(FINDING_CODES))
             raise InputError(f"{source}: gates.warnings: no warning has the code {quoted(code)}. {hint}")
     return spec
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.arrays import Floats, Ints, Mask
 
 # Past this, squares and their sums would overflow. Such a value counts as infinite.
 LARGEST = 1e100

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.special
 
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats
+from featsift.arrays import Floats
 from featsift.statistics.centred import ratio
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats, Ints, Mask, Sparse
+from featsift.arrays import Floats, Ints, Mask, Sparse
 
 # A sparse product pays where no more than this share of the entries is not 0, and the dense one would take so many
 # multiplications that it is worth importing SciPy.

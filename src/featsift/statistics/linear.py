@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints
+from featsift.arrays import Floats, Ints
 from featsift.statistics.centred import Centred, block
 from featsift.statistics.moments import Moments
 

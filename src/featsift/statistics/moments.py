@@ -11,7 +11,7 @@ from functools import reduce
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints
+from featsift.arrays import Floats, Ints
 from featsift.statistics.centred import Centred, pooled_mean
 from featsift.statistics.indicators import Indicators, Levels
 

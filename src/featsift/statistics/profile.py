@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.arrays import Floats, Ints, Mask
 from featsift.statistics.centred import Centred, pooled_mean, ratio
 from featsift.statistics.indicators import Levels
 

@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats, Ints, Sparse
+from featsift.arrays import Floats, Ints, Sparse
 from featsift.statistics.centred import Centred
 from featsift.statistics.profile import Profile
 

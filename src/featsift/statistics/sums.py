@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from featsift.replay.encoding import Floats
+from featsift.arrays import Floats
 
 
 @dataclass(frozen=True)

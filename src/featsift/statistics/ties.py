@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.arrays import Floats, Ints, Mask
 
 ROUNDING = 1e-9
 

@@ -9,12 +9,11 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from featsift.deferred import deferred
+import fsspec.utils
+
 from featsift.errors import InputError, quoted
 from featsift.execution.progress import working
 from featsift.remote import SCHEME, S3Object, Stored, is_remote, objects_below, s3
-
-fsspec = deferred("fsspec")
 
 # A damaged file may claim any length for its footer.
 LONGEST_FOOTER = 1 << 28

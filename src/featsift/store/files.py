@@ -10,8 +10,8 @@ from itertools import chain
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet
 
-from featsift.deferred import pyarrow
 from featsift.errors import quoted
 
 DRAFT = r"\.[0-9a-f]{12}\.draft"

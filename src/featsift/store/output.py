@@ -10,12 +10,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any
 
-from featsift.deferred import deferred
+import filelock
+
 from featsift.errors import InputError, quoted
 from featsift.remote import answer_to, is_remote, joined, read_bytes, s3
 from featsift.store.files import sync, write_file
-
-filelock = deferred("filelock")
 
 MANIFEST = "manifest.json"
 RUNS, CACHE, JOURNALS = "runs", ".cache", ".journals"

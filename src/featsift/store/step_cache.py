@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from featsift.errors import InputError
+from featsift.findings import Finding
 from featsift.replay.ops import Op
-from featsift.schemas.manifest import Artifact, RunWarning
+from featsift.schemas.manifest import Artifact
 from featsift.store.output import CACHE, RUNS, Output
 
 KEY = r"[0-9a-f]{64}"
@@ -18,7 +19,7 @@ class Entry(BaseModel):
     tables: dict[str, Artifact]  # paths start at the run's folder
     op: Op
     chosen: dict[str, JsonValue]
-    warnings: list[RunWarning]
+    warnings: list[Finding]
 
 
 @dataclass(frozen=True)

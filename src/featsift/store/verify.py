@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Iterator
 
-from featsift.deferred import pyarrow
+import pyarrow
+import pyarrow.parquet
+
 from featsift.errors import InputError, listed, quoted
 from featsift.schemas.manifest import Artifact, Manifest, location_of, read_manifest
 from featsift.store.artifacts import every_artifact, location_of_artifact, reading, rebased

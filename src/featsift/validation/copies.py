@@ -11,17 +11,18 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch, batch_rows, batches
 from featsift.dataset.rows import Rows
-from featsift.replay.encoding import Floats, Ints, Mask, present
-from featsift.schemas.manifest import RunWarning
+from featsift.findings import Finding
+from featsift.replay.encoding import present
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
-from featsift.validation.warnings.fixes import setting_aside
-from featsift.validation.warnings.outcomes import outcomes
-from featsift.validation.warnings.suspects import FEWEST_SUSPECTS, in_one_table, read, sample
+from featsift.validation.findings.fixes import setting_aside
+from featsift.validation.findings.outcomes import outcomes
+from featsift.validation.findings.suspects import FEWEST_SUSPECTS, in_one_table, read, sample
 
 # Copies matter where they are these shares of all rows or of one class's rows, and have this many originals.
 LEAST_SHARE, CLASS_SHARE, FEWEST_ORIGINALS = 0.02, 0.1, 5
@@ -36,7 +37,7 @@ UNLIKELY_SHARE = 0.2
 HASHED_SAMPLE_ROWS = 100_000
 
 
-def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[RunWarning]]:
+def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[Finding]]:
     """For each row, the index of its first copy; or None where rows repeat no more than chance explains."""
     # The copies of a row belong to its group, which the folds keep whole already.
     if not data.target or data.rows.is_grouped:
@@ -95,7 +96,7 @@ def _copies(data: Dataset, names: Sequence[str]) -> Ints | None:
     return copies
 
 
-def _warning(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> RunWarning:
+def _warning(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> Finding:
     later = np.flatnonzero(copies != np.arange(len(copies)))
     one, other = data.rows.index[[later[0], copies[later[0]]]] + 1
     message = (
@@ -106,8 +107,8 @@ def _warning(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> R
     for column in read(data, [*spec.columns.ids, *names[:FEWEST_SUSPECTS]]):
         if not present(column).has_nulls() and present(column).n_unique() == len(copies) - len(later):
             fix = setting_aside(spec, column.name, {"unique": True}, len(later) / len(copies))
-            return RunWarning(code="repeated_rows", message=f"{message} To set them aside, run with:", fix=fix)
-    return RunWarning(code="repeated_rows", message=f"{message} If rows were oversampled, select on the originals.")
+            return Finding(code="repeated_rows", message=f"{message} To set them aside, run with:", fix=fix)
+    return Finding(code="repeated_rows", message=f"{message} If rows were oversampled, select on the originals.")
 
 
 def _most_varied_first(data: Dataset) -> list[str]:

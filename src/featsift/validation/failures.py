@@ -6,18 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Ints
 from featsift.dataset.gather import Batch, gather
 from featsift.dataset.rows import RowRange
-from featsift.deferred import deferred
 from featsift.errors import InputError, counted, printable, quoted
 from featsift.reading.table import Table
-from featsift.replay.encoding import Ints, as_floats, column_type
+from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.rules import FAILURE_COLUMNS, Validation
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.sums import Sums
-
-table_check = deferred("featsift.validation.table_check")
+from featsift.validation.table_check import check_table
 
 MOST_LINES = 40
 
@@ -57,7 +56,7 @@ def find_failures(spec: Spec, table: Table, finite: Sequence[str]) -> Failures:
     # Pandera is slow to import, so a table with nothing for it to find does without.
     if not (rules.model_fields_set or has_roles or finite or _has_infinity(table, floats)):
         return Failures(pl.DataFrame(schema=FAILURE_COLUMNS))
-    return Failures(table_check.check_table(spec, table, floats))
+    return Failures(check_table(spec, table, floats))
 
 
 def _has_infinity(table: Table, columns: Sequence[str]) -> bool:

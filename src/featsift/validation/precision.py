@@ -6,8 +6,8 @@ import polars as pl
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.errors import InputError, quoted
+from featsift.findings import Finding
 from featsift.replay.encoding import as_floats, column_type, unnamed
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import LARGEST_EXACT_INTEGER
 
 # Rounding is harmless to integers that spread over more than this many of its steps.
@@ -33,7 +33,7 @@ def check_target_precision(column: pl.Series) -> None:
         )
 
 
-def find_lost_precision(data: Dataset) -> list[RunWarning]:
+def find_lost_precision(data: Dataset) -> list[Finding]:
     profile, numbers = data.profile.take(data.layout.starts), ~data.layout.categorical
     size, span = np.maximum(-profile.low, profile.high), profile.high - profile.low
     warnings = []
@@ -54,12 +54,12 @@ def find_lost_precision(data: Dataset) -> list[RunWarning]:
     return warnings
 
 
-def _warning(data: Dataset, name: str, message: str, role: str) -> RunWarning:
+def _warning(data: Dataset, name: str, message: str, role: str) -> Finding:
     if role == "ignore" and (name in data.keep or name in data.sets):
-        return RunWarning(code="precision", column=name, message=f"{message}.")
+        return Finding(code="precision", column=name, message=f"{message}.")
     other_way = "to leave it out" if role == "ignore" else "to take its values as labels"
     message = f"{message} or, {other_way}, run with:"
-    return RunWarning(code="precision", column=name, message=message, fix={f"columns.{role}": [name]})
+    return Finding(code="precision", column=name, message=message, fix={f"columns.{role}": [name]})
 
 
 def _rounding(column: pl.Series) -> str | None:

@@ -5,20 +5,22 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Ints
 from featsift.dataset.rows import Rows
 from featsift.dataset.streamed.census import MOST_COUNTED
 from featsift.dataset.targets.base import NO_TARGET, Target, sorted_codes
 from featsift.dataset.targets.registry import TARGETS
 from featsift.dataset.targets.survival import NO
 from featsift.errors import InputError, counted, listed, quoted, suggestion
+from featsift.findings import Finding
 from featsift.reading.table import Table
-from featsift.replay.encoding import NUMERIC_TYPES, Ints, as_floats, as_levels, column_type, present
-from featsift.schemas.manifest import RunWarning, TargetRecord, Task
+from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, present
+from featsift.schemas.manifest import TargetRecord, Task
 from featsift.schemas.rules import LONGEST_LEVEL
 from featsift.schemas.spec import Spec
+from featsift.validation.findings.fixes import Fix, setting_aside
 from featsift.validation.precision import check_target_precision
 from featsift.validation.unusable import longest
-from featsift.validation.warnings.fixes import Fix, setting_aside
 
 MOST_CLASSES = 1000
 MOST_GUESSED_CLASSES = 50
@@ -120,7 +122,7 @@ def _describe_column(spec: Spec, column: pl.Series, task: str) -> TargetRecord:
     return TargetRecord(name=column.name, task="classification", classes=classes, guessed=spec.task == "auto")
 
 
-def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | None) -> tuple[Rows, list[RunWarning]]:
+def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | None) -> tuple[Rows, list[Finding]]:
     """Of the rows in `index`, those with a target and a weight above 0. `first` describes the target on all rows."""
     roles = spec.columns
     others = (roles.weight, roles.group, roles.time, roles.exposure)
@@ -155,9 +157,9 @@ def fitting_rows(spec: Spec, table: Table, index: Ints, first: TargetRecord | No
     return rows.refitted(), warnings
 
 
-def missing_target(name: str, rows: int) -> RunWarning:
+def missing_target(name: str, rows: int) -> Finding:
     message = f"{counted(rows, 'row')} with no {quoted(name)} were left out of fitting."
-    return RunWarning(code="missing_target", column=name, message=message)
+    return Finding(code="missing_target", column=name, message=message)
 
 
 def _weighted_rows(spec: Spec, frame: pl.DataFrame, index: Ints, weight: str) -> Ints:
@@ -193,7 +195,7 @@ def _as_time(column: pl.Series) -> pl.Series:
     return text
 
 
-def _check_target(values: Target, spec: Spec) -> list[RunWarning]:
+def _check_target(values: Target, spec: Spec) -> list[Finding]:
     target, folds = values.record, spec.cv.folds
     assert target is not None
     if values.is_constant:
@@ -219,4 +221,4 @@ def _check_target(values: Target, spec: Spec) -> list[RunWarning]:
     elif len(others := [name for name in target.classes if name not in small]) >= 2:
         message = f"{message} To set their rows aside, run with:"
         fix = setting_aside(spec, target.name, {"allowed": list(others)}, sizes[sizes < folds].sum() / sizes.sum())
-    return [RunWarning(code="small_class", column=target.name, message=message, fix=fix)]
+    return [Finding(code="small_class", column=target.name, message=message, fix=fix)]

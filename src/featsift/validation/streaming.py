@@ -12,9 +12,10 @@ from featsift.dataset.streamed.parts import PartRule
 from featsift.dataset.streamed.roles import Roles
 from featsift.dataset.streamed.rows import StreamedFolds, StreamedRows
 from featsift.errors import InputError
+from featsift.findings import Finding
 from featsift.reading.table import Table
 from featsift.replay.encoding import as_floats, column_type
-from featsift.schemas.manifest import RunWarning, TargetRecord
+from featsift.schemas.manifest import TargetRecord
 from featsift.schemas.spec import Spec
 from featsift.validation.precision import check_target_precision
 from featsift.validation.roles import (
@@ -48,7 +49,7 @@ def target_values(spec: Spec, table: Table) -> dict[str, pl.Series]:
 
 def rows_and_folds(
     spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None
-) -> tuple[Rows, Folds, list[RunWarning]]:
+) -> tuple[Rows, Folds, list[Finding]]:
     """`first` describes the target on all rows."""
     if may_stream(spec, table) and len(accepted) and (streamed := _streamed(spec, table, accepted, first)):
         return streamed
@@ -58,7 +59,7 @@ def rows_and_folds(
 
 def _streamed(
     spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None
-) -> tuple[Rows, Folds, list[RunWarning]] | None:
+) -> tuple[Rows, Folds, list[Finding]] | None:
     """None where hashed folds would be unsound, or the target is at fault. Held rows then settle it, or say why."""
     roles, folds = Roles(first, spec.columns.weight, spec.columns.group, spec.columns.time), spec.cv.folds
     rule = PartRule.of(table, accepted, roles, folds, spec.seed)

@@ -6,11 +6,12 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
 from featsift.dataset.levels import MOST_LEVELS
 from featsift.errors import InputError, quoted
-from featsift.replay.encoding import Ints, as_levels, column_type
+from featsift.replay.encoding import as_levels, column_type
 from featsift.schemas.rules import LONGEST_LEVEL
 
 # In fewer rows than this, a column may well count up by chance.

@@ -5,17 +5,16 @@ from argparse import Namespace
 from importlib.util import find_spec
 
 from featsift.cli.terminal import note
-from featsift.deferred import deferred
 from featsift.errors import InputError, listed, printable
 from featsift.replay.chain import Replay
 from featsift.schemas.manifest import read_manifest, recorded
-
-sql = deferred("featsift.replay.sql")
 
 
 def handle(options: Namespace) -> None:
     if not find_spec("sqlglot"):
         raise InputError("export needs sqlglot. Install it with: pip install 'featsift[sql]'")
+    from featsift.replay import sql  # noqa: PLC0415
+
     manifest = read_manifest(options.manifest)
     dialect, reading = options.dialect.lower().replace("postgresql", "postgres"), manifest.input.reading
     # A query cannot ask whether a column exists, and a table to be scored seldom has the training weights.

@@ -5,13 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from featsift.cli.terminal import say
-from featsift.deferred import deferred
 from featsift.inspection.history import status_of
 from featsift.schemas.manifest import read_manifest
 from featsift.store.published import publish_by_hand
-
-launch = deferred("featsift.cli.launch")
-settings = deferred("prefect.settings")
 
 
 def handle(options: Namespace) -> None:
@@ -23,8 +19,10 @@ def handle(options: Namespace) -> None:
     replaced = f" in place of {entry.replaced}" if entry.replaced not in (None, manifest.run_id) else ""
     say(f"published run {manifest.run_id}{replaced}")
     if _has_prefect_server():
+        from featsift.cli.launch import announce_published  # noqa: PLC0415
+
         try:
-            launch.announce_published(manifest, entry)
+            announce_published(manifest, entry)
         except OSError as error:
             raise OSError(f"the run is published, but no event tells of it: {error}") from error
 
@@ -35,4 +33,8 @@ def _has_prefect_server() -> bool:
     home = os.environ.get("PREFECT_HOME", "~/.prefect")
     files = os.environ.get("PREFECT_PROFILES_PATH", f"{home}/profiles.toml"), "prefect.toml", ".env"
     # Prefect takes a second or two to import, so it is asked only if one of its settings files exists.
-    return any(Path(file).expanduser().is_file() for file in files) and bool(settings.get_current_settings().api.url)
+    if not any(Path(file).expanduser().is_file() for file in files):
+        return False
+    from prefect.settings import get_current_settings  # noqa: PLC0415
+
+    return bool(get_current_settings().api.url)

@@ -8,13 +8,10 @@ import featsift
 from featsift.cli.parameters import flow_parameters, overrides_of
 from featsift.cli.summary import summarise
 from featsift.cli.terminal import showing_progress
-from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.reading.database_url import is_database
 from featsift.schemas.manifest import Manifest, read_manifest
 from featsift.spec.read import Overrides, absolute, quick_spec
-
-launch = deferred("featsift.cli.launch")
 
 
 def handle(options: Namespace) -> None:
@@ -34,4 +31,6 @@ def handle(options: Namespace) -> None:
 
 def _as_flow(spec: str | dict[str, Any], overrides: Overrides) -> Manifest:
     parameters = flow_parameters(spec, overrides)
-    return read_manifest(launch.run_selection(parameters))
+    from featsift.cli.launch import run_selection  # noqa: PLC0415
+
+    return read_manifest(run_selection(parameters))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy.special
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats, Ints, as_floats
+from featsift.replay.encoding import as_floats
 from featsift.statistics.centred import ratio, whitening
 from featsift.statistics.sums import Sums
 

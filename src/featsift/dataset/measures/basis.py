@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
-from featsift.replay.encoding import Floats, Ints
 
 # With less of its variance unexplained, a column is an exact combination but for rounding.
 DEPENDENT = 1e-10

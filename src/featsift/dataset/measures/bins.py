@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints, Sparse
 from featsift.dataset.blocks import sampled, whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.lazy import lazy
 from featsift.reading.table import DerivedTable, Table
-from featsift.replay.encoding import Floats, Ints, Level, Sparse, as_floats, level_codes
+from featsift.replay.encoding import Level, as_floats, level_codes
 from featsift.statistics.sparse import stored_columns
 
 # Columns are worked on in groups of about this many cells, which stay in the processor's cache.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.sparse_correlations import SparseCorrelations
 from featsift.execution.memory import fits_in_memory
 from featsift.lazy import lazy
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block, ratio
 from featsift.statistics.moments import Moments
 

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Sparse
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
 from featsift.dataset.measures.bins import CACHED_CELLS, Bins
 from featsift.dataset.part_statistics import merged
 from featsift.execution.parallel import stream
-from featsift.replay.encoding import Floats, Ints, Sparse
 from featsift.statistics.centred import ratio
 from featsift.statistics.sparse import column_of_each, stored_columns
 from featsift.statistics.sums import Sums

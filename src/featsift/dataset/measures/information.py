@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.special
 
+from featsift.arrays import Floats
 from featsift.dataset.measures.counts import Counts
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats
 from featsift.statistics.centred import ratio
 
 # A cell that expects more rows than this has the large-sample bias. Below it the exact sum ends within TERMS terms.

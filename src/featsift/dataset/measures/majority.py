@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
-from featsift.replay.encoding import Floats, as_floats
+from featsift.replay.encoding import as_floats
 from featsift.statistics.centred import ratio
 from featsift.statistics.sums import Sums
 

@@ -1,11 +1,11 @@
 """Mutual information from the distances to nearest neighbours."""
 
 import numpy as np
+import sklearn.feature_selection
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.measures.counts import Counts
 from featsift.dataset.measures.information import information
-from featsift.deferred import sklearn
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.ties import ranks
 
 NEIGHBOURS = 3

@@ -4,11 +4,12 @@ from functools import partial
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import CHEAP_WIDTH, Dataset
 from featsift.dataset.design import least_squares
 from featsift.dataset.gather import Batch
 from featsift.execution.memory import fits_in_memory
-from featsift.replay.encoding import Floats, Ints, Layout
+from featsift.replay.encoding import Layout
 from featsift.statistics.centred import ratio
 from featsift.statistics.sums import Sums
 

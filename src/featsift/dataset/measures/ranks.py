@@ -6,6 +6,7 @@ from dataclasses import astuple
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import in_blocks, whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import Association, with_target
@@ -14,7 +15,7 @@ from featsift.execution.memory import fits_in_memory
 from featsift.execution.parallel import stream
 from featsift.execution.progress import working
 from featsift.reading.table import FrameTable
-from featsift.replay.encoding import Floats, Ints, as_floats
+from featsift.replay.encoding import as_floats
 from featsift.statistics.centred import Centred, ratio
 from featsift.statistics.ties import ranks
 

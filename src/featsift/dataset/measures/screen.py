@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from featsift.arrays import Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.sparse_correlations import SparseCorrelations
 from featsift.execution.memory import fits_in_memory
-from featsift.replay.encoding import Ints, Mask
 from featsift.statistics.centred import ratio, unbuffered
 
 # It reads just enough rows that two unrelated normal columns pass it with at most this chance.

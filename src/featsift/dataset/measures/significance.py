@@ -11,14 +11,16 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import scipy.sparse
+import scipy.special
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import Association, with_target
 from featsift.dataset.measures.bins import bins_of, target_bins
-from featsift.deferred import scipy
 from featsift.execution.progress import working
-from featsift.replay.encoding import Floats, Ints, as_floats, level_codes
+from featsift.replay.encoding import as_floats, level_codes
 from featsift.statistics.centred import LARGEST, ratio, whitening
 from featsift.statistics.clustered import ClusterScores
 

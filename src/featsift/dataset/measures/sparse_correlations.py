@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Mask, Sparse
 from featsift.dataset.dataset import Dataset
-from featsift.replay.encoding import Floats, Ints, Mask, Sparse
 from featsift.statistics.centred import ratio
 from featsift.statistics.sparse import scaled, sparse_centre
 from featsift.statistics.ties import ROUNDING

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.gather import Batch, gather
 from featsift.dataset.rows import RowRange, Rows
 from featsift.dataset.streamed.parts import PartRule
@@ -13,7 +14,7 @@ from featsift.dataset.streamed.roles import Roles
 from featsift.dataset.targets.base import NO_TARGET
 from featsift.dataset.targets.registry import TARGETS
 from featsift.reading.table import Table
-from featsift.replay.encoding import Floats, Ints, column_type, present
+from featsift.replay.encoding import column_type, present
 from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.centred import Centred
 from featsift.statistics.indicators import Levels

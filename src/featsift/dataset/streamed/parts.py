@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from featsift.arrays import Ints
 from featsift.dataset.folds import hashed_parts, time_blocks
 from featsift.dataset.gather import Batch, gather
 from featsift.dataset.rows import RowRange, Rows
 from featsift.dataset.streamed.roles import Roles
 from featsift.reading.table import Table
-from featsift.replay.encoding import Ints
 
 # Periods are cut on a sample of about this many rows, which makes their sizes equal to within a few per cent.
 SAMPLED_TIMES = 100_000

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.registry import TARGETS
-from featsift.replay.encoding import Floats, Ints, as_floats, as_levels, present, unnamed
+from featsift.replay.encoding import as_floats, as_levels, present, unnamed
 from featsift.schemas.manifest import TargetRecord
 
 

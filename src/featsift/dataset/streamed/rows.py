@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.folds import Folds, forward_in_time, leave_each_out
 from featsift.dataset.gather import Batch, gather
 from featsift.dataset.rows import RowRange, Rows
@@ -19,7 +20,7 @@ from featsift.dataset.targets.base import NO_TARGET, Target
 from featsift.dataset.targets.registry import TARGETS
 from featsift.lazy import lazy
 from featsift.reading.table import Table
-from featsift.replay.encoding import Floats, Ints, pick
+from featsift.replay.encoding import pick
 
 # Up to this many rows are fetched by a pass of their own. For more, all the rows are read and kept.
 MOST_FETCHED = 2_000_000

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.targets.loss import Loss
 from featsift.errors import InputError, counted, quoted
-from featsift.replay.encoding import Floats, Ints, Mask, column_type, unnamed
+from featsift.replay.encoding import column_type, unnamed
 from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.centred import ratio
 

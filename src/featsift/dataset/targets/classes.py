@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.loss import Hessian, Loss
-from featsift.replay.encoding import Floats, Ints, unnamed
+from featsift.replay.encoding import unnamed
 from featsift.schemas.manifest import TargetRecord
 
 # A class that the rows lack gets this share, so that its logit stays finite.

@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.base import WithResiduals, refuse_rows
 from featsift.dataset.targets.loss import Loss
-from featsift.replay.encoding import Floats, Ints, as_floats
+from featsift.replay.encoding import as_floats
 from featsift.schemas.manifest import TargetRecord
 
 # A model's log of the expected count is capped here, so that a wild row cannot overflow.

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from featsift.replay.encoding import Floats
+from featsift.arrays import Floats
 
 # The Hessian's diagonal, and what multiplies steps of the predictor by the whole Hessian, perhaps in place.
 Hessian = tuple[Floats, Callable[[Floats], Floats]]

@@ -5,9 +5,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.loss import Loss
-from featsift.replay.encoding import Floats, as_floats
+from featsift.replay.encoding import as_floats
 from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.ties import ranks
 

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.classes import Binomial, Classes
 from featsift.dataset.targets.loss import Loss
 from featsift.dataset.targets.number import Number, SquaredError
-from featsift.replay.encoding import Floats, Ints
 from featsift.schemas.manifest import TargetRecord
 
 

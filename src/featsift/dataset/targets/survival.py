@@ -5,10 +5,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.base import WithResiduals, refuse_rows
 from featsift.dataset.targets.loss import Hessian, Loss
 from featsift.errors import InputError, quoted
-from featsift.replay.encoding import Floats, Ints, as_floats, as_levels
+from featsift.replay.encoding import as_floats, as_levels
 from featsift.schemas.manifest import TargetRecord
 
 YES, NO = ["1", "true", "yes", "y", "t"], ["0", "false", "no", "n", "f"]

@@ -6,19 +6,19 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, JsonValue
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.dataset.targets.number import SquaredError
 from featsift.methods.base import EVERY_TARGET
+from featsift.methods.embedded.l1 import RELAX, Search, sparse_penalty
 from featsift.methods.embedded.penalised import Penalised
-from featsift.methods.embedded.sparse import RELAX, Search, sparse_penalty
 from featsift.methods.ranking import Evidence
 from featsift.models.solvers.cross_products import CrossProducts
 from featsift.models.solvers.path import falling_strengths
 from featsift.models.solvers.problem import ALL_ROWS, Problem
 from featsift.models.solvers.row_problem import RowProblem
-from featsift.replay.encoding import Floats
 from featsift.statistics.centred import Centred
 from featsift.statistics.linear import unit_scale
 

@@ -5,17 +5,17 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+import sklearn.svm
 from pydantic import Field
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
 from featsift.dataset.folds import Split
 from featsift.dataset.rows import Rows
-from featsift.deferred import sklearn
+from featsift.findings import Finding
 from featsift.methods.embedded.penalised import Penalised, walk_path
 from featsift.methods.ranking import Evidence
-from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.linear import unit_scale
 from featsift.statistics.sparse import is_sparse
 
@@ -40,7 +40,7 @@ class LinearSvc(Penalised):
         (x,) = design(
             data, np.arange(len(data.rows)), standardize=self.standardize, centre=self.standardize, may_be_sparse=True
         )
-        warnings: list[RunWarning] = []
+        warnings: list[Finding] = []
 
         def solve(strength: float) -> Floats:
             slopes, _, converged = _solve(x, data.rows, strength, data.seed, 1e-4)

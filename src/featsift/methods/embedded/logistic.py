@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
+from featsift.methods.embedded.l1 import RELAX, Search, SparseFit, sparse_penalty
 from featsift.methods.embedded.penalised import Penalised
-from featsift.methods.embedded.sparse import RELAX, Search, SparseFit, sparse_penalty
 from featsift.methods.ranking import Evidence
 from featsift.models.solvers.path import falling_strengths
 from featsift.models.solvers.row_problem import RowProblem

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import Bins, binned, bins_of
+from featsift.methods.embedded.l1 import SparseFit
 from featsift.methods.embedded.logistic import SparseSoftmax
-from featsift.methods.embedded.sparse import SparseFit
 from featsift.methods.ranking import Evidence
 from featsift.models.solvers.problem import Problem
 from featsift.statistics.linear import unit_scale

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from pydantic import Field, JsonValue
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.execution.parallel import each
+from featsift.findings import Finding
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.curve import Curve, Rule
-from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING
 
 # Given a split, some penalties (falling) and the state it last returned: the held-out errors, and its new state.
@@ -53,13 +53,13 @@ class Penalised(Ranker):
     )
     standardize: bool = Field(True, description="Scale each column to unit variance first.")
 
-    def _choose(self, curve: Curve, solve: Callable[[int], Floats]) -> tuple[int, Floats, list[RunWarning]]:
+    def _choose(self, curve: Curve, solve: Callable[[int], Floats]) -> tuple[int, Floats, list[Finding]]:
         """The index on the path that the rule takes, and its coefficients. The path starts at the empty model."""
         solved = cache(solve)
         index, warnings = curve.choose(self.rule, lambda at: bool(solved(at).any()))
         return index, solved(index), warnings
 
-    def _unless_converged(self, converged: bool, parameter: str, stronger: float) -> list[RunWarning]:
+    def _unless_converged(self, converged: bool, parameter: str, stronger: float) -> list[Finding]:
         """`stronger` is a value of the parameter that gives a stronger penalty."""
         if converged:
             return []
@@ -68,7 +68,7 @@ class Penalised(Ranker):
             "Put a `correlation` step before it, or give it a stronger penalty:"
         )
         fix: dict[str, JsonValue] = {f"steps.{self.name}.{parameter}": float(f"{stronger:.3g}")}
-        return [RunWarning(code="not_converged", message=message, fix=fix)]
+        return [Finding(code="not_converged", message=message, fix=fix)]
 
     def _weigh(
         self,
@@ -76,7 +76,7 @@ class Penalised(Ranker):
         coefficients: Floats,
         chosen: Mapping[str, JsonValue],
         path: pl.DataFrame | None = None,
-        warnings: Sequence[RunWarning] = (),
+        warnings: Sequence[Finding] = (),
     ) -> Evidence:
         """`coefficients` is encoded columns x targets. A column's score is the norm of all its coefficients."""
         layout = data.layout

@@ -4,22 +4,23 @@ from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
+import scipy.sparse
 from pydantic import Field
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, Split, make_folds
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.rows import Rows
-from featsift.deferred import scipy
 from featsift.execution.parallel import each
+from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.estimators import Model, check_model, check_probabilities, check_weights
-from featsift.models.scoring.held_out import Trained, by_target
-from featsift.models.scoring.measures import BalancedAccuracy, Measure, measure_for
-from featsift.models.shuffling.decreases import decreases
-from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.manifest import RunWarning, TargetRecord
+from featsift.schemas.manifest import TargetRecord
+from featsift.scoring.held_out import Trained, by_target
+from featsift.scoring.measures import BalancedAccuracy, Measure, measure_for
+from featsift.scoring.shuffling.decreases import decreases
 from featsift.statistics.ties import at_least
 
 # A share of a score below this would be mostly the noise in that score, or have the wrong sign.
@@ -76,7 +77,7 @@ class Permutation(Ranker):
                 f"the {model} model's held-out {measure} is {unshuffled:.3g}, hardly better than a guess, so "
                 "the ranking is weak." + (" Scores are plain decreases, not shares." * (unshuffled < SMALLEST_SCORE))
             )
-            warnings.append(RunWarning(code="weak_signal", message=message))
+            warnings.append(Finding(code="weak_signal", message=message))
         falls = falls[:, bundle]
         return Evidence(
             falls.mean(axis=0),

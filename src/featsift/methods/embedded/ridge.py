@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split
 from featsift.methods.embedded.penalised import Penalised, walk_path
 from featsift.methods.embedded.sparse_ridge import SparseRidge
 from featsift.methods.ranking import Evidence
-from featsift.replay.encoding import Floats
 from featsift.statistics.linear import Linear
 
 

@@ -1,13 +1,13 @@
 """Ridge regression by conjugate gradients, for a sparse table whose cross-products would be too large."""
 
 import numpy as np
+import scipy.sparse
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
 from featsift.dataset.folds import Split
-from featsift.deferred import scipy
 from featsift.lazy import lazy
-from featsift.replay.encoding import Floats
 
 # The residual that may remain, as a share of the first: where only the held-out error matters, and in a final fit.
 ROUGH, EXACT = 1e-4, 1e-10

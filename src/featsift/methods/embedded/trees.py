@@ -4,15 +4,17 @@ from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
+import sklearn.ensemble
 from pydantic import Field, JsonValue
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.dataset.measures.association import with_target
-from featsift.deferred import sklearn
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import each
 from featsift.execution.progress import working
+from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
 from featsift.methods.ranking import Evidence, Ranker, Uncut
@@ -21,8 +23,7 @@ from featsift.models.estimators import forest_settings
 from featsift.models.loss_models import GENTLE_BOOSTING, TREES
 from featsift.models.rare_flags import with_smaller_leaves
 from featsift.models.tree_rows import tree_rows
-from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.manifest import RunWarning, TargetRecord
+from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.sparse import dense, is_sparse
 from featsift.statistics.ties import best_first
 
@@ -89,7 +90,7 @@ class _Forest(_Trees):
         fit = super()._fit(data)
         return fit.plus(warnings=self._bias_warnings(data, fit)) if self.importance == "impurity" else fit
 
-    def _bias_warnings(self, data: Dataset, fit: Fit) -> list[RunWarning]:
+    def _bias_warnings(self, data: Dataset, fit: Fit) -> list[Finding]:
         """Where a column was kept only for its many values, in place of one with few that is related to the target."""
         rows, kept = tree_rows(data), fit.scores["kept"].to_numpy()
         values = np.zeros(len(kept), dtype=np.intp)
@@ -115,7 +116,7 @@ class _Forest(_Trees):
             f"their shares are {score[won]:.2g} and {score[lost]:.2g}. To rank by those, run with:"
         )
         fix: dict[str, JsonValue] = {f"steps.{self.name}.importance": "corrected"}
-        return [RunWarning(code="many_values_favoured", column=data.columns[lost], message=message, fix=fix)]
+        return [Finding(code="many_values_favoured", column=data.columns[lost], message=message, fix=fix)]
 
     def _gains(self, data: Dataset) -> Floats:
         groves = np.split(np.arange(self.trees), range(GROVE, self.trees, GROVE))

@@ -5,12 +5,14 @@ from typing import Literal, TypedDict, cast
 
 import numpy as np
 import polars as pl
+import scipy.special
 from pydantic import Field, JsonValue
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
-from featsift.deferred import scipy
 from featsift.errors import counted, listed
 from featsift.execution.parallel import each
+from featsift.findings import Finding
 from featsift.methods.base import Method
 from featsift.methods.error_control.shuffles import shuffled_rows
 from featsift.methods.fit import Fit, selection
@@ -18,8 +20,6 @@ from featsift.models.boosting import BoostedTrees, lightgbm_settings
 from featsift.models.estimators import shares
 from featsift.models.rare_flags import with_smaller_leaves
 from featsift.models.tree_rows import tree_rows
-from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import best_first
 
 FEWEST_SHADOWS = 30
@@ -173,7 +173,7 @@ def _as_fit(data: Dataset, tally: _Tally, more_rounds: dict[str, JsonValue]) -> 
             f"{listed(data.columns[column] for column in np.flatnonzero(tentative))}. "
             f"Kept for winning most rounds: {int((tentative & kept).sum())}. More rounds may settle them:"
         )
-        warnings.append(RunWarning(code="tentative", message=message, fix=more_rounds))
+        warnings.append(Finding(code="tentative", message=message, fix=more_rounds))
     order = best_first(kept * 1.0, (status != "rejected") * 1.0, score)
     fit = selection(data, score, kept, reasons, order=order, extra={"status": status, "hits": hits, "rounds": rounds})
     shadows = {"round": range(1, len(tally.bars) + 1), "best_shadow": tally.bars}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints
+from featsift.arrays import Floats, Ints
 from featsift.statistics.linear import Linear
 
 

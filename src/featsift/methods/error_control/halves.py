@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from featsift.arrays import Ints
 from featsift.dataset.rows import Rows
 from featsift.errors import InputError
-from featsift.replay.encoding import Ints
 
 FEWEST_ROWS = 4
 

@@ -6,18 +6,18 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted
+from featsift.findings import Finding
 from featsift.methods.base import Method
 from featsift.methods.error_control.fixed_x import augment
 from featsift.methods.error_control.halves import halves
 from featsift.methods.fit import Fit, selection
 from featsift.models.solvers.quadratic import lasso
-from featsift.replay.encoding import Floats
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, best_first
 
 # Rows beyond two for each column, from which the noise is estimated.
@@ -76,7 +76,7 @@ class Knockoffs(Method):
     def guarantee(self, fit: Fit) -> str:
         return f"the false discovery rate of {self.fdr:g}"
 
-    def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[RunWarning]]:
+    def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[Finding]]:
         """All the data, or where rows are too few, one half of them with the best columns of the other half."""
         sizes, spare = np.array([len(own) for own in independent_encoded(data)]), SPARE_ROWS + data.target.width
         if 2 * sizes.sum() + spare <= len(data.rows):
@@ -95,7 +95,7 @@ class Knockoffs(Method):
             "columns and the other half tested them. A kept column may stand in for a true one that was screened out."
         )
         tested = data.at(passed).subset(testing)
-        return tested, [RunWarning(code="screened", message=message)]
+        return tested, [Finding(code="screened", message=message)]
 
     def _bar(self, leads: Floats) -> float:
         """The lowest lead at which the decoys that win by as much are at most `fdr` of the columns that do."""
@@ -113,7 +113,7 @@ class Knockoffs(Method):
         joint = "and" if lead >= bar else "but"
         return f"leads its knockoff by {lead:.4g}, {joint} {needed} for a false discovery rate of {self.fdr:g}"
 
-    def _caveats(self, data: Dataset, rivals: int, bar: float) -> list[RunWarning]:
+    def _caveats(self, data: Dataset, rivals: int, bar: float) -> list[Finding]:
         warnings = []
         fewest = math.ceil(self.offset / self.fdr - ROUNDING)
         if np.isinf(bar) and fewest:
@@ -123,16 +123,16 @@ class Knockoffs(Method):
                 "Raise fdr, use `stability`, or accept a weaker promise with:"
             )
             code = "fdr_too_small" if rivals < fewest else "no_discovery"
-            warnings.append(RunWarning(code=code, message=message, fix={f"steps.{self.name}.offset": 0}))
+            warnings.append(Finding(code=code, message=message, fix={f"steps.{self.name}.offset": 0}))
         if data.rows.copies is not None:
             message = (
                 "knockoffs takes rows as independent, and these repeat more than chance explains, so fdr does not "
                 "hold. Remove the copies, or use `stability`."
             )
-            warnings.append(RunWarning(code="error_not_controlled", message=message))
+            warnings.append(Finding(code="error_not_controlled", message=message))
         if data.rows.time is not None:
             message = "knockoffs takes rows as independent. If errors run on over columns.time, fdr does not hold."
-            warnings.append(RunWarning(code="dependent_rows", message=message))
+            warnings.append(Finding(code="dependent_rows", message=message))
         return warnings
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from featsift.arrays import Ints
 from featsift.dataset.rows import Rows
-from featsift.replay.encoding import Ints
 
 # Groups trade rows within runs of about this many that are nearest in size.
 SIMILAR_GROUPS = 20

@@ -9,9 +9,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.errors import InputError
 from featsift.execution.parallel import each
+from featsift.findings import Finding
 from featsift.methods.base import Method
 from featsift.methods.embedded.lasso import Lasso
 from featsift.methods.embedded.logistic import Logistic
@@ -20,8 +22,6 @@ from featsift.methods.error_control.halves import halves
 from featsift.methods.fit import Fit, with_remarks
 from featsift.methods.nesting import Nest, Nested, fit_member, passed_on
 from featsift.methods.ranking import Evidence, Ranker
-from featsift.replay.encoding import Floats, Ints
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING, at_least, best_first
 
 USUAL_THRESHOLD = 0.75
@@ -135,7 +135,7 @@ def _rivals(data: Dataset) -> Ints:
     return first[~data.must_keep[first]]
 
 
-def _settled(base: Method, data: Dataset) -> tuple[Method, list[RunWarning]]:
+def _settled(base: Method, data: Dataset) -> tuple[Method, list[Finding]]:
     """With the penalty that cross-validation gives it on all rows, so that no subsample has to search."""
     if not isinstance(base, Penalised):
         return base, []

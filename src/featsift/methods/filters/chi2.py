@@ -3,18 +3,18 @@
 from typing import Literal
 
 import numpy as np
+import scipy.special
 from pydantic import JsonValue
 
+from featsift.arrays import Floats, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import bins_of, usual_count
 from featsift.dataset.measures.counts import count, evidence_per_weight
 from featsift.dataset.measures.significance import binned_p_values, tested_association
-from featsift.deferred import scipy
 from featsift.errors import listed
+from featsift.findings import Finding
 from featsift.methods.filters.binning import Binning
 from featsift.methods.ranking import Evidence, TestedRanker
-from featsift.replay.encoding import Floats, Mask
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 
@@ -63,7 +63,7 @@ class Chi2(Binning, TestedRanker):
             warnings=[] if self.bins else self._not_counts(data, negative, amounts),
         )
 
-    def _not_counts(self, data: Dataset, negative: Mask, amounts: Mask) -> list[RunWarning]:
+    def _not_counts(self, data: Dataset, negative: Mask, amounts: Mask) -> list[Finding]:
         findings = [
             words.format(listed(data.columns[column] for column in np.flatnonzero(found)))
             for found, words in (
@@ -74,7 +74,7 @@ class Chi2(Binning, TestedRanker):
         ]
         message = f"{'; '.join(findings)}. To bin every number alike, run with:"
         fix: dict[str, JsonValue] = {f"steps.{self.name}.bins": usual_count(data, ways=2)}
-        return [RunWarning(code="not_counts", message=message, fix=fix)] if findings else []
+        return [Finding(code="not_counts", message=message, fix=fix)] if findings else []
 
     def _as_tables(self, data: Dataset) -> tuple[Floats, Floats]:
         counts = count(data, bins_of(data, self.bins or usual_count(data, ways=2), self.sample), data.target.values)

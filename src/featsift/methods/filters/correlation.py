@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.bins import binned, bins_of, usual_count
@@ -20,7 +21,6 @@ from featsift.execution.progress import working
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.methods.preference import PREFERRED, chance_lead, published
-from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.ties import ROUNDING, above, best_first, tiers
 
 BLOCK = 1024

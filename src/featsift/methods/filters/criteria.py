@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.measures.bins import bins_of, target_bins
 from featsift.dataset.measures.counts import Counts, Recounter
 from featsift.dataset.measures.information import conditional, information, told_share
 from featsift.dataset.measures.overlap import Overlap
-from featsift.replay.encoding import Floats
 from featsift.statistics.ties import ROUNDING
 
 # A mean |r| of this halves a column's merit. Dividing by the mean alone would reward noise, which repeats nothing.

@@ -5,17 +5,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import bins_of, target_bins
 from featsift.dataset.measures.counts import Counts, count, log_ratios
 from featsift.dataset.measures.information import information
 from featsift.dataset.measures.significance import binned_p_values
 from featsift.errors import InputError
+from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.filters.binning import Binning
 from featsift.methods.fit import Fit, selection
-from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import above
 
 # The chance that sampling noise alone drops any column of the table.
@@ -66,7 +66,7 @@ class Drift(Binning, Method):
         p_value = np.maximum(information(counts).p_value, by_group)
         return psi, p_value, above(psi, self.threshold) & (p_value <= FALSE_ALARM / len(psi))
 
-    def _sorted_by_target(self, data: Dataset, late: Ints) -> list[RunWarning]:
+    def _sorted_by_target(self, data: Dataset, late: Ints) -> list[Finding]:
         if not data.target or data.rows.time is not None:
             return []
         labels = target_bins(data, self.bins)
@@ -77,4 +77,4 @@ class Drift(Binning, Method):
             "the target itself shifts along the file. If the file is sorted by it, drift drops the best columns; "
             "name the real order in columns.time. If the rows have none, run without this step:"
         )
-        return [RunWarning(code="target_drifts", message=message, fix={f"steps.{self.name}": None})]
+        return [Finding(code="target_drifts", message=message, fix={f"steps.{self.name}": None})]

@@ -6,6 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import in_blocks, whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import bins_of, target_bins, usual_count
@@ -17,7 +18,7 @@ from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.methods.filters.binning import Binning
 from featsift.methods.ranking import Evidence, TestedRanker
-from featsift.replay.encoding import Floats, Ints, as_floats
+from featsift.replay.encoding import as_floats
 from featsift.statistics.ties import best_first
 
 LABEL = "information on the target"

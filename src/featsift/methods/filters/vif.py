@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
@@ -13,7 +14,6 @@ from featsift.errors import InputError, counted, quoted
 from featsift.execution.progress import working
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
-from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import block
 from featsift.statistics.ties import above, best_first
 

@@ -3,11 +3,11 @@
 from typing import Literal
 
 import numpy as np
+import sklearn.neural_network
 from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
-from featsift.deferred import sklearn
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components

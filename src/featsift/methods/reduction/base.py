@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
+from featsift.findings import Finding
 from featsift.methods.base import Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
-from featsift.replay.encoding import Floats
 from featsift.replay.ops import Layer, Project
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.ties import ROUNDING
 
 
@@ -102,11 +102,11 @@ def signed(loadings: Floats) -> Floats:
     return loadings * np.where(loadings[first, np.arange(loadings.shape[1])] < 0, -1.0, 1.0)
 
 
-def fewer_components(step: str, asked: int | None, found: int) -> list[RunWarning]:
+def fewer_components(step: str, asked: int | None, found: int) -> list[Finding]:
     if asked is None or asked <= found:
         return []
     message = f"components is {asked}, but the columns that reached this step span only {counted(found, 'direction')}."
     if not found:
-        return [RunWarning(code="fewer_components", message=message)]
+        return [Finding(code="fewer_components", message=message)]
     message += " To ask for that many:"
-    return [RunWarning(code="fewer_components", message=message, fix={f"steps.{step}.components": found})]
+    return [Finding(code="fewer_components", message=message, fix={f"steps.{step}.components": found})]

@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.errors import InputError, quoted
 from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
-from featsift.replay.encoding import Floats
 from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.linear import Dual, eigen
 

@@ -8,10 +8,10 @@ from pydantic import Field
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.errors import quoted
+from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
-from featsift.schemas.manifest import RunWarning
 from featsift.statistics.linear import Linear
 from featsift.statistics.ties import ROUNDING
 
@@ -47,7 +47,7 @@ class Pca(Reducer):
         )
 
 
-def _unit_warnings(step: str, data: Dataset, system: Linear) -> list[RunWarning]:
+def _unit_warnings(step: str, data: Dataset, system: Linear) -> list[Finding]:
     variance = data.layout.total(system.variance)
     varying = np.sort(variance[variance > 0])
     if varying[-1] < 100 * varying[(len(varying) - 1) // 2] or varying[-1] < 0.25 * varying.sum():
@@ -57,4 +57,4 @@ def _unit_warnings(step: str, data: Dataset, system: Linear) -> list[RunWarning]
         f"{quoted(name)} alone holds {varying[-1] / varying.sum():.0%} of the variance, so the columns' units "
         "decide the components. Unless they share one unit, run with:"
     )
-    return [RunWarning(code="units_dominate", column=name, message=message, fix={f"steps.{step}.standardize": True})]
+    return [Finding(code="units_dominate", column=name, message=message, fix={f"steps.{step}.standardize": True})]

@@ -9,8 +9,10 @@ from typing import Self
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.errors import counted
+from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.methods.ranking import asked_size, size_warnings
@@ -18,8 +20,7 @@ from featsift.methods.wrappers.history import SearchHistory
 from featsift.methods.wrappers.scorers import from_statistics
 from featsift.models.curve import Rule
 from featsift.models.estimators import Model, check_model, check_probabilities, check_weights
-from featsift.replay.encoding import Floats, Ints, Mask
-from featsift.schemas.manifest import RunWarning, TargetRecord
+from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.ties import at_least, best_first
 
 # With more columns than this, a search that drops them takes a tenth each round, unless told otherwise.
@@ -76,7 +77,7 @@ class Wrapper(Method):
         """Among the candidates of `pool`, for a subset of `goal` of them, or of any size."""
         raise NotImplementedError
 
-    def _choose(self, history: SearchHistory, goal: int | None) -> tuple[int, list[RunWarning]]:
+    def _choose(self, history: SearchHistory, goal: int | None) -> tuple[int, list[Finding]]:
         """The round whose set is taken."""
         if goal is not None:
             return history.leaders[goal], []
@@ -90,7 +91,7 @@ class Wrapper(Method):
                 f"its inner score is {1 - curve.mean[curve.best]:.4g}. To ask for the best set:"
             )
             fix: dict[str, JsonValue] = {f"steps.{self.name}.target_score": None, f"steps.{self.name}.rule": "best"}
-            return rounds[curve.best], [RunWarning(code="target_not_met", message=message, fix=fix)]
+            return rounds[curve.best], [Finding(code="target_not_met", message=message, fix=fix)]
         index, warnings = curve.choose(self.rule, lambda at: bool(history.sets[rounds[at]].any()))
         return rounds[index], warnings
 
@@ -103,7 +104,7 @@ class Wrapper(Method):
         score: Floats,
         seniority: Floats,
         explain: Callable[[int], str],
-        warnings: Sequence[RunWarning],
+        warnings: Sequence[Finding],
     ) -> Fit:
         """Takes an entry for each candidate. They rank by being kept, then by `seniority`, then by score."""
         kept, ids = history.sets[chosen], data.set_ids
@@ -118,7 +119,7 @@ class Wrapper(Method):
             warnings=[*warnings, *size_warnings(self.name, data, self.k, int(kept.sum()))],
         )
 
-    def _crowding(self, data: Dataset, pool: Mask) -> list[RunWarning]:
+    def _crowding(self, data: Dataset, pool: Mask) -> list[Finding]:
         """For a search that starts from all columns."""
         width = int(data.layout.sizes[pool[data.set_ids]].sum())
         if not from_statistics(data, self.model) or width < len(data.rows):
@@ -127,7 +128,7 @@ class Wrapper(Method):
             f"least squares fits {counted(len(data.rows), 'row')} exactly with {counted(width, 'encoded column')}, so "
             "the early rounds can drop good ones. Put a filter first, use `forward`, or choose another model, as with:"
         )
-        return [RunWarning(code="few_rows", message=message, fix={f"steps.{self.name}.model": "gbdt"})]
+        return [Finding(code="few_rows", message=message, fix={f"steps.{self.name}.model": "gbdt"})]
 
 
 def fixed_candidates(data: Dataset) -> Mask:

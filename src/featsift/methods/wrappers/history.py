@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.methods.wrappers.scorers import flipped
 from featsift.models.curve import Curve
-from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.ties import ROUNDING
 
 

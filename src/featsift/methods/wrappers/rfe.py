@@ -5,6 +5,7 @@ from typing import Literal, TypedDict, cast
 import numpy as np
 from pydantic import Field, JsonValue
 
+from featsift.arrays import Floats, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
 from featsift.execution.progress import working
@@ -12,7 +13,6 @@ from featsift.methods.fit import Fit
 from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, fixed_candidates, to_drop
 from featsift.methods.wrappers.history import SearchHistory
 from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, from_statistics, subset_scorer
-from featsift.replay.encoding import Floats, Mask
 from featsift.statistics.ties import best_first
 
 REFIT_ONE_BY_ONE = 20

@@ -10,16 +10,16 @@ from typing import TypeVar
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split, make_folds
 from featsift.execution.parallel import each
 from featsift.models.estimators import Model, importances, shares
-from featsift.models.scoring.held_out import Trained, by_target
-from featsift.models.scoring.measures import Measure, RSquared, measure_for
-from featsift.models.shuffling.decreases import decreases
 from featsift.models.solvers.subsets import SubsetFit
-from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.scoring.held_out import Trained, by_target
+from featsift.scoring.measures import Measure, RSquared, measure_for
+from featsift.scoring.shuffling.decreases import decreases
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

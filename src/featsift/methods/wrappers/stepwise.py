@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, Self, TypedDict, cast
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
 from featsift.execution.progress import working
@@ -14,7 +15,6 @@ from featsift.methods.wrappers.base import Wrapper, fixed_candidates, to_drop
 from featsift.methods.wrappers.history import SearchHistory
 from featsift.methods.wrappers.scorers import FoldScorers, flipped, from_statistics
 from featsift.models.estimators import Model
-from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.ties import at_least, best_first
 
 # Forward search gives up after this many more columns bring nothing. Linear rounds cost little.

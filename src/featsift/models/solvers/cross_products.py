@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split
 from featsift.lazy import lazy
 from featsift.models.solvers.curvature import Curvature, Gram
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block
 
 

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.loss import Loss
 from featsift.lazy import lazy
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block, ratio
 from featsift.statistics.sparse import is_sparse
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from featsift.arrays import Floats, Mask
 from featsift.models.solvers.newton import EXACT, ROUGH, Precision, shortfall, solve, solve_within
 from featsift.models.solvers.penalty import PROHIBITIVE, Penalty
 from featsift.models.solvers.problem import ALL_ROWS, Model, Objective, Point, Problem, columns_of
-from featsift.replay.encoding import Floats, Mask
 
 # Newton steps need a near start. A fit from nothing comes down to its penalty through these shares of the largest.
 STAGES = 0.4 ** np.arange(1, 11)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.loss import Loss
 from featsift.lazy import lazy
 from featsift.models.solvers.curvature import Curvature, of_rows
 from featsift.models.solvers.problem import ALL_ROWS, Model, Objective, Point
-from featsift.replay.encoding import Floats, Ints
 
 
 class Matrix(Objective):

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.execution.parallel import stream
 from featsift.models.solvers.curvature import Curvature, centred, uncentred
 from featsift.models.solvers.penalty import Penalty
 from featsift.models.solvers.problem import Model, Objective, Point
 from featsift.models.solvers.quadratic import minimise
-from featsift.replay.encoding import Floats, Ints, Mask
 
 # A step takes on as many new columns as are in use, or this many. On a long table a pass costs more than any step.
 FEWEST_ENTERING, FEWEST_ENTERING_IF_LONG = 32, 300

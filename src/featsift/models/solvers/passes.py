@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints, Mask, Sparse
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds
 from featsift.dataset.gather import Batch
@@ -17,7 +18,7 @@ from featsift.dataset.targets.loss import Loss
 from featsift.execution.parallel import stream
 from featsift.lazy import lazy
 from featsift.models.solvers.problem import ALL_ROWS
-from featsift.replay.encoding import Floats, Ints, Layout, Mask, Sparse
+from featsift.replay.encoding import Layout
 from featsift.statistics.centred import unbuffered
 from featsift.statistics.sparse import scaled, with_intercept
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsift.arrays import Floats
 from featsift.execution.progress import working
 from featsift.lazy import lazy
 from featsift.models.curve import Curve, Rule
@@ -16,7 +17,6 @@ from featsift.models.solvers.fit import previews, refit
 from featsift.models.solvers.newton import ROUGH, Precision, solve, solve_within
 from featsift.models.solvers.penalty import PROHIBITIVE, Penalty
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of, mean_model
-from featsift.replay.encoding import Floats
 
 STRENGTHS_PER_DECADE = 20
 # The curve of a long table is smooth, unless it is relaxed, and one pass over it serves several strengths.

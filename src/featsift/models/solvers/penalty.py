@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.lazy import lazy
-from featsift.replay.encoding import Floats, Ints, Mask
 
 # An `l1` that no gradient can overcome. Unlike infinity, it gives 0 when it is multiplied by 0.
 PROHIBITIVE = 1e200

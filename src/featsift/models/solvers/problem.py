@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.lazy import lazy
 from featsift.models.solvers.curvature import Curvature
-from featsift.replay.encoding import Floats, Ints
 
 ALL_ROWS = -1
 

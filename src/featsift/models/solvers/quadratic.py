@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsift.arrays import Floats, Mask
 from featsift.models.solvers.curvature import MOST_SOLVED_COEFFICIENTS, Curvature, Gram
 from featsift.models.solvers.penalty import Penalty
-from featsift.replay.encoding import Floats, Mask
 
 # The linear systems that the active set may solve in each of its turns.
 SOLVES = (5, 15, 45)

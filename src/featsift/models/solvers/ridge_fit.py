@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.loss import Loss
 from featsift.models.solvers.matrix import Matrix
 from featsift.models.solvers.newton import Precision, solve_within
 from featsift.models.solvers.penalty import Penalty
-from featsift.replay.encoding import Floats
 from featsift.statistics.sparse import with_intercept
 
 # The gradient ends far below its own sampling noise.

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.dataset.folds import Split
 from featsift.dataset.part_statistics import merged
@@ -20,7 +21,6 @@ from featsift.models.solvers.matrix import Matrix
 from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, sums_of_batch
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of
 from featsift.models.solvers.sample import Draw, Sample, SharedCurvatures, marks
-from featsift.replay.encoding import Floats, Ints, Mask
 from featsift.statistics.centred import ratio
 from featsift.statistics.linear import unit_scale
 from featsift.statistics.sparse import sparse_centre

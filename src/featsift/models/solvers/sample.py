@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.folds import Folds
 from featsift.dataset.gather import Batch
 from featsift.dataset.rows import Rows
@@ -17,7 +18,6 @@ from featsift.dataset.targets.loss import Loss
 from featsift.models.solvers.curvature import gram_of_rows
 from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, parts_of
 from featsift.models.solvers.problem import ALL_ROWS, Model
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.centred import block
 from featsift.statistics.profile import Profile
 from featsift.statistics.sparse import is_sparse

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featsift.replay.encoding import Floats, Ints, Mask
+from featsift.arrays import Floats, Ints, Mask
 from featsift.statistics.linear import Dual, Linear
 
 # Added to the diagonal of standardised columns. It is too small to move a well-posed fit, and gives collinear

@@ -16,13 +16,10 @@ from featsift.reading.formats.columnar import can_stay_in_place
 from featsift.reading.locate import find_files
 from featsift.reading.options import InputOptions
 from featsift.reading.sources.copy import copy_rows
-from featsift.reading.sources.delta import LOG, DeltaSnapshot
-from featsift.reading.sources.postgresql import postgresql_rows
-from featsift.reading.sources.sqlite import sqlite_rows
 from featsift.remote import SCHEME, S3Object, is_remote
 from featsift.store.download import download_folder, download_objects, footers_on_disk, has_folder, on_disk
 
-DOWNLOADS, ROWS = "download", "rows"
+DOWNLOADS, ROWS, LOG = "download", "rows", "_delta_log"
 
 
 @dataclass(frozen=True)
@@ -78,10 +75,14 @@ def _from_database(options: InputOptions, folder: Path, day: str, labels: Collec
     url, name, originals = expanded(options.database.get_secret_value()), options.location, []
     if url.startswith(SQLITE):
         _require("adbc_driver_sqlite", "SQLite", "sqlite", name)
+        from featsift.reading.sources.sqlite import sqlite_rows  # noqa: PLC0415
+
         originals.append(Path(url.removeprefix(SQLITE)))
         frames = sqlite_rows(originals[0], name, options.query, day)
     elif POSTGRESQL.match(url):
         _require("adbc_driver_postgresql", "PostgreSQL", "postgres", name)
+        from featsift.reading.sources.postgresql import postgresql_rows  # noqa: PLC0415
+
         frames = postgresql_rows(url, name, options.query, day, labels)
     else:
         raise InputError(f"input.database: {quoted(name)} should stand for a URL such as {FORMS}.")
@@ -96,6 +97,8 @@ def _from_database(options: InputOptions, folder: Path, day: str, labels: Collec
 def _from_delta(options: InputOptions, scratch: Path) -> Fetched:
     name, copies = options.path, scratch / DOWNLOADS
     _require("deltalake", "Delta Lake", "delta", name)
+    from featsift.reading.sources.delta import DeltaSnapshot  # noqa: PLC0415
+
     # A commit never changes the files that are there, so a writer cannot disturb this download.
     folder = download_folder(name, LOG, copies) if is_remote(name) else Path(name)
     snapshot = DeltaSnapshot(folder, options.version, name)

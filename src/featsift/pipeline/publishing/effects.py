@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import Bins, bins_of
 from featsift.dataset.measures.correlations import Correlations
 from featsift.dataset.sampling import in_memory
 from featsift.dataset.targets.base import Target
 from featsift.errors import quoted
-from featsift.replay.encoding import Floats, Ints, as_floats
+from featsift.replay.encoding import as_floats
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 

@@ -13,8 +13,7 @@ from featsift.replay.chain import Replay
 from featsift.replay.drift import compare
 from featsift.replay.encoding import pick
 from featsift.replay.reference import Sample
-from featsift.schemas.manifest import Manifest, as_warnings, binding, reference_of, sampled_columns, with_reference
-from featsift.spec.fixes import with_fix
+from featsift.schemas.manifest import Manifest, binding, reference_of, sampled_columns, with_reference
 
 
 def write_features(run: Run, validated: Validated, manifest: Manifest, published: Manifest | None) -> Manifest:
@@ -28,7 +27,7 @@ def write_features(run: Run, validated: Validated, manifest: Manifest, published
     warnings = list(manifest.warnings)
     if published is not None and earlier is not None:
         changes = compare(earlier, again.frame(), f"the data of published run {quoted(published.run_id)}")
-        warnings += [with_fix(warning, run.spec) for warning in as_warnings(changes)]
+        warnings += changes
     update = {"artifacts": {**manifest.artifacts, "features": artifact}, "warnings": warnings}
     return with_reference(manifest.model_copy(update=update), own.frame())
 

@@ -3,11 +3,12 @@
 import shlex
 
 from featsift.errors import listed, printable, quoted
+from featsift.findings import Finding
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.validate import Validated
-from featsift.schemas.manifest import Manifest, RunWarning
+from featsift.schemas.manifest import Manifest
 from featsift.spec.read import folder_name
-from featsift.validation.warnings.proxies import find_proxies
+from featsift.validation.findings.proxies import find_proxies
 
 
 def reviewed(validated: Validated, builder: ManifestBuilder, published: Manifest | None) -> Manifest:
@@ -19,7 +20,7 @@ def reviewed(validated: Validated, builder: ManifestBuilder, published: Manifest
     return manifest.model_copy(update={"warnings": list(builder.plus(warnings).warnings)})
 
 
-def _other_selection(manifest: Manifest, published: Manifest, output: str) -> list[RunWarning]:
+def _other_selection(manifest: Manifest, published: Manifest, output: str) -> list[Finding]:
     if (manifest.name, target_of(manifest)) == (published.name, target_of(published)):
         return []
     suffix = manifest.name if manifest.name != published.name else "-".join(target_of(manifest)) or "no target"
@@ -30,7 +31,7 @@ def _other_selection(manifest: Manifest, published: Manifest, output: str) -> li
         f"{_described(manifest)}. Once it is published, jobs that read the output get its columns instead. "
         f"If these are two selections, give this one an output of its own: --output {printable(shlex.quote(own))}"
     )
-    return [RunWarning(code="other_selection", message=message)]
+    return [Finding(code="other_selection", message=message)]
 
 
 def target_of(manifest: Manifest) -> list[str]:

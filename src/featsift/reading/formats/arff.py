@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from featsift.errors import InputError, counted, quoted
+from featsift.findings import Finding
 from featsift.reading.formats.text import read_lines
 from featsift.reading.inference.header import check_distinct
 from featsift.reading.request import Request, check_width
 from featsift.reading.source import Source, blocks_of_rows
 from featsift.replay.encoding import ColumnType
-from featsift.schemas.manifest import RunWarning
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)\s*(.*)", re.IGNORECASE)
@@ -79,7 +79,7 @@ def open_arff(file: Path, request: Request) -> Source:
     with_weights = weighted is not None and request.asks_for(weight_name)
     if weighted is not None and not with_weights:
         message = f"{location} {weighted:,}: the rows have weights, which were not used. To use them, run with:"
-        warnings.append(RunWarning(code="unused_weights", message=message, fix={"columns.weight": weight_name}))
+        warnings.append(Finding(code="unused_weights", message=message, fix={"columns.weight": weight_name}))
 
     def rows() -> Iterator[tuple[int, list[str | None]]]:
         for line, text, weight in lines():

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+import pyarrow
+import pyarrow.ipc
+import pyarrow.parquet
+import pyarrow.types
 
-from featsift.deferred import pyarrow
 from featsift.reading.inference.cells import TRAILING_ZEROS
 
 _OFFSET = "[-+][0-9]{2}:?[0-9]{2}"

@@ -6,17 +6,15 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import fastexcel
 import polars as pl
 
-from featsift.deferred import deferred
 from featsift.errors import InputError, listed, quoted, suggestion
+from featsift.findings import Finding
 from featsift.reading.inference.cells import NEWER_ERRORS, PADDING
 from featsift.reading.inference.header import HEAD_ROWS, Head, Layout, find_layout, trimmed
 from featsift.reading.request import Request, cause
 from featsift.reading.source import Block, Source
-from featsift.schemas.manifest import RunWarning
-
-fastexcel = deferred("fastexcel")
 
 # A sheet with less than this share of the largest one's cells is taken for notes.
 _NOTES_SHARE = 0.1
@@ -87,7 +85,7 @@ def _with_durations(cells: pl.DataFrame, book: Any, sheet: str, layout: Layout, 
     return pl.DataFrame(columns)
 
 
-def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[RunWarning]]:
+def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[Finding]]:
     names, given = book.sheet_names, request.options.sheet
     if given is not None:
         if str(given) in names:
@@ -113,7 +111,7 @@ def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[Ru
     if not others:
         return chosen, []
     message = f"{quoted(file)}: read sheet {quoted(chosen)}, not {listed(others)}. To read another, run with:"
-    return chosen, [RunWarning(code="other_sheets", message=message, fix={"input.sheet": others[0]})]
+    return chosen, [Finding(code="other_sheets", message=message, fix={"input.sheet": others[0]})]
 
 
 def _cells(book: Any, sheet: str, decimal: str) -> pl.DataFrame:

@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 import polars as pl
+import pyarrow.types
 
-from featsift.deferred import pyarrow
 from featsift.errors import InputError
 from featsift.reading.formats.arrow_types import portable_array
 from featsift.reading.inference.header import check_distinct

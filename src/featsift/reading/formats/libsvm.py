@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import scipy.sparse
+import sklearn.datasets
 
-from featsift.deferred import scipy, sklearn
+from featsift.arrays import Floats, Ints, Sparse
 from featsift.errors import InputError, quoted
 from featsift.reading.formats.text import read_chunks
 from featsift.reading.request import MAX_COLUMNS, Request, cause, check_width
 from featsift.reading.sparse_table import SparseTable
-from featsift.replay.encoding import Floats, Ints, Sparse
 
 TARGET, QUERY = "target", "qid"
 # scikit-learn's time for query ids is quadratic in the lines that it is given at once.

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import xopen
 
-from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.reading.request import cause
-
-xopen = deferred("xopen")
 
 # A chunk is decoded in pieces that fit the processor's cache, which is about twice as fast as all at once.
 PIECE_CHARACTERS = 1 << 17

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from featsift.errors import InputError, counted, listed, quoted
+from featsift.findings import Finding
 from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, TOTAL, Kind
 from featsift.reading.inference.conventions import STRAY_SHARE, find_conventions, order_of
 from featsift.reading.inference.survey import FEW_WORDS, Column
@@ -14,7 +15,6 @@ from featsift.reading.options import DecimalMark
 from featsift.reading.request import Request
 from featsift.reading.source import Source
 from featsift.replay.encoding import NUMERIC_TYPES, ColumnType
-from featsift.schemas.manifest import RunWarning
 
 Fix = dict[str, JsonValue]
 _MAX_ERRORS_SHOWN, _LONGEST_MARKER = 50, 40
@@ -54,7 +54,7 @@ class ColumnTypes:
         self._texts_with_markers: list[Column] = []
         self._errors: list[str] = []
         self._unconverted: set[str] = set()
-        self.warnings: list[RunWarning] = []
+        self.warnings: list[Finding] = []
 
         declared: dict[str, ColumnType] = {name: kind for source in sources for name, kind in source.declared.items()}
         named = {name for source in sources for name in source.names if name not in source.unnamed}
@@ -260,11 +260,11 @@ class ColumnTypes:
             )
             column = marked[0].name if len(marked) == 1 else None
             fix: Fix = {"input.null_values": [*self._request.options.null_values, *markers]}
-            self.warnings.append(RunWarning(code="marker_as_text", column=column, message=message, fix=fix))
+            self.warnings.append(Finding(code="marker_as_text", column=column, message=message, fix=fix))
 
     def _warn(self, code: str, column: Column, message: str, fix: Fix) -> None:
         if not self._request.ignores(column.name):
-            self.warnings.append(RunWarning(code=code, column=column.name, message=message, fix=fix))
+            self.warnings.append(Finding(code=code, column=column.name, message=message, fix=fix))
 
     def _error(self, column: Column, message: str) -> None:
         request, name = self._request, column.name

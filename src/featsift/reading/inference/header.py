@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 from pydantic import JsonValue
 
+from featsift.arrays import Mask
 from featsift.errors import InputError, listed, quoted
 from featsift.reading.inference.cells import MARKERS, PADDING, Kind, classify, cleaned
 from featsift.reading.options import Format
 from featsift.reading.request import Request, check_width
-from featsift.replay.encoding import NUMERIC_TYPES, Mask
+from featsift.replay.encoding import NUMERIC_TYPES
 
 Row = Sequence[str]
 HEAD_ROWS = 100

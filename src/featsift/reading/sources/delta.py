@@ -6,13 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
+import deltalake
+import deltalake.exceptions
 import polars as pl
+import pyarrow
+import pyarrow.dataset
+import pyarrow.fs
 
-from featsift.deferred import deferred, pyarrow
 from featsift.errors import InputError, listed, quoted
 from featsift.reading.request import cause
-
-deltalake = deferred("deltalake")
 
 LOG = "_delta_log"
 # Features that change which rows or columns the files stand for, and that the reader does not apply.

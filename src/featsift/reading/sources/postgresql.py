@@ -5,17 +5,17 @@ import re
 from collections.abc import Collection, Generator
 from typing import Any
 
+import adbc_driver_postgresql.dbapi as driver
 import numpy as np
 import polars as pl
+import pyarrow
+import pyarrow.types
 
-from featsift.deferred import deferred, pyarrow
 from featsift.errors import InputError, printable, quoted
 from featsift.passwords import split_passwords
 from featsift.reading.database_url import POSTGRESQL, with_parameter
 from featsift.reading.inference.cells import TRAILING_ZEROS
 from featsift.reading.sources.query import DATE, check_names, statement, uses_date
-
-driver = deferred("adbc_driver_postgresql.dbapi")
 
 CONNECT_SECONDS = 30
 _BATCH_BYTES = 1 << 22

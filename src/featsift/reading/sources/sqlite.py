@@ -9,15 +9,13 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
+import adbc_driver_sqlite.dbapi as driver
 import polars as pl
 
-from featsift.deferred import deferred
 from featsift.errors import InputError, quoted
 from featsift.reading.request import cause
 from featsift.reading.source import block_rows
 from featsift.reading.sources.query import check_names, statement, uses_date
-
-driver = deferred("adbc_driver_sqlite.dbapi")
 
 WAIT_MILLISECONDS = 10_000
 _RESULT, _DECLARED = "temp.featsift_result", "featsift_declared"

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import edges_of
 from featsift.dataset.rows import Rows
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats, Ints, Mask, as_floats, level_codes
+from featsift.replay.encoding import as_floats, level_codes
 
 MOST_BINS = 63
 # A column is shuffled among the rows that share a bin of another column, so a bin must hold a few rows.

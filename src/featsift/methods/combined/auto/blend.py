@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.optimize
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.folds import Folds
 from featsift.dataset.targets.loss import Loss
-from featsift.deferred import scipy
 from featsift.execution.parallel import stream
 from featsift.execution.progress import working
 from featsift.lazy import lazy
@@ -20,7 +21,6 @@ from featsift.methods.combined.auto.held_out import HeldOut
 from featsift.methods.combined.auto.ridge import Ridge
 from featsift.models.boosting import BoostedTrees, least_gain, lightgbm_settings
 from featsift.models.estimators import shares
-from featsift.replay.encoding import Floats, Ints
 
 ROUNDS_BETWEEN_CHECKS = 5
 # Boosting stops when this many checks together have gained too little.

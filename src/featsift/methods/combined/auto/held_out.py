@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.special
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.folds import Folds
 from featsift.dataset.rows import Rows
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats, Ints
 
 # A standard error from fewer groups could prove nothing, so their rows are counted. The folds still keep them whole.
 FEWEST_CLUSTERS = 5

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.folds import Folds
 from featsift.methods.combined.auto.binned import BinnedTable
 from featsift.methods.combined.auto.blend import Blend, Effort
 from featsift.methods.combined.auto.held_out import HeldOut
 from featsift.methods.combined.auto.score_tests import screen
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.ties import best_first
 
 # Each stage keeps this share of the columns, or half of it while there are many.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsift.arrays import Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, make_folds
 from featsift.methods.combined.auto.binned import BinnedTable
@@ -12,7 +13,6 @@ from featsift.methods.combined.auto.narrowing import Elimination, narrow
 from featsift.methods.combined.auto.pruning import CERTAIN_Z, Shuffle, measure, missed_together, prune
 from featsift.methods.combined.auto.recovery import Finding, recover
 from featsift.methods.combined.auto.score_tests import ScoreTests
-from featsift.replay.encoding import Ints
 
 # The correlation from which a dropped column is reported as a repeat of a kept one.
 NEAR_COPY = 0.8

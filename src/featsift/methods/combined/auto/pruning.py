@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.execution.parallel import stream
 from featsift.methods.combined.auto.blend import Blend
 from featsift.methods.combined.auto.held_out import critical_z
 from featsift.methods.combined.auto.narrowing import AS_GOOD, CLEARLY_WORSE, Elimination
 from featsift.methods.combined.auto.score_tests import ScoreTests
-from featsift.replay.encoding import Floats, Ints
 
 # How many useless columns of the whole table may pass each test by luck, on average. The test of the target alone
 # is the stricter, because a column that passes it need only do no harm.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsift.arrays import Floats, Ints
 from featsift.methods.combined.auto.score_tests import ScoreTests, screen, standardised
-from featsift.replay.encoding import Floats, Ints
 from featsift.statistics.ties import best_first
 
 # The chance that each of the three searches (columns, rare flags, pairs) brings back anything by luck.

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.optimize
 
+from featsift.arrays import Floats
 from featsift.dataset.targets.loss import Loss
-from featsift.deferred import scipy
-from featsift.replay.encoding import Floats
 
 # The penalty of a prior under which all columns together explain a quarter of the target. It is slight on a long
 # table and strong on a wide one, and it needs no search, as the blend rescales the model on held-out rows.

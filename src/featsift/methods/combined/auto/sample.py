@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
-from featsift.replay.encoding import Floats, Ints, as_levels, present
+from featsift.replay.encoding import as_levels, present
 
 # A column that leaves its commonest value on fewer sampled rows than this has more such rows fetched for it.
 FLAGGED_ROWS = 30

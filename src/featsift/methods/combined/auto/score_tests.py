@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
+import scipy.special
 
-from featsift.deferred import scipy
+from featsift.arrays import Floats, Ints, Mask
 from featsift.lazy import lazy
 from featsift.methods.combined.auto.binned import BinnedTable
 from featsift.methods.combined.auto.held_out import HeldOut
-from featsift.replay.encoding import Floats, Ints, Mask
 
 # A correlation of this many standard errors makes one column the partner of another.
 PARTNER_Z = 5.0

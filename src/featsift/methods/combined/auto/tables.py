@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.errors import quoted
 from featsift.methods.combined.auto.narrowing import Elimination
 from featsift.methods.combined.auto.procedure import Outcome
 from featsift.methods.fit import Fit, selection
-from featsift.replay.encoding import Floats
 from featsift.statistics.ties import best_first
 
 

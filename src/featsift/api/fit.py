@@ -1,0 +1,146 @@
+"""A run's own functions, called on a table in memory, with nothing written."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featsift.arrays import Ints, Sparse
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import Folds, Split
+from featsift.errors import InputError, listed
+from featsift.methods.selection import fit_steps
+from featsift.pipeline.input.opening import Opened
+from featsift.pipeline.load import describe, in_memory
+from featsift.pipeline.validate import validate_table
+from featsift.reading.request import check_width
+from featsift.reading.sparse_table import SparseTable
+from featsift.reading.table import Table
+from featsift.replay.encoding import NUMERIC_TYPES, as_floats, column_type
+from featsift.replay.reference import Sample
+from featsift.schemas.manifest import Manifest, TargetRecord, Task, sampled_columns, with_reference
+from featsift.schemas.spec import Spec, default_steps
+from featsift.spec.read import check_spec
+from featsift.store.run_folder import new_run_id
+from featsift.validation.findings.proxies import find_proxies
+
+Splits = Sequence[tuple[Ints, Ints]]
+
+# Statistics are kept for each set of rows that all splits treat alike.
+MOST_PARTS = 256
+
+
+def fit_table(
+    features: pl.DataFrame | Sparse,
+    names: Sequence[str],
+    document: Mapping[str, Any],
+    splits: Splits | None,
+    extras: Mapping[str, Sequence[pl.Series]],
+    default_step_params: Mapping[str, Mapping[str, Any]],
+) -> tuple[Manifest, dict[str, pl.DataFrame]]:
+    """The manifest, and each step's scores. `extras` may have the columns of `y`, `sample_weight` and `groups`."""
+    others, spec = _with_roles(names, document, extras)
+    started, opened = datetime.now(UTC), _opened(features, names, others, spec)
+    source = describe(spec, opened, None, new_run_id(started), started)
+    if spec.steps is None and default_step_params:
+        steps_set = _default_steps_with(default_step_params, source.builder.target)
+        _, spec = _with_roles(names, {**document, "steps": steps_set}, extras)
+        source = describe(spec, opened, None, source.builder.run_id, started)
+    if (target := source.builder.target) is not None and not target.parts:
+        target = target.model_copy(update={"task": _task(spec, target, source.table.read([target.name]).to_series())})
+        source = replace(source, builder=replace(source.builder, target=target))
+    validated = validate_table(source)
+    data = validated.data if splits is None else _with_splits(validated.data, splits)
+    steps = fit_steps(validated.builder.spec.steps or (), data).steps
+    scores = {fitted.step.name: fitted.fit.scores.sort("rank") for fitted in steps}
+    builder = validated.builder.with_steps(steps)
+    manifest = builder.plus(find_proxies(validated.data, builder.spec, builder.manifest().selected)).manifest()
+    return with_reference(manifest, _reference_rows(source.table, sampled_columns(manifest))), scores
+
+
+def _opened(features: pl.DataFrame | Sparse, names: Sequence[str], others: list[pl.Series], spec: Spec) -> Opened:
+    """One table that holds the target, weights and groups too."""
+    if isinstance(features, pl.DataFrame):
+        return in_memory(features.hstack(others), spec)
+    check_width(len(names), "X")
+    opened = in_memory(pl.DataFrame(others), spec)
+    table = SparseTable(features, names, opened.loaded.table.read([column.name for column in others]))
+    fingerprint = sha256(f"{table.digest()} {opened.fingerprint}".encode()).hexdigest()
+    return replace(opened, loaded=replace(opened.loaded, table=table), fingerprint=fingerprint)
+
+
+def _reference_rows(table: Table, columns: Sequence[str]) -> pl.DataFrame:
+    """Of a sparse table, only the rows that the reference would sample are made dense."""
+    if isinstance(table, SparseTable):
+        table = table.take(columns, Sample(columns, table.rows).chosen)
+    return table.read(columns)
+
+
+def _default_steps_with(params: Mapping[str, Mapping[str, Any]], target: TargetRecord | None) -> list[dict[str, Any]]:
+    """The default steps for this target. Where parameters are set on the other task's model, that one is taken."""
+    for kind in (target.kind if target else None, "classification", "regression"):
+        steps = default_steps(kind)
+        if params.keys() <= {step["method"] for step in steps}:
+            return [{**step, **params.get(step["method"], {})} for step in steps]
+    raise InputError(f"parameters are set for {listed(params)}, but the default steps have only one model. Set one's.")
+
+
+def _with_roles(
+    features: Sequence[str], document: Mapping[str, Any], extras: Mapping[str, Sequence[pl.Series]]
+) -> tuple[list[pl.Series], Spec]:
+    """The target, weights and groups under names that no feature has, and the spec that gives them their roles."""
+    names: dict[str, list[str]] = {role: [] for role in extras}
+    taken, others = set(features), []
+    for role, columns in extras.items():
+        for column in columns:
+            name = column.name
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            others.append(column.alias(name))
+            names[role].append(name)
+    target: Any = names.get("y")
+    if target and document["task"] == "survival":
+        target = dict(zip(("time", "event"), target, strict=True))
+    spec = check_spec({**document, "input": "(a table in memory)", "target": target}, "Selector")
+    roles = {}
+    for role, key in ("sample_weight", "weight"), ("groups", "group"):
+        if role in names and getattr(spec.columns, key) is not None:
+            raise InputError(f"both {role} and columns.{key} are given. Leave one out.")
+        if role in names:
+            roles[key] = names[role][0]
+    weights = extras["sample_weight"][0] if "sample_weight" in extras else None
+    if weights is not None and column_type(weights.dtype) in NUMERIC_TYPES and not as_floats(weights).any():
+        raise InputError("sample_weight is zero on every row, so there is nothing to fit on.")
+    return others, spec.model_copy(update={"columns": spec.columns.model_copy(update=roles)})
+
+
+def _task(spec: Spec, target: TargetRecord, y: pl.Series) -> Task:
+    """Whole numbers may be classes or amounts, and a small fold can tip the guess. Steps that serve one settle it."""
+    other: Task = "regression" if target.task == "classification" else "classification"
+    if not target.guessed or column_type(y.dtype) not in NUMERIC_TYPES or (as_floats(y) % 1 > 0).any():
+        return target.task
+    return target.task if all(target.task in step.serves for step in spec.steps or ()) else other
+
+
+def _with_splits(data: Dataset, splits: Splits) -> Dataset:
+    """The dataset with the caller's folds in place of its own."""
+    rows = np.arange(data.table.rows)
+    try:
+        sides = np.array([np.isin(data.rows.index, rows[np.asarray(side)]) for split in splits for side in split])
+    except IndexError as error:
+        raise InputError(f"cv names rows that X does not have: {error}.") from None
+    if len(splits) < 2:
+        raise InputError("cv must give at least 2 splits.")
+    kinds, part = np.unique(sides, axis=1, return_inverse=True)
+    if kinds.shape[1] > MOST_PARTS:
+        raise InputError(
+            f"cv divides the rows in {kinds.shape[1]:,} ways, and the limit is {MOST_PARTS}. Use fewer splits."
+        )
+    parts = [tuple(np.flatnonzero(side).tolist()) for side in kinds]
+    usable = [Split(train, test) for train, test in zip(parts[::2], parts[1::2], strict=True) if train and test]
+    return data.changed(folds=Folds(part, tuple(usable), len(splits)))

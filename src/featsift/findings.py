@@ -1,0 +1,115 @@
+"""Whatever featsift notices about a table or a result, and how that is put into words."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+from featsift.errors import printable, quoted
+
+FindingKind = Literal["handled", "question", "information"]
+
+MOST_SHOWN = 20
+# The spec keys that have a flag of their own. A flag for a list adds to that list.
+FLAGS = {
+    "output": "--output",
+    "task": "--task",
+    "evaluate.metric": "--metric",
+    "cv.gap": "--gap",
+    **{f"columns.{role}": f"--{role}" for role in ("time", "group", "weight", "split", "ignore", "keep", "known")},
+}
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    when: str = Field(description="When to choose it, with no colon: `If you will predict for new patients`.")
+    changes: dict[str, JsonValue] = Field(description="Dotted spec keys, with the values to give them.")
+
+
+class Finding(BaseModel):
+    # Keys that a later release adds are kept, so that they survive a roll-back by this one.
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    code: str
+    kind: FindingKind = Field(
+        "information",
+        description="`handled`: the run did the right thing. `question`: it is held until the spec has an answer. "
+        "`information`: the result is right, and you may want to know.",
+    )
+    column: str | None = Field(None, description="The column that it is about, or the first of several.")
+    columns: list[str] = Field([], description="All the columns that it is about.")
+    step: str | None = Field(None, description="The id of the step that noticed it.")
+    message: str = Field(description="The evidence, in whole sentences that name no flag.")
+    answers: list[Answer] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_columns_both_ways(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if "fix" in given and not (given["fix"] and "--set" in given["message"]):  # TRANSITION
+            given = dict(given)
+            if fix := given.pop("fix"):
+                head, _, tail = given["message"].rpartition(". ")
+                when = tail.removesuffix(":").removesuffix(", run with")
+                given |= {"message": f"{head}.", "answers": [{"when": when, "changes": fix}]}
+        columns = given.get("columns") or ([] if given.get("column") is None else [given["column"]])
+        return given | {"columns": columns, "column": next(iter(columns), None)}
+
+    @property
+    def fix(self) -> Any:  # TRANSITION
+        return self.answers[0].changes if self.answers else None
+
+
+def questions(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.kind == "question"]
+
+
+def evidence(finding: Finding) -> str:
+    return finding.message if finding.step is None else f"step {quoted(finding.step)}: {finding.message}"
+
+
+def in_words(finding: Finding) -> str:
+    """For a terminal or a log: the evidence, then a line for each answer that ends in flags to paste."""
+    label = {"handled": "handled", "question": "held", "information": "note"}[finding.kind]
+    width = max((len(answer.when) + 1 for answer in finding.answers), default=0)
+    answers = (f"  {answer.when + ':':<{width}}  {as_flags(answer.changes)}" for answer in finding.answers)
+    return "\n".join(map(printable, [f"{label} ({finding.code}): {evidence(finding)}", *answers]))
+
+
+def shown(findings: Iterable[Finding]) -> list[str]:
+    """The findings in words. Every question is shown, and comes last, nearest to the reader's prompt."""
+    every = list(findings)
+    others = list(dict.fromkeys(in_words(finding) for finding in every if finding.kind != "question"))
+    if len(others) > MOST_SHOWN:
+        others[MOST_SHOWN:] = [f"{len(others) - MOST_SHOWN:,} more findings are in the manifest."]
+    return [*others, *map(in_words, questions(every))]
+
+
+def as_flags(changes: Mapping[str, Any]) -> str:
+    words = []
+    for key, value in changes.items():
+        values = value if isinstance(value, list) else [value]
+        if key in FLAGS and values and all(isinstance(one, str) and one.isprintable() for one in values):
+            # Without the equals sign, a name that starts with a dash would be read as another flag.
+            words += [f"{FLAGS[key]}{'=' if one.startswith('-') else ' '}{shlex.quote(one)}" for one in values]
+        else:
+            words.append(f"--set {shlex.quote(f'{key}={as_yaml(value)}')}")
+    return " ".join(words)
+
+
+def as_yaml(value: Any) -> str:
+    """On one line, with quotes only where a name needs them."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_yaml, value)) + "]"
+    plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z_/]([\w ./-]*\w)?", value)
+    if plain and value.lower() not in ("true", "false", "null", "yes", "no", "on", "off"):
+        return str(value)
+    # JSON is YAML too, and Python's escapes for unprintable characters are YAML's.
+    return printable(json.dumps(value, ensure_ascii=False))
