@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from featsift.arrays import Floats, Ints, Mask, Sparse
 from featsift.dataset.cache import Cache
@@ -22,13 +23,14 @@ from featsift.dataset.part_statistics import (
 )
 from featsift.dataset.rows import Rows
 from featsift.dataset.sets import ColumnSets
-from featsift.dataset.targets.base import Target
+from featsift.dataset.targets.base import Target, sorted_codes
+from featsift.dataset.times import Gap, in_time_order
 from featsift.errors import InputError, counted
 from featsift.execution.memory import fits_in_memory
 from featsift.execution.serialisation import Shared
 from featsift.lazy import lazy
 from featsift.reading.table import Table
-from featsift.replay.encoding import Layout
+from featsift.replay.encoding import Layout, as_levels
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
@@ -50,6 +52,13 @@ class Dataset(Shared):
     categorical: frozenset[str]
     keep: frozenset[str] = frozenset()
     sets: Mapping[str, str] = field(default_factory=dict)  # for each column in `columns.sets`, the name of its set
+    dates: tuple[str, ...] = ()  # the table's date columns, `columns.time` too; they are not in `columns`
+    origins: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for a calendar part, its input columns
+    table_order: tuple[str, ...] = ()  # the input columns in the table's own order
+    known: frozenset[str] = frozenset()
+    costs: Mapping[str, float] = field(default_factory=dict)  # by the name of an input column or of a family
+    families: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each family's input columns
+    test_rows: Rows | None = None  # those of `columns.split`, which are not among `rows`
     published: frozenset[str] = frozenset()  # the columns of the published run, where the spec prefers them
     chosen_by_target: tuple[str, ...] = ()  # the earlier steps that used the target to arrive at these columns
     seed: int = 0
@@ -71,7 +80,32 @@ class Dataset(Shared):
     def subset(self, indices: Ints, folds: Folds | None = None) -> "Dataset":
         """Fewer rows, with folds of their own. Nothing learnt from the other rows carries over."""
         rows = self.rows.take(np.sort(indices)).refitted()
-        return self.changed(rows=rows, folds=folds or make_folds(rows, self.folds.count, self.seed), journal=Journal())
+        folds = folds or make_folds(rows, self.folds.count, self.seed)
+        return self.changed(rows=rows, folds=folds, test_rows=None, journal=Journal())
+
+    def with_test_rows(self) -> "Dataset":
+        """For scoring only: all the rows, with one split that trains on `rows` and holds out `test_rows`."""
+        assert self.test_rows is not None
+        rows = Rows.joined([self.rows, self.test_rows])
+        order = np.argsort(rows.index, kind="stable")
+        folds = Folds((order >= len(self.rows)).astype(np.intp), (Split((0,), (1,)),), self.folds.count)
+        return self.changed(rows=rows.take(order).refitted(), folds=folds, test_rows=None, journal=Journal())
+
+    def in_time_order(self, times: pl.Series, gap: Gap = None) -> "Dataset":
+        """With folds that train on the past. `times` has an entry for each of `rows`."""
+        return self.divided(in_time_order(self.rows, times, gap))
+
+    def in_blocks(self) -> "Dataset":
+        """With folds that hold out one block of neighbouring rows each."""
+        return self.divided(self.rows.changed(time=self.rows.index, trains_on_past=False))
+
+    def in_groups(self, labels: pl.Series) -> "Dataset":
+        """With folds that hold out whole groups. `labels` has an entry for each of `rows`."""
+        return self.divided(self.rows.changed(groups=sorted_codes(as_levels(labels).fill_null(""))))
+
+    def divided(self, rows: Rows) -> "Dataset":
+        """The same rows with other groups, times or copies, and the folds that follow from those."""
+        return self.changed(rows=rows, folds=make_folds(rows, self.folds.count, self.seed))
 
     def changed(self, **changes: Any) -> "Dataset":
         """With another table, other rows or other folds, for which the statistics gathered so far do not hold."""
@@ -99,6 +133,15 @@ class Dataset(Shared):
     def target(self) -> Target:
         return self.rows.target
 
+    def inputs_of(self, name: str) -> tuple[str, ...]:
+        """The input columns that a column comes from: itself, unless it is a calendar part."""
+        return self.origins.get(name, (name,))
+
+    def in_table_order(self, names: Iterable[str]) -> list[str]:
+        """A calendar part stands where its first input does, and a column that is new to the table comes last."""
+        place = {name: index for index, name in enumerate(self.table_order)}
+        return sorted(names, key=lambda name: (place.get(self.inputs_of(name)[0], len(place)), name))
+
     @lazy
     def must_keep(self) -> Mask:
         """Which columns are in `columns.keep`, or in a set with one that is."""
@@ -117,9 +160,9 @@ class Dataset(Shared):
     @property
     def splits(self) -> tuple[Split, ...]:
         """For a method that cannot do without cross-validation."""
-        if len(self.folds.splits) < 2:
+        if not self.folds.splits:
             raise InputError(
-                f"cross-validation needs two folds, and these {counted(len(self.rows), 'row')} have too few "
+                f"cross-validation needs rows to hold out, and these {counted(len(self.rows), 'row')} have too few "
                 "rows, groups or distinct times for that. Add data, or set the step's parameters yourself."
             )
         return self.folds.splits

@@ -5,13 +5,17 @@ Statistics are kept for each part, so a split's statistics are a merge and need 
 """
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import sklearn.model_selection
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.rows import Rows
+
+# The stratified splitter loops over the groups, and more groups than this balance by themselves.
+MOST_STRATIFIED_GROUPS = 2000
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,19 @@ class Split:
 class Folds:
     part: Ints  # each row's part
     splits: tuple[Split, ...]
-    count: int  # how many splits were asked for; few rows can give fewer
+    count: int  # how many splits to draw from these rows or some of them; `splits` may hold fewer or more
+
+    @staticmethod
+    def of(pairs: Iterable[tuple[Ints, Ints]], rows: int, count: int) -> "Folds":
+        """From any training and held-out indices into this many rows. A pair with an empty side is left out."""
+        sides = [side for pair in pairs if all(map(len, pair)) for side in pair]
+        part = np.zeros(rows, dtype=np.intp)
+        for side in sides:  # Two rows share a part until some side holds only one of them.
+            part *= 2
+            part[side] += 1
+            part = (np.cumsum(np.bincount(part) > 0) - 1)[part]
+        parts = [tuple(np.unique(part[side]).tolist()) for side in sides]
+        return Folds(part, tuple(map(Split, parts[::2], parts[1::2])), count)
 
     def indices(self, split: Split) -> tuple[Ints, Ints]:
         """The training rows and the held-out rows, as indices into the rows that were divided."""
@@ -40,9 +56,25 @@ class Folds:
 
 
 def make_folds(rows: Rows, count: int, seed: int) -> Folds:
-    """Up to `count` splits; fewer where there are too few rows, groups or distinct times."""
-    if rows.time is None:
+    """Up to `count` splits: fewer where rows, groups or distinct times are few, and one if the user gave it."""
+    folds = _folds_without_gap(rows, count, seed)
+    if rows.time is None or rows.gap_end is None:
+        return folds
+    pairs = []
+    for train, test in map(folds.indices, folds.splits):
+        start = rows.time[test].min()
+        too_near = (rows.time[train] <= start) & (start < rows.gap_end[train])
+        pairs.append((train[~too_near], test))
+    return Folds.of(pairs, len(rows), count)
+
+
+def _folds_without_gap(rows: Rows, count: int, seed: int) -> Folds:
+    if rows.validation is not None and rows.validation.any() and not rows.validation.all():
+        return Folds(rows.validation.astype(np.intp), (Split((0,), (1,)),), count)
+    if rows.time is None or (rows.is_grouped and not rows.trains_on_past):
         return leave_each_out(assign_folds(rows, count, seed), count)
+    if not rows.trains_on_past:
+        return leave_each_out(time_blocks(rows.time, count), count)
     block = time_blocks(rows.time, count + 1)
     part = block if rows.groups is None else block * count + assign_folds(rows, count, seed)
     return forward_in_time(part, count, rows.is_grouped)
@@ -66,30 +98,25 @@ def leave_each_out(part: Ints, count: int) -> Folds:
 
 
 def assign_folds(rows: Rows, count: int, seed: int) -> Ints:
-    """A shuffled fold number for each row: stratified by class, and the same within a group or among copies.
-
-    These equal scikit-learn's folds for that seed. Importing it takes longer than most runs, so only groups call it.
-    """
+    """A shuffled fold number for each row: stratified by class, and the same within a group or among copies."""
     if rows.groups is None and rows.copies is not None:
         _, originals, original_of_row = np.unique(rows.copies, return_index=True, return_inverse=True)
         return assign_folds(replace(rows.take(originals), copies=None), count, seed)[original_of_row]
-    count = min(count, len(rows) if rows.groups is None else len(np.unique(rows.groups)))
-    strata = rows.target.strata
-    classes = strata if strata is not None and np.bincount(strata).max() >= count else None
-    part = np.zeros(len(rows), dtype=np.intp)
+    units = len(rows) if rows.groups is None else len(np.unique(rows.groups))
+    count, part = min(count, units), np.zeros(len(rows), dtype=np.intp)
     if count < 2:
         return part
-    if rows.groups is not None:
-        return _assign_groups(rows.groups, classes, count, seed)
-    random = np.random.RandomState(seed)
-    if classes is None:
-        part[random.permutation(len(rows))] = np.sort(np.arange(len(rows)) % count)
-        return part
-    assigned = 0
-    for first in np.sort(np.unique(classes, return_index=True)[1]):
-        members = np.flatnonzero(classes == classes[first])
-        part[members] = random.permutation(np.sort((assigned + np.arange(len(members))) % count))
-        assigned += len(members)
+    strata = rows.target.strata
+    stratifies = strata is not None and np.bincount(strata).max() >= count
+    if rows.groups is None:
+        splitter = StratifiedKFold if stratifies else KFold
+    else:
+        splitter = StratifiedGroupKFold if stratifies and units <= MOST_STRATIFIED_GROUPS else GroupKFold
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The (least populated class|number of unique classes)")
+        pairs = splitter(count, shuffle=True, random_state=seed).split(part, strata, rows.groups)
+        for fold, (_, test) in enumerate(pairs):
+            part[test] = fold
     return part
 
 
@@ -103,21 +130,6 @@ def hashed_parts(rows: Rows, count: int, seed: int) -> Ints:
         state *= np.uint64(factor)
     # The high half, as a share of its range, times the count.
     return ((state >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)).astype(np.intp)
-
-
-def _assign_groups(groups: Ints, classes: Ints | None, count: int, seed: int) -> Ints:
-    # The stratified splitter loops over the groups, and many small groups balance by themselves.
-    splitter = (
-        sklearn.model_selection.StratifiedGroupKFold
-        if classes is not None and len(np.unique(groups)) <= 2000
-        else sklearn.model_selection.GroupKFold
-    )
-    part = np.zeros(len(groups), dtype=np.intp)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The (least populated class|number of unique classes)")
-        for fold, (_, test) in enumerate(splitter(count, shuffle=True, random_state=seed).split(part, classes, groups)):
-            part[test] = fold
-    return part
 
 
 def time_blocks(time: Ints, count: int) -> Ints:

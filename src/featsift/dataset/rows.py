@@ -7,42 +7,44 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featsift.arrays import Floats, Ints
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.targets.base import NO_TARGET, Target
 from featsift.dataset.targets.loss import Loss
+
+# The fields of `Rows` that have an entry for each row, or are None.
+_ARRAYS = "index", "weights", "groups", "time", "gap_end", "copies", "validation"
 
 
 @dataclass(frozen=True)
 class Rows:
-    index: Ints  # row numbers in the table, ascending
+    """They carry all that folds depend on, so folds drawn from any of them respect the same groups, time and gap."""
+
+    index: Ints  # row numbers in the table, ascending; a row that stands for several cases is repeated
     target: Target = NO_TARGET
     weights: Floats | None = None  # all above 0
     groups: Ints | None = None  # equal for the rows of one group
     time: Ints | None = None  # equal for equal times, larger for later
     copies: Ints | None = None  # equal for the copies of one row, where rows repeat more than chance explains
+    gap_end: Ints | None = None  # with `cv.gap`: the earliest `time` that may be held out when this row trains
+    validation: Mask | None = None  # the rows that `columns.split` holds out to choose parameters
+    trains_on_past: bool = True  # if not, `time` is only the order of the rows, and any block of them may train
 
     @staticmethod
     def joined(parts: "Sequence[Rows]") -> "Rows":
-        def join(name: str) -> Any:
-            arrays = [getattr(part, name) for part in parts]
-            return None if arrays[0] is None else np.concatenate(arrays)
-
-        target = parts[0].target.with_values(np.concatenate([part.target.values for part in parts]))
-        return Rows(join("index"), target, *map(join, ("weights", "groups", "time", "copies")))
+        """An array that some of the parts lack is left out."""
+        first = parts[0]
+        shared = [name for name in _ARRAYS if all(getattr(part, name) is not None for part in parts)]
+        arrays: dict[str, Any] = dict.fromkeys(_ARRAYS)
+        arrays |= {name: np.concatenate([getattr(part, name) for part in parts]) for name in shared}
+        target = first.target.with_values(np.concatenate([part.target.values for part in parts]))
+        return replace(first, target=target, **arrays)
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, indices: Ints | slice) -> "Rows":
-        weights, groups, time, copies = self.weights, self.groups, self.time, self.copies
-        return Rows(
-            self.index[indices],
-            self.target.take(indices),
-            None if weights is None else weights[indices],
-            None if groups is None else groups[indices],
-            None if time is None else time[indices],
-            None if copies is None else copies[indices],
-        )
+        arrays = {name: values[indices] for name in _ARRAYS if (values := getattr(self, name)) is not None}
+        return replace(self, target=self.target.take(indices), **arrays)
 
     def changed(self, **changes: Any) -> "Rows":
         return replace(self, **changes)
