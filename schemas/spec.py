@@ -1,7 +1,7 @@
 """The spec: what to read, what to do with it, and where to write."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
@@ -21,41 +21,61 @@ from featsift.scoring.measures import OWN_METRICS
 from featsift.settings import ColumnName, ColumnNames, Settings
 
 MOST_STEPS = 100
+# As Polars reads it in `offset_by`.
+DURATION = r"^([0-9]{1,9}(ms|s|m|h|d|w|mo|q|y))+$"
 # The tasks around the steps. Their names stand in folder names and in `dropped`.
 RESERVED_IDS = ("load", "validate", "evaluate", "publish")
 KINDS = {"count": "counts", "several": "several targets"}
 # One column may have more than one role only within one of these.
 COMPATIBLE_ROLES = (
-    {"columns.ids", "columns.group", "columns.time", "columns.weight", "columns.exposure", "columns.protected"},
-    {"columns.keep", "columns.sets"},
-    {"columns.ignore", "columns.sets"},
-    {"columns.ignore", "columns.protected"},
+    {"ids", "group", "time", "weight", "exposure", "frequency", "split", "protected"},
+    {"keep", "sets", "known"},
+    {"ignore", "sets", "known"},
+    {"ignore", "protected", "known"},
+    {"ignore", "protected", "group"},
+    {"ignore", "protected", "time"},
+    {"ids", "protected", "weight", "exposure", "frequency", "known"},
 )
+# These keys of `columns` describe a column, and go with any role.
+DESCRIPTIONS = ("categorical", "families", "costs")
 
 
 class Columns(Settings):
     ids: ColumnNames = Field((), description="Carried to the output untouched; never candidates.")
     ignore: ColumnNames = Field((), description="Left out.")
     keep: ColumnNames = Field((), description="No step may drop these.")
+    known: ColumnNames = Field(
+        (), description="You will have these when you predict, with these same values: no leak, no group, no clock."
+    )
     categorical: ColumnNames = Field((), description="Numbers that are really labels.")
     group: ColumnName | None = Field(None, description="Folds never split a group.")
     time: ColumnName | None = Field(None, description="Folds train on the past only.")
     weight: ColumnName | None = Field(None, description="Each row's weight, 0 or more.")
+    frequency: ColumnName | None = Field(None, description="How many cases each row stands for.")
+    split: ColumnName | None = Field(None, description="`train`, `validation` (optional) or `test` on each row.")
     exposure: ColumnName | None = Field(
         None, description="For `task: count`: the time or size that each count is over."
     )
     sets: dict[ColumnName, ColumnNames] = Field({}, description="Named sets of columns, each kept or dropped whole.")
+    families: dict[ColumnName, ColumnNames] = Field(
+        {}, description="Named groups of columns, for costs and reports. Unlike a set, a family may be kept in part."
+    )
+    costs: dict[ColumnName, Annotated[float, Field(ge=0)]] = Field(
+        {}, description="By family or column. A family is paid for once, and a column that is not named is free."
+    )
     protected: ColumnNames = Field((), description="Never candidates. A kept column that predicts one is named.")
 
     @property
     def carried(self) -> list[str]:
-        names = (*self.ids, self.group, self.time, self.weight, self.exposure)
+        names = (*self.ids, self.group, self.time, self.weight, self.frequency, self.split, self.exposure)
         return list(dict.fromkeys(name for name in names if name is not None))
 
     def mentions(self) -> list[tuple[str, str]]:
         """Each column named, with the key that names it."""
         values = {f"columns.{key}": getattr(self, key) for key in type(self).model_fields}
-        values["columns.sets"] = [name for members in self.sets.values() for name in members]
+        values["columns.sets"] = list(chain(*self.sets.values()))
+        values["columns.families"] = list(chain(*self.families.values()))
+        values["columns.costs"] = [name for name in self.costs if name not in self.families]
         return [
             (key, name) for key, held in values.items() for name in ([held] if isinstance(held, str) else held or ())
         ]
@@ -64,6 +84,9 @@ class Columns(Settings):
 class TimeToEvent(Settings):
     time: ColumnName = Field(description="How long each row was followed; above 0.")
     event: ColumnName = Field(description="Yes where the event happened at that time, and no where it had not yet.")
+    event_value: bool | int | float | str | None = Field(
+        None, description="The value of `event` that marks the event, where that is not 1 or yes: `2`, or `Dead`."
+    )
 
 
 def _as_target(value: Any) -> Any:
@@ -74,6 +97,11 @@ def _as_target(value: Any) -> Any:
 
 class CrossValidation(Settings):
     folds: int = Field(5, ge=2, le=100, description="For choosing parameters, and for `evaluate`.")
+    gap: Annotated[float, Field(ge=0)] | Annotated[str, Field(pattern=DURATION)] | None = Field(
+        None,
+        description="The time left between training and held-out rows: a number in the units of `columns.time` "
+        "(days, for dates), or a duration such as `30d`, `12h` or `3mo`.",
+    )
 
 
 class Evaluate(Settings):
@@ -86,7 +114,7 @@ class Evaluate(Settings):
         Literal["linear", "forest", "gbdt", "knn", "auto"] | OwnEstimator,
         BeforeValidator(partial(as_model, names=(*MODEL_NAMES, "auto"))),
     ] = Field(
-        "linear",
+        "auto",
         description="The model that is scored: `linear`, `forest`, `gbdt`, `knn` or [your own](models.md). `auto` "
         "takes `linear` or `gbdt`, whichever suits the table.",
     )
@@ -112,6 +140,7 @@ class Gates(Settings):
     max_score_loss: float | None = Field(None, ge=0, description="How far that score may be below all columns' score.")
     min_stability: float | None = Field(None, le=1, description="The lowest stability from `evaluate`.")
     warnings: ColumnNames = Field((), description="Codes of warnings. A run that has any of them is held.")
+    allow: ColumnNames = Field((), description="Codes that hold a run by default, and should not.")
 
 
 def _as_options(value: Any) -> Any:
@@ -132,10 +161,8 @@ class Spec(Settings):
     validation: Validation = Field(default_factory=Validation, description="Rules for the table.")
     cv: CrossValidation = Field(default_factory=CrossValidation, description="Cross-validation.")
     seed: int = Field(0, ge=0, lt=2**31, description="For folds, samples and every randomised method.")
-    steps: tuple[AnyMethod, ...] | None = Field(
-        None,
-        max_length=MOST_STEPS,
-        description="By default `variance`, `correlation`, then `lasso` or `logistic` by task.",
+    steps: tuple[AnyMethod, ...] = Field(
+        (), max_length=MOST_STEPS, description="By default `calendar`, `variance`, `duplicates`, then `auto`."
     )
     evaluate: bool | Evaluate = Field(False, description="Score the whole selection on held-out rows.")
     report: bool = Field(False, description="Write `report.html` into the run folder.")
@@ -167,18 +194,18 @@ class Spec(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_sections(cls, given: Any) -> Any:
+    def _with_defaults(cls, given: Any) -> Any:
         """A section whose lines are all commented out reads as null."""
         if not isinstance(given, dict):
             return given
         sections = ("columns", "validation", "cv", "gates")
-        return {key: value for key, value in given.items() if value is not None or key not in sections}
+        return with_default_steps(
+            {key: value for key, value in given.items() if value is not None or key not in sections}
+        )
 
     @field_validator("steps")
     @classmethod
-    def _name_steps(cls, steps: tuple[AnyMethod, ...] | None) -> tuple[AnyMethod, ...] | None:
-        if steps is None:
-            return None
+    def _name_steps(cls, steps: tuple[AnyMethod, ...]) -> tuple[AnyMethod, ...]:
         ids = step_ids([(step.method, step.id) for step in steps])
         for name, count in Counter(name.casefold() for name in (*RESERVED_IDS, *ids)).items():
             if count > 1:
@@ -187,14 +214,15 @@ class Spec(Settings):
 
     @model_validator(mode="after")
     def _has_one_role_for_each_column(self) -> Self:
-        for where, names in ("target", self.target_columns), ("columns.sets", chain(*self.columns.sets.values())):
+        groups = {f"columns.{key}": chain(*getattr(self.columns, key).values()) for key in ("sets", "families")}
+        for where, names in {"target": self.target_columns, **groups}.items():
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"column {quoted(twice[0])} is in {where} twice. Take one out.")
-        roles = dict.fromkeys(self.target_columns, "target")
+        roles = defaultdict(list, {name: ["target"] for name in self.target_columns})
         for key, name in self.columns.mentions():
-            other = key if key == "columns.categorical" else roles.setdefault(name, key)
-            if other != key and not any({key, other} <= together for together in COMPATIBLE_ROLES):
-                raise ValueError(f"column {quoted(name)} is in both {other} and {key}. Take it out of one.")
+            if taken := [other for other in roles[name] if not go_together(other, key)]:
+                raise ValueError(f"column {quoted(name)} is in both {taken[0]} and {key}. Take it out of one.")
+            roles[name].append(key)
         return self
 
     @model_validator(mode="after")
@@ -205,7 +233,7 @@ class Spec(Settings):
             raise ValueError("`task: count` takes one column as its target.")
         if self.columns.exposure is not None and self.task != "count":
             raise ValueError("columns.exposure is for counts. Set `task: count`.")
-        for step in self.steps or ():
+        for step in self.steps:
             if self.target is None and None not in step.serves:
                 raise ValueError(f"step {quoted(step.name)} needs a target. Name one with `target`.")
             if self.target_kind is not None and self.target_kind not in step.serves:
@@ -238,6 +266,19 @@ def step_ids(steps: Sequence[tuple[str, str | None]]) -> list[str]:
     return ids
 
 
-def default_steps(task: Kind | None) -> list[dict[str, Any]]:
-    model = [] if task is None else [{"method": "logistic" if task == "classification" else "lasso"}]
-    return [{"method": "variance"}, {"method": "correlation", "threshold": 0.95}, *model]
+def go_together(key: str, other: str) -> bool:
+    """Whether one column may be named by both of these keys."""
+    roles = {one.removeprefix("columns.") for one in (key, other)}.difference(DESCRIPTIONS)
+    return len(roles) < 2 or any(roles <= together for together in COMPATIBLE_ROLES)
+
+
+def with_default_steps(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The document of a spec, with the recommended steps where it lists none."""
+    if document.get("steps") is not None:
+        return dict(document)
+    methods = ["variance", "duplicates", *(["auto"] if document.get("target") is not None else [])]
+    return {**document, "steps": [{"method": method} for method in methods]}
+
+
+def default_steps(_: object) -> list[dict[str, Any]]:  # TRANSITION
+    return list(with_default_steps({"target": "y"})["steps"])

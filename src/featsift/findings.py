@@ -27,7 +27,9 @@ class Answer(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     when: str = Field(description="When to choose it, with no colon: `If you will predict for new patients`.")
-    changes: dict[str, JsonValue] = Field(description="Dotted spec keys, with the values to give them.")
+    changes: dict[str, JsonValue] = Field(
+        description="Dotted spec keys, with the values to give them. A list under `columns` adds to the spec's own."
+    )
 
 
 class Finding(BaseModel):
@@ -98,7 +100,8 @@ def as_flags(changes: Mapping[str, Any]) -> str:
             # Without the equals sign, a name that starts with a dash would be read as another flag.
             words += [f"{FLAGS[key]}{'=' if one.startswith('-') else ' '}{shlex.quote(one)}" for one in values]
         else:
-            words.append(f"--set {shlex.quote(f'{key}={as_yaml(value)}')}")
+            adds = key.startswith("columns.") and isinstance(value, list)
+            words.append("--set " + shlex.quote(f"{key}{'+' * adds}={as_yaml(value)}"))
     return " ".join(words)
 
 

@@ -14,12 +14,12 @@ def _as_name(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str | int) else value
 
 
 ColumnName = Annotated[str, BeforeValidator(_as_name)]
-ColumnNames = Annotated[tuple[ColumnName, ...], BeforeValidator(_as_list)]
+ColumnNames = Annotated[tuple[ColumnName, ...], BeforeValidator(as_list)]
 
 
 class Settings(BaseModel):

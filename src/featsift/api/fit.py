@@ -12,7 +12,7 @@ import polars as pl
 from featsift.arrays import Ints, Sparse
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds, Split
-from featsift.errors import InputError, listed
+from featsift.errors import InputError
 from featsift.methods.selection import fit_steps
 from featsift.pipeline.input.opening import Opened
 from featsift.pipeline.load import describe, in_memory
@@ -23,7 +23,7 @@ from featsift.reading.table import Table
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, column_type
 from featsift.replay.reference import Sample
 from featsift.schemas.manifest import Manifest, TargetRecord, Task, sampled_columns, with_reference
-from featsift.schemas.spec import Spec, default_steps
+from featsift.schemas.spec import Spec
 from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
 from featsift.validation.findings.proxies import find_proxies
@@ -40,16 +40,11 @@ def fit_table(
     document: Mapping[str, Any],
     splits: Splits | None,
     extras: Mapping[str, Sequence[pl.Series]],
-    default_step_params: Mapping[str, Mapping[str, Any]],
 ) -> tuple[Manifest, dict[str, pl.DataFrame]]:
     """The manifest, and each step's scores. `extras` may have the columns of `y`, `sample_weight` and `groups`."""
     others, spec = _with_roles(names, document, extras)
     started, opened = datetime.now(UTC), _opened(features, names, others, spec)
     source = describe(spec, opened, None, new_run_id(started), started)
-    if spec.steps is None and default_step_params:
-        steps_set = _default_steps_with(default_step_params, source.builder.target)
-        _, spec = _with_roles(names, {**document, "steps": steps_set}, extras)
-        source = describe(spec, opened, None, source.builder.run_id, started)
     if (target := source.builder.target) is not None and not target.parts:
         target = target.model_copy(update={"task": _task(spec, target, source.table.read([target.name]).to_series())})
         source = replace(source, builder=replace(source.builder, target=target))
@@ -78,15 +73,6 @@ def _reference_rows(table: Table, columns: Sequence[str]) -> pl.DataFrame:
     if isinstance(table, SparseTable):
         table = table.take(columns, Sample(columns, table.rows).chosen)
     return table.read(columns)
-
-
-def _default_steps_with(params: Mapping[str, Mapping[str, Any]], target: TargetRecord | None) -> list[dict[str, Any]]:
-    """The default steps for this target. Where parameters are set on the other task's model, that one is taken."""
-    for kind in (target.kind if target else None, "classification", "regression"):
-        steps = default_steps(kind)
-        if params.keys() <= {step["method"] for step in steps}:
-            return [{**step, **params.get(step["method"], {})} for step in steps]
-    raise InputError(f"parameters are set for {listed(params)}, but the default steps have only one model. Set one's.")
 
 
 def _with_roles(

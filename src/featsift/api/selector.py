@@ -21,7 +21,7 @@ from featsift.errors import InputError, quoted, suggestion
 from featsift.methods.registry import METHODS
 from featsift.reading.load import frame_like
 from featsift.schemas.manifest import Manifest, as_bytes
-from featsift.schemas.spec import default_steps, step_ids
+from featsift.schemas.spec import step_ids, with_default_steps
 from featsift.store.files import write_file
 from featsift.store.untouchable import in_run_folder
 
@@ -50,9 +50,6 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     scores_ : dict of polars.DataFrame
         Each step's score table, by its id.
     """
-
-    # What `set_params` set on the default steps. They are known only at `fit`, since they depend on the target.
-    _default_step_params: Mapping[str, Mapping[str, Any]] = {}
 
     def __init__(
         self,
@@ -91,9 +88,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         elif self.cv is not None:
             splits = list(check_cv(self.cv).split(table, y, groups))
         self.manifest_: Manifest
-        self.manifest_, self.scores_ = fit_table(
-            features, names, spec, splits, extras, plain(self._default_step_params)
-        )
+        self.manifest_, self.scores_ = fit_table(features, names, spec, splits, extras)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -148,7 +143,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return file
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        steps = {} if not deep else self._default_step_params if self.steps is None else self._steps_by_id()
+        steps = self._steps_by_id() if deep and self.steps is not None else {}
         inner = {f"{name}__{key}": value for name, step in steps.items() for key, value in step.items()}
         return {**super().get_params(deep), **inner}
 
@@ -157,29 +152,16 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         super().set_params(**params)
         if not inner:
             return self
-        known = self._steps_by_id()
-        if self.steps is None:
-            defaults = (step["method"] for step in default_steps("classification") + default_steps("regression"))
-            known = {name: self._default_step_params.get(name, {}) for name in defaults}
         # Copies, since the caller's own list and mappings must not change.
-        steps = {name: dict(step) for name, step in known.items()}
+        steps = {name: dict(step) for name, step in self._steps_by_id().items()}
         for key, value in inner.items():
             name, _, parameter = key.rpartition("__")
             if name not in steps:
                 advice = suggestion(name, steps) if steps else "List the steps in `steps`, each with its own id."
                 raise InputError(f"parameter {quoted(key)}: no step has the id {quoted(name)}. {advice}")
             steps[name][parameter] = value
-        if self.steps is None:
-            self._default_step_params = {name: step for name, step in steps.items() if step}
-        else:
-            self.steps = list(steps.values())
+        self.steps = list(steps.values())
         return self
-
-    def __sklearn_clone__(self) -> Self:
-        copy: Self = super().__sklearn_clone__()
-        if self._default_step_params:
-            copy._default_step_params = self._default_step_params
-        return copy
 
     def _input_names(self, given: Any = None) -> Any:
         """The names of X's columns, by scikit-learn's rules: its own, those given, or `x0`, `x1`, ..."""
@@ -187,7 +169,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _steps_by_id(self) -> dict[str, Mapping[str, Any]]:
         """Empty if `steps` is malformed, because by scikit-learn's rules only `fit` may complain of that."""
-        steps = self.steps
+        steps = with_default_steps({"target": "y", "steps": self.steps})["steps"]
         if not isinstance(steps, list | tuple) or not all(isinstance(step, Mapping) for step in steps):
             return {}
         ids = step_ids([(str(step.get("method")), step.get("id") and str(step["id"])) for step in steps])
@@ -200,5 +182,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         methods = [METHODS.get(str(step.get("method"))) for step in self._steps_by_id().values()]
-        tags.target_tags.required = any(method and None not in method.serves for method in methods)
+        tags.target_tags.required = self.steps is not None and any(
+            method and None not in method.serves for method in methods
+        )
         return tags

@@ -6,7 +6,7 @@ from typing import Any
 
 from featsift.cli.terminal import note
 from featsift.execution.dask_setup import check_dask
-from featsift.spec.read import Overrides, absolute, as_mapping, lost_overrides, read_spec, step_changes_of
+from featsift.spec.read import Overrides, absolute, as_mapping, lost_overrides, read_spec
 
 
 def overrides_of(options: Namespace) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def flow_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> 
     check_dask(checked.dask)
     if isinstance(spec, str) and not Path(spec := absolute(spec)).is_file():
         # A pipe cannot be read a second time.
-        spec, overrides = checked.model_dump(mode="json", by_alias=True, exclude_unset=True), step_changes_of(checked)
+        spec, overrides = checked.model_dump(mode="json", by_alias=True, exclude_unset=True), None
         if checked.input.database is not None:
             spec["input"]["database"] = checked.input.database.get_secret_value()
     return {"spec": spec, "overrides": as_mapping(overrides)}

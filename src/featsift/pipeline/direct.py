@@ -36,9 +36,9 @@ def run_stages(run: Run, stages: Stages) -> Finished:
     source = stages.load(run)
     with source.watch.blaming_changes():
         validated = stages.validate(run, source)
-        selection = fit_steps(validated.builder.spec.steps or (), validated.data, partial(stages.step, run, validated))
+        selection = fit_steps(validated.builder.spec.steps, validated.data, partial(stages.step, run, validated))
         builder = validated.builder.with_steps(selection.steps)
-        if run.spec.evaluate or (run.spec.steps is None and run.spec.target is not None):
+        if run.spec.evaluate:
             builder = stages.evaluate(run, validated, builder)
     return stages.publish(run, validated, builder)
 

@@ -19,7 +19,7 @@ from featsift.remote import S3Object
 from featsift.replay.encoding import column_type
 from featsift.schemas.manifest import Input, InputColumn, TargetRecord
 from featsift.schemas.spec import Spec
-from featsift.spec.read import with_default_steps
+from featsift.spec.patterns import with_patterns_expanded
 from featsift.validation.roles import check_roles, describe_target
 from featsift.validation.streaming import target_values
 
@@ -43,8 +43,9 @@ def load(run: Run) -> Source:
     if run.published_is_damaged:
         message = "the published manifest could not be read. A run that replaces it keeps a copy beside it."
         builder = builder.plus([Finding(code="published_unreadable", message=message)])
-    types = builder.types
+    spec, types = builder.spec, builder.types
     roles = {name: key.removeprefix("columns.") for key, name in spec.columns.mentions()}
+    roles = {name: role for name, role in roles.items() if role not in ("families", "costs")}
     roles |= dict.fromkeys(spec.target_columns, "target")
     columns = pl.DataFrame(
         {"column": list(types), "type": list(types.values()), "role": [roles.get(name, "candidate") for name in types]}
@@ -64,14 +65,13 @@ def in_memory(frame: pl.DataFrame, spec: Spec | None = None) -> Opened:
 def describe(spec: Spec, opened: Opened, path: str | None, run_id: str, started: datetime) -> Source:
     """All of loading that writes nothing."""
     loaded, table = opened.loaded, opened.loaded.table
+    spec = with_patterns_expanded(spec, list(table.schema))
     target = find_target(spec, table)
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
     columns = [InputColumn(name=name, type=kind) for name, kind in types.items()]
     source = Input(path=path, rows=table.rows, fingerprint=opened.fingerprint, columns=columns, reading=loaded.reading)
-    builder = ManifestBuilder(
-        with_default_steps(spec, target.kind if target else None), run_id, source, types, target, started
-    )
-    ignored = dict.fromkeys(spec.columns.ignore, "listed in columns.ignore")
+    builder = ManifestBuilder(spec, run_id, source, types, target, started)
+    ignored = {name: "listed in columns.ignore" for name in spec.columns.ignore if name in builder.candidates}
     ignored |= {name: "listed in columns.protected" for name in spec.columns.protected if name in builder.candidates}
     return Source(table, builder.without("load", ignored).plus(loaded.warnings), opened.watch)
 

@@ -10,7 +10,7 @@ from featsift.pipeline.load import find_target, open_input
 from featsift.pipeline.publishing.gates import own_faults
 from featsift.schemas.manifest import Manifest, TargetRecord
 from featsift.schemas.spec import Columns, Gates, Spec
-from featsift.spec.read import Overrides, as_mapping, quick_spec, read_spec, with_default_steps
+from featsift.spec.read import Overrides, as_mapping, quick_spec, read_spec
 
 RECOMMENDED = {
     "steps": [{"method": "variance"}, {"method": "duplicates"}, {"method": "auto"}],
@@ -51,7 +51,7 @@ def starter_spec(data: str, target: str, overrides: Overrides) -> str:
     assert found is not None
     header = f"# {table.rows:,} rows and {len(table.schema):,} columns. Save this as SPEC.yaml for `featsift run`."
     output = spec.output if "output" in as_mapping(overrides) else None
-    return _as_text(header, with_default_steps(spec, found.kind).model_copy(update={"output": output}), found, None)
+    return _as_text(header, spec.model_copy(update={"output": output}), found, None)
 
 
 def selected_spec(spec: Spec, manifest: Manifest) -> str:

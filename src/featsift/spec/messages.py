@@ -36,6 +36,7 @@ TYPES = {
 FORMS = {
     "id": "at most 64 letters, digits, _ and -, and not start with -",
     "schema": "written as file.py:NAME or module:NAME",
+    "gap": "a number, or a duration such as 30d, 12h or 3mo",
     "dask": "a count of workers, or an address such as tcp://HOST:8786",
     "estimator": "written as module:NAME, such as sklearn.svm:SVR",
 }

@@ -2,20 +2,21 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import PrivateAttr, SecretStr, ValidationError
+from pydantic import SecretStr, ValidationError
 
 from featsift.errors import InputError, quoted, suggestion
-from featsift.findings import as_flags, as_yaml
+from featsift.findings import as_yaml
 from featsift.passwords import without_passwords
 from featsift.reading.database_url import SQLITE, is_database
 from featsift.reading.options import InputOptions
 from featsift.remote import URL, is_remote
-from featsift.schemas.manifest import Kind
-from featsift.schemas.spec import Spec, default_steps, step_ids
+from featsift.schemas.spec import Spec, step_ids, with_default_steps
+from featsift.settings import as_list
 from featsift.spec.finding_codes import FINDING_CODES
 from featsift.spec.messages import spec_error
 from featsift.spec.yaml_loader import parse_yaml, read_yaml
@@ -39,44 +40,12 @@ def read_spec(source: SpecSource, overrides: Overrides | None = None) -> Spec:
                 "For a table with no spec, add --target COLUMN."
             )
         document.setdefault("name", file.stem)
-    step_changes = {}
-    for key, value in as_mapping(overrides).items():
-        if key.startswith("steps.") and document.get("steps") is None:
-            step_changes[key] = value
-        else:
-            document = _with_value(document, key.split("."), value, key)
-    spec = _with_absolute_paths(check_spec(document, origin), home)
-    return _with_step_changes(spec, step_changes) if step_changes and spec.steps is None else spec
-
-
-class _SpecWithStepChanges(Spec):
-    """A spec with no steps, and overrides for the default ones. Which steps those are is known once the target is."""
-
-    _changes: dict[str, Any] = PrivateAttr()
-
-
-def _with_step_changes(spec: Spec, changes: dict[str, Any]) -> Spec:
-    changed = _SpecWithStepChanges.model_construct(spec.model_fields_set, **dict(spec))
-    changed._changes = changes
-    # A mistake is refused before any data is read. If the task is still to be guessed, go by the step that is named.
-    likely: Kind = "classification" if any(key.split(".")[1] == "logistic" for key in changes) else "regression"
-    with_default_steps(changed, None if spec.target is None else spec.target_kind or likely)
-    return changed
-
-
-def step_changes_of(spec: Spec) -> dict[str, Any]:
-    """The overrides that wait for the default steps."""
-    return spec._changes if isinstance(spec, _SpecWithStepChanges) else {}
-
-
-def with_default_steps(spec: Spec, kind: Kind | None) -> Spec:
-    """The spec, with the default pipeline for this kind of target where it lists no steps."""
-    if spec.steps is not None:
-        return spec
-    document = {"input": "-", "target": kind and "-", "steps": default_steps(kind)}
-    for key, value in step_changes_of(spec).items():
-        document = _with_value(document, key.split("."), value, key)
-    return spec.model_copy(update={"steps": check_spec(document, "the default pipeline").steps})
+    changes = as_mapping(overrides)
+    # The default steps depend on whether there is a target, so changes to single steps come last.
+    for key in sorted(changes, key=lambda key: key.startswith("steps.")):
+        document = with_default_steps(document) if key.startswith("steps.") else document
+        document = _with_value(document, key.split("."), changes[key], key)
+    return _with_absolute_paths(check_spec(document, origin), home)
 
 
 def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
@@ -85,10 +54,10 @@ def check_spec(document: Mapping[str, Any], source: str = "spec") -> Spec:
         spec = Spec.model_validate(plain)
     except ValidationError as error:
         raise spec_error(error, plain, source) from None
-    for code in spec.gates.warnings:
+    for code in (*spec.gates.warnings, *spec.gates.allow):
         if code not in FINDING_CODES:
             hint = suggestion(code, FINDING_CODES, most=len(FINDING_CODES))
-            raise InputError(f"{source}: gates.warnings: no warning has the code {quoted(code)}. {hint}")
+            raise InputError(f"{source}: gates: no finding has the code {quoted(code)}. {hint}")
     return spec
 
 
@@ -107,8 +76,8 @@ def as_mapping(overrides: Overrides | None) -> dict[str, Any]:
         return dict(overrides or {})
     found: dict[str, Any] = {}
     for key, value in map(_key_and_value, overrides):
-        found.pop(key, None)  # They are applied in order, so a repeated key moves to the end.
-        found[key] = value
+        earlier = found.pop(key, None)  # They are applied in order, so a repeated key moves to the end.
+        found[key] = [*as_list(earlier), *as_list(value)] if key.endswith("+") else value
     return found
 
 
@@ -119,12 +88,12 @@ def lost_overrides(overrides: Overrides | None) -> list[str]:
     earlier: dict[str, Any] = {}
     warnings = []
     for key, value in map(_key_and_value, overrides):
-        if key in earlier and (lost := earlier[key]) != value:
+        if key in earlier and not key.endswith("+") and (lost := earlier[key]) != value:
             before, after = map(as_yaml, without_passwords([lost, value]))
             message = f"--set gives {quoted(key)} twice, so {before} is replaced by {after}."
             if isinstance(lost, list) and isinstance(value, list):
                 value = [*lost, *(item for item in value if item not in lost)]
-                message += f" To have both, give it once: {as_flags({key: value})}"
+                message += f" To have both, give it once: --set {shlex.quote(f'{key}={as_yaml(value)}')}"
             warnings.append(message)
         for inner in [other for other in earlier if other.startswith(f"{key}.")]:
             del earlier[inner]
@@ -162,6 +131,9 @@ def _with_value(node: Any, path: list[str], value: Any, key: str) -> Any:
             _with_value(step, rest, value, key) if name == head else step for name, step in zip(ids, node, strict=True)
         ]
     node = node if isinstance(node, Mapping) else {}
+    if not rest and head.endswith("+"):
+        head = head.removesuffix("+")
+        value = [*as_list(node.get(head)), *(one for one in as_list(value) if one not in as_list(node.get(head)))]
     inner = node.get(head)
     if rest and head == "input" and isinstance(inner, str):
         inner = {"path": inner}
