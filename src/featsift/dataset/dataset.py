@@ -34,6 +34,7 @@ from featsift.replay.encoding import Layout, as_levels
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
+from featsift.statistics.sparse import sparse_centre
 
 Value = TypeVar("Value")
 
@@ -252,6 +253,16 @@ class Dataset(Shared):
         matrix = self.remember("matrix", read, lambda values, wider: values[:, wider.encoded_indices_of(self.columns)])
         matrix.flags.writeable = False
         return matrix
+
+    @property
+    def stored(self) -> Floats | Sparse:
+        """`sparse` where there is one, and otherwise `matrix`: for a model that takes either."""
+        return self.matrix if self.sparse is None else self.sparse
+
+    @property
+    def centre(self) -> Floats:
+        """What a model with an intercept subtracts from each encoded column. It leaves a sparse table sparse."""
+        return self.profile.mean if self.sparse is None else sparse_centre(self.profile.mean, self.profile.variance)
 
     @lazy
     def sparse(self) -> Sparse | None:

@@ -76,3 +76,16 @@ def completed(sides: list[Floats], weights: Floats | None, *, standardize: bool,
         if standardize:
             side /= unit_scale(variance, standardize)
     return sides
+
+
+def independent_encoded(data: Dataset) -> list[Ints]:
+    """For each column, its encoded columns that vary. A category's commonest level is left out if others imply it."""
+    layout, profile = data.layout, data.profile
+    varies, found = ~profile.constant, []
+    for start, size, is_category in zip(layout.starts, layout.sizes, layout.categorical, strict=True):
+        encoded = start + np.flatnonzero(varies[start : start + size])
+        share = profile.mean[encoded]
+        if is_category and share.sum() > 1 - 1e-12:
+            encoded = np.delete(encoded, np.argmax(share >= share.max() - 1e-12))
+        found.append(encoded)
+    return found

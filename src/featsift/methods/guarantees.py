@@ -8,7 +8,6 @@ from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.errors import listed
 from featsift.findings import Finding
-from featsift.statistics.ties import ranks
 
 # The chance that each test for dependence over time fires on independent rows.
 FALSE_ALARM = 0.001
@@ -45,9 +44,9 @@ def _dependence_over_time(data: Dataset) -> str | None:
     # Rows of one moment are shuffled, since the file may have them sorted by the target.
     shuffled = np.random.default_rng(data.seed).permutation(len(time))
     order = shuffled[np.argsort(time[shuffled], kind="stable")]
-    columns = [target.values] if target.classes else list(target.matrix().T)
-    for values in columns:
-        if evidence := _serial_dependence(ranks(values[order] * 1.0), FALSE_ALARM / len(columns)):
+    every = target.rank_series()
+    for series in every:
+        if evidence := _serial_dependence(series[order], FALSE_ALARM / len(every)):
             return evidence
     return None
 

@@ -1,1 +1,1 @@
-"""Summaries of rows that can be merged, and the linear algebra on them."""
+"""Arithmetic on arrays: summaries that can be merged, and what follows from them. Nothing here sees a dataset."""

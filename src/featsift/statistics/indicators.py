@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from featsift.arrays import Floats, Ints, Mask, Sparse
 
 # A sparse product pays where no more than this share of the entries is not 0, and the dense one would take so many
-# multiplications that it is worth importing SciPy.
+# multiplications that converting is worth its cost.
 SPARSE_SHARE, SPARSE_WORK = 0.15, 50_000_000
 
 

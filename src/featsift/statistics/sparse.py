@@ -4,7 +4,6 @@ Matrices here are rows x columns, stored by column, with only finite values and 
 """
 
 from collections.abc import Iterator
-from hashlib import sha256
 from itertools import pairwise
 from typing import Any
 
@@ -17,8 +16,7 @@ from featsift.statistics.profile import Profile
 
 
 def is_sparse(matrix: Floats | Sparse) -> bool:
-    # Asking SciPy would import it, which a run on a dense table may not need.
-    return not isinstance(matrix, np.ndarray)
+    return bool(scipy.sparse.issparse(matrix))
 
 
 def dense(matrix: Any) -> Floats:
@@ -83,8 +81,3 @@ def with_intercept(matrix: Floats | Sparse) -> Sparse:
     """As the solvers take it: columns x rows, ending in the intercept's ones. A dense matrix stays dense."""
     parts = [matrix.T, np.ones((1, matrix.shape[0]))]
     return scipy.sparse.vstack(parts, format="csr") if is_sparse(matrix) else np.vstack(parts)
-
-
-def column_digests(matrix: Sparse) -> list[bytes]:
-    """Equal for equal columns."""
-    return [sha256(rows.tobytes() + values.tobytes()).digest() for rows, values in stored_columns(matrix)]

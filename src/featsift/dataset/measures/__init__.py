@@ -1,1 +1,1 @@
-"""Measures of dependence between a dataset's columns, and with its target."""
+"""Passes over a dataset that measure its columns. The arithmetic that needs no dataset is in `statistics`."""

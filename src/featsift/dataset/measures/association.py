@@ -89,7 +89,7 @@ def _standardised_products(data: Dataset) -> tuple[Floats, Floats]:
     Also how many of the target's columns are free to vary. Both are over the rows where the column is present.
     """
     profile = data.profile
-    if data.target.classes:
+    if data.target.has_indicators:
         norm = profile.target_mean * profile.weight * (profile.target_mean >= 1e-12)
         return ratio(profile.products, np.sqrt(norm)), (norm > 0).sum(axis=0) - 1.0
     # A column may be present only on rows where the target does not vary.

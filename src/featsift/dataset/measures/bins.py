@@ -1,53 +1,22 @@
 """Columns as small whole numbers: equally full bins for a number, levels for a category, and one for missing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from featsift.arrays import Floats, Ints, Sparse
+from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import sampled, whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.lazy import lazy
 from featsift.reading.table import DerivedTable, Table
 from featsift.replay.encoding import Level, as_floats, level_codes
-from featsift.statistics.sparse import stored_columns
+from featsift.statistics.edges import edges_of, sparse_edges
 
 # Columns are worked on in groups of about this many cells, which stay in the processor's cache.
 CACHED_CELLS = 65_536
-
-
-def edges_of(values: Floats, count: int) -> Floats:
-    """The least value of each bin but the first. Only the order of the values matters, and equal ones stay together."""
-    return _edges(*np.unique(values[~np.isnan(values)], return_counts=True), count)
-
-
-def _sparse_edges(matrix: Sparse, count: int) -> Iterator[Floats]:
-    """`edges_of` each column."""
-    for _, values in stored_columns(matrix):
-        zeros = matrix.shape[0] - len(values)
-        distinct, mass = np.unique(np.append(values, 0.0) if zeros else values, return_counts=True)
-        mass[distinct == 0] = zeros
-        yield _edges(distinct, mass, count)
-
-
-def _edges(distinct: Floats, mass: Ints, count: int) -> Floats:
-    if not distinct.size:
-        return distinct
-    edges, total = distinct[1:], int(mass.sum())
-    if len(distinct) > count:
-        middle = (2 * np.cumsum(mass) - mass) * count
-        # A value that could go in either of two bins joins the one nearer the median. Then x and -x get mirrored bins.
-        index = (middle - (middle > total * count)) // (2 * total)
-        heavy = mass * count >= total
-        edges = edges[(index[1:] > index[:-1]) | heavy[1:] | heavy[:-1]]
-    if 2 * mass.max() > total:
-        # The commonest value gets a bin to itself, so a rare flag is seen even if the sample missed its set rows.
-        usual = distinct[mass.argmax()]
-        edges = np.union1d(edges, [usual, np.nextafter(usual, np.inf)])
-    return edges
 
 
 @dataclass(frozen=True)
@@ -101,7 +70,7 @@ def bins_of(data: Dataset, count: int, sample: int | None, most_levels: int = EN
     def find_edges() -> dict[str, Floats]:
         numbers = sampled(data.only(name for name in data.columns if name not in data.categorical), sample)
         if numbers.sparse is not None:
-            return dict(zip(numbers.columns, _sparse_edges(numbers.sparse, count), strict=True))
+            return dict(zip(numbers.columns, sparse_edges(numbers.sparse, count), strict=True))
         return {column.name: edges_of(as_floats(column), count) for column in whole_columns(numbers)}
 
     edges = data.remember(("edges", count, sample), find_edges, lambda held, _: held)
@@ -113,14 +82,6 @@ def bins_of(data: Dataset, count: int, sample: int | None, most_levels: int = EN
 def usual_count(data: Dataset, ways: int) -> int:
     """Bins for a table of counts over this many columns: more with more rows, while its cells stay well filled."""
     return int(np.clip(round(len(data.rows) ** (1 / (ways + 1))), 3, 64 // 2 ** (ways - 1)))
-
-
-def target_bins(data: Dataset, count: int) -> Ints:
-    """Each row's class, or the bin of its number."""
-    if data.target.classes:
-        return data.target.values
-    values = data.target.matrix()[:, 0]
-    return np.searchsorted(edges_of(values, count), values, side="right")
 
 
 class _BinnedTable(DerivedTable):

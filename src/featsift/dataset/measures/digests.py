@@ -6,23 +6,32 @@ from hashlib import sha256
 import numpy as np
 import polars as pl
 
+from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type
 from featsift.statistics.centred import LARGEST_EXACT_INTEGER
+from featsift.statistics.sparse import stored_columns
+
+
+def column_digests(data: Dataset) -> list[bytes]:
+    """Equal for equal columns."""
+    if data.sparse is None:
+        return data.gather(_Digests.of, "hashing columns").values
+    return [sha256(rows.tobytes() + values.tobytes()).digest() for rows, values in stored_columns(data.sparse)]
 
 
 @dataclass(frozen=True)
-class Digests:
+class _Digests:
     """They depend on where the batches end, so only those of one pass can be compared."""
 
     values: list[bytes]
 
     @staticmethod
-    def of(batch: Batch) -> "Digests":
-        return Digests([sha256(_canonical(column)).digest() for column in batch.frame.iter_columns()])
+    def of(batch: Batch) -> "_Digests":
+        return _Digests([sha256(_canonical(column)).digest() for column in batch.frame.iter_columns()])
 
-    def merge(self, other: "Digests") -> "Digests":
-        return Digests([sha256(one + two).digest() for one, two in zip(self.values, other.values, strict=True)])
+    def merge(self, other: "_Digests") -> "_Digests":
+        return _Digests([sha256(one + two).digest() for one, two in zip(self.values, other.values, strict=True)])
 
 
 def _canonical(column: pl.Series) -> bytes:

@@ -50,7 +50,7 @@ def rank_association(data: Dataset, linear: Callable[[Dataset], Association] = w
 
 def _block_association(data: Dataset, linear: Callable[[Dataset], Association]) -> Association:
     found = linear(data)
-    if data.target.classes or data.target.values.ndim > 1:
+    if data.target.has_indicators or data.target.values.ndim > 1:
         return found
     # Where a column has gaps, a target that is one number is ranked afresh among the rows that are left.
     gappy = np.flatnonzero((found.count < len(data.rows)) & (found.trace > 0))

@@ -18,7 +18,7 @@ from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import Association, with_target
-from featsift.dataset.measures.bins import bins_of, target_bins
+from featsift.dataset.measures.bins import bins_of
 from featsift.execution.progress import working
 from featsift.replay.encoding import as_floats, level_codes
 from featsift.statistics.centred import LARGEST, ratio, whitening
@@ -38,7 +38,7 @@ def tested_association(data: Dataset) -> Association:
     found, rows = with_target(data), data.rows
     if rows.units is None and rows.weights is None and data.target.fits_least_squares:
         return found
-    tests = _ScoreTests(data, data.target.values if data.target.classes else None)
+    tests = _ScoreTests(data, data.target.codes)
     statistic, p_value = np.zeros((2, len(data.columns)))
     numbers, categories = np.flatnonzero(~data.layout.categorical), np.flatnonzero(data.layout.categorical)
     with working("testing columns", len(data.columns)) as advance:
@@ -63,7 +63,7 @@ def binned_p_values(data: Dataset, sample: int | None, labels: Ints | None = Non
     if data.rows.units is None:
         return np.zeros(len(data.columns))
     count = max(round(min(len(np.unique(data.rows.units)), 1000) ** (1 / 3)), FEWEST_BINS)
-    tests = _ScoreTests(data, target_bins(data, count) if labels is None else labels)
+    tests = _ScoreTests(data(data, count) if labels is None else labels)
     bins, p_values = bins_of(data, count, sample), []
     with working("testing columns", len(data.columns)) as advance:
         for column in whole_columns(data):

@@ -101,7 +101,7 @@ class Census:
     def condensed(self, record: TargetRecord | None) -> Rows:
         """See `Rows.condensed`. Classes get a row each."""
         target = NO_TARGET if record is None else TARGETS[record.kind](np.empty(0), record)
-        if target.classes:
+        if target.has_indicators:
             codes = np.arange(target.classes)
             return Rows(codes, target.with_values(codes), self.values[0].table["weight"].to_numpy())
         if self.moments:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,10 @@ from featsift.errors import InputError, counted, quoted
 from featsift.replay.encoding import column_type, unnamed
 from featsift.schemas.manifest import TargetRecord
 from featsift.statistics.centred import ratio
+from featsift.statistics.edges import edges_of
+from featsift.statistics.ties import ranks
+
+EstimatorType = Literal["classifier", "regressor"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +25,12 @@ class Target:
     """The base class stands for a table with no target, and is false in a condition."""
 
     default_metric: ClassVar[str]
+    # The scikit-learn estimators that can fit it, as their tags say. Look a class up by this, in place of branching.
+    estimator_type: ClassVar[EstimatorType] = None
     # False where `matrix` holds only residuals. Those serve to screen columns, but a model must fit the loss.
     fits_least_squares: ClassVar[bool] = True
+    # Whether the columns of `matrix` are 0 or 1, with a single 1 on each row.
+    has_indicators: ClassVar[bool] = False
 
     source: NDArray[Any] | Callable[[], NDArray[Any]]  # the values, or how to read them when they are needed
     record: TargetRecord | None = None
@@ -51,9 +59,50 @@ class Target:
         return bool((self.values == self.values[0]).all())
 
     @property
+    def class_names(self) -> Sequence[Any]:
+        return (self.record and self.record.classes) or ()
+
+    @property
     def classes(self) -> int:
         """How many classes there are, or 0 for any other kind of target."""
-        return 0
+        return len(self.class_names)
+
+    @property
+    def codes(self) -> Ints | None:
+        """With `has_indicators`, the column of `matrix` that is 1 on each row."""
+        return None
+
+    def bins(self, count: int) -> Ints:
+        """A label from 0 for each row, for a table of counts. Amounts get about this many equally full bins."""
+        values = self.matrix()[:, 0]
+        return np.searchsorted(edges_of(values, count), values, side="right")
+
+    def rank_series(self) -> list[Floats]:
+        """One or more ranks for each row. If any of them follows the order of the rows, so does the target."""
+        return [ranks(column) for column in self.matrix().T]
+
+    def rarest_share(self, weights: Floats | None) -> float:
+        """The share of the smallest class. Any other kind of target has nothing rare, and gives 1."""
+        return 1.0
+
+    @property
+    def loss_metric(self) -> str:
+        """The metric that is closest to the loss. It tells two models apart on the fewest rows."""
+        return self.default_metric
+
+    def for_estimator(self, weights: Floats | None) -> tuple[NDArray[Any], Floats | None]:
+        """The `y` and the `sample_weight` for an estimator of `estimator_type`."""
+        return self.values, weights
+
+    @property
+    def output_names(self) -> Sequence[str]:
+        """What tells a model's outputs apart: the classes, or several targets. Empty where there is nothing to tell."""
+        return ()
+
+    def described_means(self) -> dict[int, str]:
+        """The columns of `matrix` that are worth showing, each with what its mean is called."""
+        assert self.record
+        return {0: f"mean of {quoted(self.record.name)}"}
 
     @property
     def parts(self) -> Sequence["Target"]:
@@ -115,6 +164,10 @@ class WithResiduals(Target):
 
     def matrix(self) -> Floats:
         return np.array(self.values[:, -1:], order="F")
+
+    def described_means(self) -> dict[int, str]:
+        assert self.record
+        return {0: f"excess of {quoted(self.record.columns[-1])} over the average row"}
 
     def refitted(self, weights: Floats | None) -> Self:
         loss = self.loss(weights)

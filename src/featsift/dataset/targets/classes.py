@@ -1,5 +1,6 @@
 """Classes to predict, by log loss."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -8,8 +9,10 @@ import polars as pl
 from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.loss import Hessian, Loss
+from featsift.errors import quoted
 from featsift.replay.encoding import unnamed
 from featsift.schemas.manifest import TargetRecord
+from featsift.statistics.ties import ranks
 
 # A class that the rows lack gets this share, so that its logit stays finite.
 SMALLEST_SHARE = 1e-9
@@ -100,6 +103,9 @@ class Classes(Target):
     """The values are codes from 0, in the order of the record's classes."""
 
     default_metric = "balanced_accuracy"
+    estimator_type = "classifier"
+    has_indicators = True
+    loss_metric = "neg_log_loss"
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
@@ -109,9 +115,26 @@ class Classes(Target):
         return cls(codes.to_numpy().astype(np.intp), record)
 
     @property
-    def classes(self) -> int:
-        assert self.record and self.record.classes
-        return len(self.record.classes)
+    def codes(self) -> Ints:
+        return self.values
+
+    def bins(self, count: int) -> Ints:
+        return self.values
+
+    def rank_series(self) -> list[Floats]:
+        """The classes have no order, so each has a series of its own."""
+        return [ranks(column) for column in self.matrix()[:, self.fitted_columns].T]
+
+    def rarest_share(self, weights: Floats | None) -> float:
+        sizes = np.bincount(self.values, weights)
+        return float(sizes[sizes > 0].min() / sizes.sum())
+
+    @property
+    def output_names(self) -> Sequence[str]:
+        return [str(name) for name in self.class_names]
+
+    def described_means(self) -> dict[int, str]:
+        return {at: f"share of {quoted(self.class_names[at])}" for at in range(self.classes)[self.fitted_columns]}
 
     @property
     def strata(self) -> Ints:

@@ -48,6 +48,7 @@ class Count(WithResiduals):
     """The values are each row's count, its exposure, and its count less what the overall rate would give."""
 
     default_metric = "d2_poisson"
+    estimator_type = "regressor"
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
@@ -68,6 +69,13 @@ class Count(WithResiduals):
     def strata(self) -> Ints:
         """Whether anything happened, since most counts are often 0."""
         return np.asarray(self.values[:, 0] > 0, dtype=np.intp)
+
+    def for_estimator(self, weights: Floats | None) -> tuple[Floats, Floats | None]:
+        """The rate, weighted by the exposure. Under Poisson loss that equals an offset."""
+        counts, exposure, _ = self.values.T
+        if np.ptp(exposure):
+            weights = exposure if weights is None else exposure * weights
+        return counts / exposure, weights
 
     def measured_from(self, baseline: Floats) -> Self:
         counts, exposure, _ = self.values.T

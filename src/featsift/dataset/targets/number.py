@@ -38,6 +38,7 @@ class SquaredError(Loss):
 
 class Number(Target):
     default_metric = "r2"
+    estimator_type = "regressor"
     width = 1
 
     @classmethod

@@ -12,6 +12,7 @@ from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.classes import Binomial, Classes
 from featsift.dataset.targets.loss import Loss
 from featsift.dataset.targets.number import Number, SquaredError
+from featsift.errors import quoted
 from featsift.schemas.manifest import TargetRecord
 
 
@@ -61,6 +62,18 @@ class Several(Target):
     @property
     def default_metric(self) -> str:  # type: ignore[override]
         return " and ".join(dict.fromkeys(part.default_metric for part in self.parts))
+
+    @property
+    def output_names(self) -> Sequence[str]:
+        return [record.name for record in self._records]
+
+    def described_means(self) -> dict[int, str]:
+        return {
+            at: f"share of {quoted(one.classes[-1])} in {quoted(one.name)}"
+            if one.classes
+            else f"mean of {quoted(one.name)}"
+            for at, one in enumerate(self._records)
+        }
 
     @property
     def strata(self) -> Ints | None:

@@ -1,9 +1,10 @@
 """Time to an event, which may not have happened yet (right-censored), by Cox's partial likelihood."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.base import WithResiduals, refuse_rows
@@ -101,6 +102,11 @@ class Survival(WithResiduals):
     @property
     def strata(self) -> Ints:
         return self.values[:, 1].astype(np.intp)
+
+    def for_estimator(self, weights: Floats | None) -> tuple[NDArray[Any], Floats | None]:
+        """As scikit-survival takes it."""
+        time, event, _ = self.values.T
+        return np.rec.fromarrays([event > 0, time], dtype=[("event", bool), ("time", float)]), weights
 
     def loss(self, weights: Floats | None) -> Loss:
         return Cox(self.values[:, 0], self.values[:, 1], weights)

@@ -40,7 +40,7 @@ class Maxent(SparseSoftmax):
 
     def _functions(self, coded: Dataset, bins: Bins, problem: Problem, fit: SparseFit) -> pl.DataFrame:
         """Each function's weight, and its expectation in the data and under the model."""
-        classes = [str(name) for name in (coded.target.record and coded.target.record.classes) or ()]
+        classes = list(coded.target.output_names)
         profile, total = coded.profile, coded.rows.weight
         empirical = profile.products / total + profile.target_mean * profile.mean
         # The loss's gradient is the model's expectation less the data's, once the centring and scaling are undone.

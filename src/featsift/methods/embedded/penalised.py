@@ -100,15 +100,13 @@ def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
     """Every coefficient that is not 0."""
     encoded, targets = np.nonzero(coefficients)
     names = list(data.layout.encoded_names())
-    record = data.target.record
     # With several targets, the column `class` names the target.
-    outputs = record and (record.classes or [part.name for part in record.parts or ()])
-    classes = outputs[-coefficients.shape[1] :] if outputs else None
+    classes = data.target.output_names[-coefficients.shape[1] :]
     return pl.DataFrame(
         {
             "feature": [names[encoded_column][0] for encoded_column in encoded],
             "level": [names[encoded_column][1] for encoded_column in encoded],
-            "class": [str(classes[target]) if classes else None for target in targets],
+            "class": [classes[target] if classes else None for target in targets],
             "coefficient": coefficients[encoded, targets],
         },
         schema_overrides=dict.fromkeys(["feature", "level", "class"], pl.String),

@@ -8,9 +8,8 @@ from pydantic import Field
 
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.design import least_squares
+from featsift.dataset.design import independent_encoded, least_squares
 from featsift.dataset.measures.association import with_target
-from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted
 from featsift.findings import Finding
 from featsift.methods.base import Method
@@ -18,6 +17,7 @@ from featsift.methods.error_control.fixed_x import augment
 from featsift.methods.error_control.halves import halves
 from featsift.methods.fit import Fit, selection
 from featsift.models.solvers.quadratic import lasso
+from featsift.statistics.basis import Basis
 from featsift.statistics.ties import ROUNDING, best_first
 
 # Rows beyond two for each column, from which the noise is estimated.

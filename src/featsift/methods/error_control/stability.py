@@ -1,7 +1,7 @@
 """Keep the columns that a method picks again and again, on random halves of the rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, Self
@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.targets.base import EstimatorType
 from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.findings import Finding
@@ -25,6 +26,7 @@ from featsift.methods.ranking import Evidence, Ranker
 from featsift.statistics.ties import ROUNDING, at_least, best_first
 
 USUAL_THRESHOLD = 0.75
+USUAL_BASES: dict[EstimatorType, Callable[[], Method]] = {"classifier": Logistic, "regressor": Lasso}
 
 
 class Stability(Nest, Ranker):
@@ -68,7 +70,7 @@ class Stability(Nest, Ranker):
         rng = np.random.default_rng(data.seed)
         # Seeds travel to the workers, not lists of rows.
         draws = [(seed, side) for seed in rng.integers(2**32, size=self.subsamples // 2).tolist() for side in (0, 1)]
-        given = self.base or (Logistic() if data.target.classes else Lasso())
+        given = self.base or USUAL_BASES.get(data.target.estimator_type, Lasso)()
         most = self._most_picks(data)
         base, warnings = _settled(given, data)
         found = each(partial(_picks, base, data), draws, "fitting subsamples")

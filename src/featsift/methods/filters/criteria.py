@@ -7,10 +7,11 @@ import numpy as np
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
-from featsift.dataset.measures.bins import bins_of, target_bins
-from featsift.dataset.measures.counts import Counts, Recounter
-from featsift.dataset.measures.information import conditional, information, told_share
+from featsift.dataset.measures.bins import bins_of
+from featsift.dataset.measures.counts import Recounter
 from featsift.dataset.measures.overlap import Overlap
+from featsift.statistics.counts import Counts
+from featsift.statistics.information import conditional, information, told_share
 from featsift.statistics.ties import ROUNDING
 
 # A mean |r| of this halves a column's merit. Dividing by the mean alone would reward noise, which repeats nothing.
@@ -62,7 +63,7 @@ class CorrelationQuotient(Criterion):
 class _Informed(Criterion):
     def __init__(self, data: Dataset, bins: int, sample: int | None) -> None:
         self._counter = Recounter(data, bins_of(data, bins, sample))
-        self._target = target_bins(data, bins).astype(np.intp)
+        self._target = data.target.bins(bins).astype(np.intp)
         super().__init__(information(self._counter.count(self._target)).corrected)
 
 

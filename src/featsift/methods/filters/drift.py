@@ -7,15 +7,16 @@ from pydantic import Field
 
 from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.measures.bins import bins_of, target_bins
-from featsift.dataset.measures.counts import Counts, count, log_ratios
-from featsift.dataset.measures.information import information
+from featsift.dataset.measures.bins import bins_of
+from featsift.dataset.measures.counts import count
 from featsift.dataset.measures.significance import binned_p_values
 from featsift.errors import InputError
 from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.filters.binning import Binning
 from featsift.methods.fit import Fit, selection
+from featsift.statistics.counts import Counts, log_ratios
+from featsift.statistics.information import information
 from featsift.statistics.ties import above
 
 # The chance that sampling noise alone drops any column of the table.
@@ -69,7 +70,7 @@ class Drift(Binning, Method):
     def _sorted_by_target(self, data: Dataset, late: Ints) -> list[Finding]:
         if not data.target or data.rows.time is not None:
             return []
-        labels = target_bins(data, self.bins)
+        labels = data.target.bins(self.bins)
         table = np.column_stack([np.bincount(labels, late == side) for side in (0, 1)])
         if not self._compare(Counts(table * 1.0, np.array([len(table)])))[2].item():
             return []

@@ -6,12 +6,11 @@ from typing import Literal
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.measures.digests import Digests
+from featsift.dataset.measures.digests import column_digests
 from featsift.errors import counted, quoted
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
 from featsift.methods.preference import published
-from featsift.statistics.sparse import column_digests
 from featsift.statistics.ties import best_first
 
 
@@ -28,10 +27,7 @@ class Duplicates(Method):
     method: Literal["duplicates"] = "duplicates"
 
     def _fit(self, data: Dataset) -> Fit:
-        digests = (
-            data.gather(Digests.of, "hashing columns").values if data.sparse is None else column_digests(data.sparse)
-        )
-        sets = data.column_sets
+        digests, sets = column_digests(data), data.column_sets
         # A larger set goes first, so that a lone copy of one of its columns is the one to go.
         order = sets.together(best_first(data.must_keep * 1.0, sets.sizes[sets.ids] * 1.0, published(data) * 1.0))
         kept_as: dict[bytes, str] = {}

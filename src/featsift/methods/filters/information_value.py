@@ -8,13 +8,14 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.bins import Bins, bins_of
-from featsift.dataset.measures.counts import Counts, count, evidence_per_weight, log_ratios
-from featsift.dataset.measures.information import information
+from featsift.dataset.measures.counts import count, evidence_per_weight
 from featsift.dataset.measures.significance import binned_p_values
 from featsift.errors import InputError, quoted
 from featsift.methods.filters.binning import Binning
 from featsift.methods.ranking import Evidence, TestedRanker
 from featsift.schemas.manifest import TargetRecord
+from featsift.statistics.counts import Counts, log_ratios
+from featsift.statistics.information import information
 
 
 class InformationValue(Binning, TestedRanker):

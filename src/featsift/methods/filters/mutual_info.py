@@ -9,16 +9,16 @@ from pydantic import Field, model_validator
 from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import in_blocks, whole_columns
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.measures.bins import bins_of, target_bins, usual_count
+from featsift.dataset.measures.bins import bins_of, usual_count
 from featsift.dataset.measures.counts import count
-from featsift.dataset.measures.information import information
-from featsift.dataset.measures.neighbours import neighbour_information
 from featsift.dataset.measures.significance import binned_p_values
 from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.methods.filters.binning import Binning
 from featsift.methods.ranking import Evidence, TestedRanker
 from featsift.replay.encoding import as_floats
+from featsift.statistics.information import information
+from featsift.statistics.neighbours import neighbour_information
 from featsift.statistics.ties import best_first
 
 LABEL = "information on the target"
@@ -52,7 +52,7 @@ class MutualInfo(Binning, TestedRanker):
         if self.estimator == "knn" and data.rows.weights is not None:
             raise InputError("the knn estimator cannot honour columns.weight. Use `estimator: binned`.")
         wanted = self.bins or usual_count(data, ways=2)
-        labels = target_bins(data, wanted)
+        labels = data.target.bins(wanted)
         found = data.remember(
             ("information", wanted, self.sample),
             lambda: information(count(data, bins_of(data, wanted, self.sample, COUNTED_LEVELS), labels)),
@@ -74,8 +74,5 @@ class MutualInfo(Binning, TestedRanker):
 
 
 def _by_neighbours(data: Dataset, labels: Ints, group: Ints) -> Floats:
-    columns = whole_columns(data.at(group))
-    is_class = data.target.classes > 0
-    return np.array(
-        [neighbour_information(as_floats(one), data.target.values, is_class, labels, data.seed) for one in columns]
-    )
+    columns, y, is_discrete = whole_columns(data.at(group)), data.target.values, data.target.has_indicators
+    return np.array([neighbour_information(as_floats(one), y, is_discrete, labels, data.seed) for one in columns])

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.design import least_squares
+from featsift.dataset.design import independent_encoded, least_squares
 from featsift.dataset.measures.association import with_target
-from featsift.dataset.measures.basis import Basis, independent_encoded
 from featsift.errors import InputError, counted, quoted
 from featsift.execution.progress import working
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import Fit, selection
+from featsift.statistics.basis import Basis
 from featsift.statistics.centred import block
 from featsift.statistics.ties import above, best_first
 

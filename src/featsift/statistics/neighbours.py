@@ -4,8 +4,8 @@ import numpy as np
 import sklearn.feature_selection
 
 from featsift.arrays import Floats, Ints
-from featsift.dataset.measures.counts import Counts
-from featsift.dataset.measures.information import information
+from featsift.statistics.counts import Counts
+from featsift.statistics.information import information
 from featsift.statistics.ties import ranks
 
 NEIGHBOURS = 3

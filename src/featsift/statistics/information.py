@@ -6,8 +6,8 @@ import numpy as np
 import scipy.special
 
 from featsift.arrays import Floats
-from featsift.dataset.measures.counts import Counts
 from featsift.statistics.centred import ratio
+from featsift.statistics.counts import Counts
 
 # A cell that expects more rows than this has the large-sample bias. Below it the exact sum ends within TERMS terms.
 WELL_FILLED = 30
