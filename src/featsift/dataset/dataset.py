@@ -10,6 +10,7 @@ import polars as pl
 
 from featsift.arrays import Floats, Ints, Mask, Sparse
 from featsift.dataset.cache import Cache
+from featsift.dataset.dividing import Gap, in_groups, in_time_order
 from featsift.dataset.folds import Folds, Split, make_folds
 from featsift.dataset.gather import FEWEST_BATCH_ROWS, Batch, Summary, batch_rows, batches, gather
 from featsift.dataset.journal import Journal
@@ -23,14 +24,13 @@ from featsift.dataset.part_statistics import (
 )
 from featsift.dataset.rows import Rows
 from featsift.dataset.sets import ColumnSets
-from featsift.dataset.targets.base import Target, sorted_codes
-from featsift.dataset.times import Gap, in_time_order
+from featsift.dataset.targets.base import Target
 from featsift.errors import InputError, counted
 from featsift.execution.memory import fits_in_memory
 from featsift.execution.serialisation import Shared
 from featsift.lazy import lazy
 from featsift.reading.table import Table
-from featsift.replay.encoding import Layout, as_levels
+from featsift.replay.encoding import Layout
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
@@ -102,7 +102,7 @@ class Dataset(Shared):
 
     def in_groups(self, labels: pl.Series) -> "Dataset":
         """With folds that hold out whole groups. `labels` has an entry for each of `rows`."""
-        return self.divided(self.rows.changed(groups=sorted_codes(as_levels(labels).fill_null(""))))
+        return self.divided(in_groups(self.rows, labels))
 
     def divided(self, rows: Rows) -> "Dataset":
         """The same rows with other groups, times or copies, and the folds that follow from those."""
@@ -162,9 +162,10 @@ class Dataset(Shared):
     def splits(self) -> tuple[Split, ...]:
         """For a method that cannot do without cross-validation."""
         if not self.folds.splits:
+            cause = ", and ".join(self.rows.limits) or f"there are only {counted(len(self.rows), 'row')}"
             raise InputError(
-                f"cross-validation needs rows to hold out, and these {counted(len(self.rows), 'row')} have too few "
-                "rows, groups or distinct times for that. Add data, or set the step's parameters yourself."
+                f"cross-validation cannot hold out any of these rows: {cause}. Add data, or set the step's parameters "
+                "yourself."
             )
         return self.folds.splits
 

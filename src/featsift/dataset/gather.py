@@ -68,10 +68,16 @@ def batches(table: Table, columns: Sequence[str], rows: RowSource, size: int, of
     """The given rows of the table, in order. `offset` is the index of the first of them."""
     (first, stop), extra = rows.span, [name for name in rows.role_columns if name not in columns]
     for frame in table.batches([*columns, *extra], size, first, stop):
-        if count := len(part := rows.in_frame(frame, first)):
-            chosen = pick(frame, columns) if extra else frame
-            chosen = chosen if count == frame.height or not columns else chosen[part.index - first]
+        part = rows.in_frame(frame, first)
+        chosen, count = pick(frame, columns) if extra else frame, len(part)
+        if count == frame.height and (np.diff(part.index) == 1).all():
             yield Batch(chosen, part, slice(offset, offset + count))
+        else:
+            # Rows that stand for several cases are repeated, so one frame can make several batches.
+            for start in range(0, count, size):
+                some = part.take(slice(start, start + size))
+                indices = slice(offset + start, offset + start + len(some))
+                yield Batch(chosen[some.index - first] if columns else chosen, some, indices)
         first, offset = first + frame.height, offset + count
 
 

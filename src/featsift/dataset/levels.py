@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from featsift.arrays import Ints, Mask
 from featsift.dataset.gather import Batch
 from featsift.replay.encoding import Level, as_levels
 
@@ -11,6 +13,13 @@ from featsift.replay.encoding import Level, as_levels
 ENCODED_LEVELS = 64
 # Counting stops here, so that free text cannot fill the memory.
 MOST_LEVELS = 100_000
+# In a column with more levels than this, one with under this share of the rows may be a person, and is never named.
+MOST_NAMED_LEVELS, LEAST_NAMED_SHARE = 30, 0.05
+
+
+def may_be_named(sizes: Ints) -> Mask:
+    """From the count of rows of each of a column's levels."""
+    return np.asarray((len(sizes) <= MOST_NAMED_LEVELS) | (sizes >= LEAST_NAMED_SHARE * sizes.sum()))
 
 
 @dataclass(frozen=True)
@@ -40,3 +49,8 @@ class LevelCounts:
         """In alphabetical order, with None (missing) last."""
         top = self.tables[name].sort(["count", "level"], descending=[True, False], nulls_last=True).head(most)
         return top["level"].sort(nulls_last=True).to_list()
+
+    def hidden(self, name: str) -> frozenset[str]:
+        """The levels that no table or message may name."""
+        table = self.tables[name]
+        return frozenset(table["level"].filter(~may_be_named(table["count"].to_numpy())).drop_nulls())

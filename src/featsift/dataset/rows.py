@@ -28,6 +28,7 @@ class Rows:
     gap_end: Ints | None = None  # with `cv.gap`: the earliest `time` that may be held out when this row trains
     validation: Mask | None = None  # the rows that `columns.split` holds out to choose parameters
     trains_on_past: bool = True  # if not, `time` is only the order of the rows, and any block of them may train
+    limits: tuple[str, ...] = ()  # for a message: how many groups and distinct times the whole table has
 
     @staticmethod
     def joined(parts: "Sequence[Rows]") -> "Rows":

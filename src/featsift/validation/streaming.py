@@ -1,6 +1,6 @@
 """Decide whether a table's rows are streamed instead of held, and count them if so."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -16,15 +16,10 @@ from featsift.findings import Finding
 from featsift.reading.table import Table
 from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.manifest import TargetRecord
-from featsift.schemas.spec import Spec
+from featsift.schemas.spec import Spec, TimeToEvent
+from featsift.validation.fitting_rows import fitting_rows, missing_target
 from featsift.validation.precision import check_target_precision
-from featsift.validation.roles import (
-    MOST_GUESSED_CLASSES,
-    ROWS_PER_GUESSED_CLASS,
-    describe_target,
-    fitting_rows,
-    missing_target,
-)
+from featsift.validation.roles import MOST_GUESSED_CLASSES, ROWS_PER_GUESSED_CLASS, describe_target
 
 MOST_HELD_ROWS = 10_000_000
 # A hash neither stratifies nor balances. It needs this many rows of each class for a fold, and this share of a
@@ -34,10 +29,20 @@ FEWEST_FOR_A_FOLD, LEAST_SHARE = 20, 0.5
 ENOUGH_REPEATS = ROWS_PER_GUESSED_CLASS * MOST_GUESSED_CLASSES
 
 
+@dataclass(frozen=True)
+class DividedRows:
+    rows: Rows
+    folds: Folds
+    findings: list[Finding]
+    test_rows: Rows | None = None
+
+
 def may_stream(spec: Spec, table: Table) -> bool:
-    """Survival relates each row to all the others, and times that are text are checked as a whole. Those are held."""
-    is_text = spec.columns.time is not None and column_type(table.schema[spec.columns.time]) == "text"
-    return table.rows > MOST_HELD_ROWS and spec.target_kind != "survival" and not is_text
+    """Rows are held where one row's part depends on the others, as under survival, a gap, or times that are text."""
+    roles = spec.columns
+    is_text = roles.time is not None and column_type(table.schema[roles.time]) == "text"
+    needs_all = is_text or spec.cv.gap or roles.split or roles.frequency or isinstance(spec.target, TimeToEvent)
+    return table.rows > MOST_HELD_ROWS and not needs_all
 
 
 def target_values(spec: Spec, table: Table) -> dict[str, pl.Series]:
@@ -47,22 +52,25 @@ def target_values(spec: Spec, table: Table) -> dict[str, pl.Series]:
     return {name: count_values(table, name).column(name, ENOUGH_REPEATS) for name in spec.target_columns}
 
 
-def rows_and_folds(
-    spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None
-) -> tuple[Rows, Folds, list[Finding]]:
+def divide(spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None) -> DividedRows:
     """`first` describes the target on all rows."""
     if may_stream(spec, table) and len(accepted) and (streamed := _streamed(spec, table, accepted, first)):
         return streamed
-    rows, warnings = fitting_rows(spec, table, accepted.index, first)
-    return rows, make_folds(rows, spec.cv.folds, spec.seed), warnings
+    rows, test_rows, findings = fitting_rows(spec, table, accepted.index, first)
+    return DividedRows(rows, make_folds(rows, spec.cv.folds, spec.seed), findings, test_rows)
 
 
-def _streamed(
+def rows_and_folds(  # TRANSITION
     spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None
-) -> tuple[Rows, Folds, list[Finding]] | None:
+) -> tuple[Rows, Folds, list[Finding]]:
+    found = divide(spec, table, accepted, first)
+    return found.rows, found.folds, found.findings
+
+
+def _streamed(spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None) -> DividedRows | None:
     """None where hashed folds would be unsound, or the target is at fault. Held rows then settle it, or say why."""
-    roles, folds = Roles(first, spec.columns.weight, spec.columns.group, spec.columns.time), spec.cv.folds
-    rule = PartRule.of(table, accepted, roles, folds, spec.seed)
+    roles = Roles(first, spec.columns.weight, spec.columns.group, spec.columns.time)
+    rule = PartRule.of(table, accepted, roles, spec.cv.folds, spec.seed)
     try:
         census = Census.of(table, accepted, roles, rule)
     except InputError:  # A batch knows only its own bad rows, and the message should count them all.
@@ -76,7 +84,7 @@ def _streamed(
         record = describe_target(spec, values, first)
         for part in record.parts or [record]:
             own = counts[part.name]
-            if own.table.height < 2 or _rarest_stratum(own, part) < FEWEST_FOR_A_FOLD * folds:
+            if own.table.height < 2 or _rarest_stratum(own, part) < FEWEST_FOR_A_FOLD * spec.cv.folds:
                 return None
             if not part.classes:
                 check_target_precision(values[part.name])
@@ -86,8 +94,9 @@ def _streamed(
             return None
         roles = replace(roles, record=record, baseline=condensed.loss().baseline())
     lacking = zip(roles.targets, census.without_target.tolist(), strict=True)
-    rows = StreamedRows(table, accepted, roles, census)
-    return rows, StreamedFolds(rows, census, rule), [missing_target(name, count) for name, count in lacking if count]
+    rows, findings = StreamedRows(table, accepted, roles, census), [missing_target(*one) for one in lacking if one[1]]
+    folds = StreamedFolds(rows, census, rule)
+    return DividedRows(rows, folds, findings) if folds.splits else None
 
 
 def _rarest_stratum(counts: ValueCounts, record: TargetRecord) -> float:

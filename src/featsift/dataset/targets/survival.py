@@ -7,13 +7,35 @@ import polars as pl
 from numpy.typing import NDArray
 
 from featsift.arrays import Floats, Ints
+from featsift.dataset.levels import MOST_NAMED_LEVELS
 from featsift.dataset.targets.base import WithResiduals, refuse_rows
 from featsift.dataset.targets.loss import Hessian, Loss
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError, listed, quoted
 from featsift.replay.encoding import as_floats, as_levels
 from featsift.schemas.manifest import TargetRecord
 
 YES, NO = ["1", "true", "yes", "y", "t"], ["0", "false", "no", "n", "f"]
+
+
+def events(column: pl.Series, event_value: bool | float | str | None) -> pl.Series:
+    """Whether the event happened on each row. With an `event_value`, any other value means that it had not."""
+    labels = as_levels(column)
+    words = labels.str.strip_chars().str.to_lowercase()
+    values = listed(labels.unique().sort()) if labels.n_unique() <= MOST_NAMED_LEVELS else "very many values"
+    if event_value is None:
+        if not words.is_in(YES + NO).all():
+            raise InputError(
+                f"target: the event {quoted(column.name)} holds {values}, and not only yes/no, true/false or 1/0. "
+                "Say which value marks the event, with: --set target.event_value=VALUE"
+            )
+        return words.is_in(YES).alias(column.name)
+    word = as_levels(pl.Series([event_value])).item().strip().lower()
+    # YAML and the file readers each turn some of these words into true or false.
+    alike = next((same for same in (YES, NO) if word in same), [word])
+    happened = words.is_in([word] if (words == word).any() else alike)
+    if not happened.any():
+        raise InputError(f"target.event_value is {quoted(event_value)}, but {quoted(column.name)} holds {values}.")
+    return happened.alias(column.name)
 
 
 class Cox(Loss):
@@ -86,11 +108,10 @@ class Survival(WithResiduals):
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:
+        """The event's column is true or false, as `events` gives it."""
         time, event = (frame[name] for name in record.columns)
         refuse_rows(as_floats(time) <= 0, time, "is the time to the event, so it must be above 0")
-        words = as_levels(event).str.strip_chars().str.to_lowercase()
-        refuse_rows(~words.is_in(YES + NO).to_numpy(), event, "is the event, so it must be yes/no, true/false or 1/0")
-        happened = words.is_in(YES).to_numpy() * 1.0
+        happened = as_floats(event)
         if not happened.any():
             raise InputError(f"target: {quoted(event.name)} marks no event at all, so there is nothing to predict.")
         return cls(np.column_stack([as_floats(time), happened, happened]), record)

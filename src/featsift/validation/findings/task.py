@@ -1,76 +1,113 @@
-"""Warn where the task was guessed from the target's values, and the guess may be wrong."""
+"""Whole numbers may be classes or amounts. Where the task was guessed, the columns settle it."""
 
 import numpy as np
+import scipy.special
 
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
-from featsift.errors import quoted
-from featsift.findings import Finding
-from featsift.schemas.spec import Spec, default_steps
+from featsift.dataset.targets.classes import Classes
+from featsift.errors import InputError, quoted
+from featsift.findings import Answer, Finding
+from featsift.models.estimators import check_model
+from featsift.schemas.manifest import TargetRecord
+from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
+from featsift.validation.roles import MOST_CLASSES
 
-# Fewer classes than the first are left alone. Above the second, they are too many for a scale of ratings.
-FEWEST_CLASSES, MOST_RATINGS = 5, 11
+# Fewer values than the first stay classes. Above the second, they are too many for a scale of ratings.
+FEWEST_AMOUNTS, MOST_RATINGS = 5, 11
 # Counts thin out: the top quarter of their range holds less than this share of the rows.
 THIN_TAIL = 0.08
+# The chance that any unrelated column is taken as evidence.
+FALSE_ALARM = 0.001
+# The order shows where a straight line through the values does at least this share of telling them apart.
+LEAST_IN_ORDER = 0.7
+# Every one of scikit-learn's metrics for numbers has one of these in its name, and none of those for classes.
+NUMBER_METRICS = "r2", "error", "deviance", "explained_variance", "d2_poisson"
 
 
-def find_doubtful_task(data: Dataset, spec: Spec) -> list[Finding]:
+def find_task(data: Dataset, spec: Spec) -> tuple[TargetRecord, Finding] | None:
+    """The target as it should be read, where that differs from the guess that was made from its values alone."""
     record = data.target.record
     if record is None or record.parts or not record.guessed or record.name in spec.columns.categorical:
-        return []
-    doubt = _amounts_as_classes(data, spec) if record.classes else _classes_as_amounts(data.target.values)
-    if doubt is None:
-        return []
-    message, task = doubt
-    message = f"{quoted(record.name)} {message}, run with:"
-    return [Finding(code="task_doubtful", column=record.name, message=message, fix={"task": task})]
-
-
-def _amounts_as_classes(data: Dataset, spec: Spec) -> tuple[str, str] | None:
-    classes = (data.target.record and data.target.record.classes) or []
-    if len(classes) < FEWEST_CLASSES or isinstance(classes[0], str):
         return None
-    numbers, sizes = np.array(classes, dtype=np.float64), np.bincount(data.target.values, minlength=len(classes))
-    low, high = numbers[0], numbers[-1]
-    thins_out = sizes[numbers > high - (high - low) / 4].sum() < THIN_TAIL * sizes.sum()
-    rising = _column_in_step(data, numbers)
-    # A short scale of ratings may well be classes. Counts differ from it in that they start at 0 and thin out.
-    if not ((thins_out or rising) if len(classes) > MOST_RATINGS else (thins_out and rising and low == 0)):
+    found = _as_amounts(data, record) if record.classes else _as_classes(data, record)
+    if found is None or not _is_served(spec, found[0]):
         return None
-    evidence = f"{quoted(rising)} moves in step with them" if rising else "the larger ones are rare"
-    methods = [step.method for step in spec.steps or ()]
-    is_default = methods == [step["method"] for step in default_steps("classification")]
-    takes_counts = is_default or all("count" in step.serves for step in spec.steps or ())
-    task, what = ("count", "counts") if thins_out and low in (0, 1) and takes_counts else ("regression", "amounts")
-    return (
-        f"was taken for {len(classes)} classes with no order, but they are whole numbers from {classes[0]} to "
-        f"{classes[-1]}, and {evidence}. If they are classes, `task: classification` says so. If they are {what}"
-    ), task
+    answer = Answer(when="If that is wrong", changes={"task": record.task})
+    message = f"{quoted(record.name)} {found[1]}."
+    return found[0], Finding(code="task_settled", kind="handled", column=record.name, message=message, answers=[answer])
 
 
-def _column_in_step(data: Dataset, numbers: Floats) -> str | None:
-    """The column that best tells the classes apart, if a straight line through their numbers does nearly as well."""
-    profile = data.profile
+def _as_amounts(data: Dataset, record: TargetRecord) -> tuple[TargetRecord, str] | None:
+    classes = data.target.class_names
+    if len(classes) < FEWEST_AMOUNTS or isinstance(classes[0], str):
+        return None
+    numbers, rows = np.array(classes, dtype=np.float64), data.rows.condensed
+    in_order = _share_in_order(data, numbers)
+    is_high = numbers[rows.target.values] > numbers[-1] - np.ptp(numbers) / 4
+    if in_order is not None and in_order >= LEAST_IN_ORDER:
+        evidence = "other columns move in step with them"
+    elif in_order is None and len(classes) > MOST_RATINGS and rows.shares @ is_high < THIN_TAIL:
+        evidence = "the larger ones are rare, as with counts"
+    else:
+        return None
+    words = f"is read as a number: it holds whole numbers from {classes[0]} to {classes[-1]}, and {evidence}"
+    return record.model_copy(update={"task": "regression", "classes": None}), words
+
+
+def _as_classes(data: Dataset, record: TargetRecord) -> tuple[TargetRecord, str] | None:
+    """Class numbers are first taken for amounts where there are over 50 of them, or under 5 rows of each."""
+    if data.rows.is_streamed or (data.target.values % 1).any():
+        return None
+    numbers, codes, sizes = np.unique(data.target.values, return_inverse=True, return_counts=True)
+    if sizes.min() < 2 or np.ptp(sizes) > 0 or np.ptp(numbers) != len(numbers) - 1 or len(numbers) > MOST_CLASSES:
+        return None
+    other = record.model_copy(update={"task": "classification", "classes": numbers.astype(int).tolist()})
+    in_order = _share_in_order(data.changed(rows=data.rows.changed(target=Classes(codes, other))), numbers)
+    if in_order is None or in_order >= LEAST_IN_ORDER:
+        return None
+    return other, (
+        f"is read as classes: it has each whole number from {numbers[0]:.0f} to {numbers[-1]:.0f} exactly "
+        f"{sizes[0]:,} times, and the other columns tell them apart, but not in that order"
+    )
+
+
+def _share_in_order(data: Dataset, numbers: Floats) -> float | None:
+    """Of how well the columns tell the classes apart, the share that follows their numbers. None where none does."""
+    profile, freedom = data.profile, len(numbers) - 1
     class_weights = profile.target_mean * profile.weight
     centred = numbers[:, None] - numbers @ profile.target_mean
     line = ratio((centred * profile.products).sum(axis=0) ** 2, (class_weights * centred**2).sum(axis=0))
-    line, any_shape = (ratio(one, profile.squares) for one in (line, ratio(profile.products**2, class_weights).sum(0)))
-    # As chi-squared statistics, less what they would be for noise.
-    line, any_shape = line * profile.count - 1, any_shape * profile.count - (len(numbers) - 1)
-    best = int(line.argmax())
-    clear = line[best] >= 10 + 2 * np.log(len(line)) and line[best] >= 0.7 * any_shape.max()
-    return data.columns[data.layout.owner[best]] if clear else None
+    any_shape = ratio(profile.products**2, class_weights).sum(axis=0)
+    # As chi-squared statistics.
+    line, any_shape = (ratio(one, profile.squares) * profile.count for one in (line, any_shape))
+    # A rare level or an outlier in a rare class makes a large statistic by chance, so rare classes do not speak.
+    common = class_weights >= 10 * ratio(profile.weight, 1.0 * profile.count)
+    if common.sum(axis=0).max() >= FEWEST_AMOUNTS:
+        apart = ratio(profile.products**2, class_weights * common).sum(axis=0)
+        any_shape, freedom = ratio(apart, profile.squares) * profile.count, int(common.sum(axis=0).max()) - 1
+    level = FALSE_ALARM / len(line)
+    tells = (line > scipy.special.chdtri(1, level)) | (any_shape > scipy.special.chdtri(freedom, level))
+    if not tells.any():
+        return None
+    return float((line[tells] - 1).sum() / np.maximum(any_shape - freedom, line - 1)[tells].sum())
 
 
-def _classes_as_amounts(values: Floats) -> tuple[str, str] | None:
-    """Class numbers are guessed to be amounts where there are over 50 of them, or under 5 rows of each."""
-    if (values != np.floor(values)).any():
-        return None
-    numbers, sizes = np.unique(values, return_counts=True)
-    if sizes.min() < 2 or np.ptp(sizes) > 0 or np.ptp(numbers) != len(numbers) - 1 or len(numbers) > 1000:
-        return None
-    return (
-        f"was taken for an amount, but it has each whole number from {numbers[0]:.0f} to {numbers[-1]:.0f} exactly "
-        f"{sizes[0]:,} times. If it is an amount, `task: regression` says so. If those are classes"
-    ), "classification"
+def _is_served(spec: Spec, record: TargetRecord) -> bool:
+    """Whether the steps, and the evaluation's model and metric, all suit a target of this kind."""
+    evaluation = spec.evaluation
+    try:
+        for step in spec.steps:
+            step.check(record)
+        if evaluation and evaluation.model != "auto":
+            check_model(evaluation.model, record)
+    except InputError:
+        return False
+    if evaluation is None or evaluation.metric is None:
+        return True
+    return any(word in evaluation.metric for word in NUMBER_METRICS) == (record.task == "regression")
+
+
+def find_doubtful_task(data: Dataset, spec: Spec) -> list[Finding]:  # TRANSITION
+    return []

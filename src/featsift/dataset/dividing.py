@@ -1,25 +1,34 @@
-"""A column of times as an order of the rows, and the gap that folds leave along it."""
+"""Give rows the groups or the times that their folds must respect."""
 
 import numpy as np
 import polars as pl
 
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.base import sorted_codes
-from featsift.errors import InputError, quoted
-from featsift.replay.encoding import column_type, unnamed
+from featsift.errors import InputError, counted, quoted
+from featsift.replay.encoding import as_levels, column_type, present
 
 Gap = float | str | None  # in the time column's units, or a duration such as `30d`
 
 
 def in_time_order(rows: Rows, times: pl.Series, gap: Gap = None) -> Rows:
     """`times` has an entry for each of the rows. A missing time counts as the earliest."""
+    name, times, gap_end = times.name, present(times), None
     times = times.fill_null(strategy="min") if times.has_nulls() else times
-    gap_end = None
     if gap:
-        start, end = _with_gap(unnamed(times), gap, times.name)
+        start, end = _with_gap(times, gap, name)
         gap_end = start.unique().sort().search_sorted(end, side="right").to_numpy().astype(np.intp)
         times = start
-    return rows.changed(time=sorted_codes(times), gap_end=gap_end, trains_on_past=True)
+    time = sorted_codes(times)
+    limit = f"{quoted(name)} has {counted(int(time.max()) + 1, 'distinct time')}" + f", and cv.gap is {gap}" * bool(gap)
+    return rows.changed(time=time, gap_end=gap_end, trains_on_past=True, limits=(*rows.limits, limit))
+
+
+def in_groups(rows: Rows, labels: pl.Series) -> Rows:
+    """`labels` has an entry for each of the rows. Those with none make one group."""
+    groups = sorted_codes(as_levels(labels).fill_null(""))
+    limit = f"{quoted(labels.name)} has {counted(int(groups.max()) + 1, 'group')}"
+    return rows.changed(groups=groups, limits=(*rows.limits, limit))
 
 
 def _with_gap(times: pl.Series, gap: float | str, name: str) -> tuple[pl.Series, pl.Series]:
