@@ -69,7 +69,7 @@ def test_losses_equal_their_references():
         ("count", {"days": pl.col("days") - 1}, '"days" is the exposure, so it must be a number above 0'),
         ("count", {"claims": pl.lit("many")}, "must hold numbers"),
         ("survival", {"days": pl.col("days") - 1}, '"days" is the time to the event, so it must be above 0'),
-        ("survival", {"event": pl.col("grade")}, '"event" is the event, so it must be yes/no.*"2"'),
+        ("survival", {"event": pl.col("grade")}, '"event" holds "0", "1", "2".*event_value'),
         ("survival", {"event": False}, "no event at all"),
         ("several", {"event": pl.col("grade").cast(pl.String)}, "a number or a yes/no label"),
         ("several", {"y": 1.5}, '"y" is constant'),
