@@ -62,6 +62,7 @@ class Dataset(Shared):
     test_rows: Rows | None = None  # those of `columns.split`, which are not among `rows`
     published: frozenset[str] = frozenset()  # the columns of the published run, where the spec prefers them
     chosen_by_target: tuple[str, ...] = ()  # the earlier steps that used the target to arrive at these columns
+    chosen_from: tuple[str, ...] = ()  # the columns that the first of those steps saw
     seed: int = 0
     journal: Journal = field(default_factory=Journal)
     cache: Cache = field(default_factory=Cache)
