@@ -138,6 +138,13 @@ class ConnectedFlow(Flow[Arguments, Result]):
             for logger in RUN_LOGGERS:
                 logging.getLogger(logger).removeFilter(_without_needless_traceback)
 
+    def with_options(self, **options: Any) -> Flow[Arguments, Result]:
+        # Prefect's copy is always a plain Flow, which would record a password and start the temporary server.
+        with without_telemetry():
+            changed = super().with_options(**options)
+        changed.__class__ = type(self)
+        return changed
+
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """What the server records of a call. The flow itself gets the parameters whole."""
         recorded: dict[str, Any] = without_passwords(super().serialize_parameters(parameters))

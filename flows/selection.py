@@ -1,7 +1,6 @@
 """The flow `featsift-select`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +33,7 @@ def select(spec: str | Path | dict[str, Any], overrides: dict[str, Any] | list[s
         return location_of(run_stages(run, as_tasks()).manifest)
 
 
-@contextmanager
-def _dask_client(address: str) -> Iterator[Any]:
-    """Tasks stay in this process, where the run's state is. Their partitions and folds go to the runner's client."""
-    from prefect_dask import DaskTaskRunner  # noqa: PLC0415
+def _dask_client(address: str) -> AbstractContextManager[Any]:
+    from featsift.flows.dask_runner import runner_client  # noqa: PLC0415
 
-    with DaskTaskRunner(address=address) as runner:
-        yield runner.client
+    return runner_client(address)

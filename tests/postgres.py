@@ -25,6 +25,13 @@ class Postgres:
     def url(self):
         return f"postgresql://{self.user}:{self.password}@127.0.0.1:{self.port}/postgres"
 
+    def execute(self, *statements):
+        """Gives the rows of the last one."""
+        with self.connect() as connection, connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
     def connect(self):
         from adbc_driver_postgresql import dbapi
 
@@ -62,7 +69,12 @@ def postgres():
         address = ["-h", "127.0.0.1", "-p", str(server.port)]
         with (folder / "log").open("w") as log:
             process = subprocess.Popen(
-                [programs / "postgres", "-D", "data", *address, "-k", "", "-F"], cwd=folder, user=owner, stderr=log
+                [programs / "postgres", "-D", "data", *address, "-k", "", "-F"],
+                cwd=folder,
+                user=owner,
+                stderr=log,
+                # A session that sets lc_messages=C.UTF-8 then gets its errors in German, if those are installed.
+                env=os.environ | {"LANGUAGE": "de"},
             )
         try:
             deadline = time.monotonic() + 60

@@ -1,25 +1,26 @@
 """`s3://` URLs, through s3fs. The endpoint and the keys are the AWS SDK's usual settings."""
 
+import errno
 import os
 import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from featsift.errors import InputError, printable, quoted
-from featsift.passwords import without_passwords
+from featsift.errors import InputError, quoted
+from featsift.extras import require_extra
+from featsift.passwords import CONNECTION_STRING, without_passwords
 
 SCHEME = "s3://"
 URL = re.compile(r"\w[\w+:]*://")
 
 
 def is_remote(location: str) -> bool:
-    """Whether it is an S3 URL rather than a path. Any other URL is refused."""
-    if URL.match(location) and not location.startswith(SCHEME):
+    """Whether it is an S3 URL rather than a path. Any other URL, or a connection string, is refused."""
+    if (URL.match(location) or CONNECTION_STRING.search(location)) and not location.startswith(SCHEME):
         raise InputError(
             f"{quoted(without_passwords(location))} is a kind of URL that featsift does not use here. Give a path or "
             "an s3:// URL. An input may also be a postgresql:// or sqlite:/// URL."
@@ -37,27 +38,18 @@ def joined(folder: str, *names: str) -> str:
 @contextmanager
 def s3(url: str) -> Iterator[Any]:
     """The S3 file system. In the block, a failure worth retrying raises OSError, and a refusal raises InputError."""
-    if not find_spec("s3fs"):
-        raise InputError(f"{quoted(url)} needs S3 support. Install the extra featsift[s3].")
+    require_extra("s3", ["s3fs"], quoted(url))
     if not re.match(r"s3://[\w.-]+(/|$)", url):
         raise InputError(f"{quoted(url)} names no bucket. Write it as s3://BUCKET/KEY.")
-    import s3fs  # noqa: PLC0415
-    from botocore import exceptions  # noqa: PLC0415
+    from featsift.s3_client import file_system  # noqa: PLC0415
 
     try:
-        # Other processes write here too, so a cached listing could be out of date.
-        yield s3fs.S3FileSystem(use_listings_cache=False)
-    except (PermissionError, exceptions.NoCredentialsError, exceptions.ProfileNotFound) as error:
-        why = printable(str(error)).rstrip(".")
-        raise InputError(
-            f"{quoted(url)} is refused: {why}. Check the AWS credentials and their permissions."
-        ) from error
+        with file_system(url) as files:
+            yield files
     except FileNotFoundError as error:
         if answer_to(error).get("Error", {}).get("Code") == "NoSuchBucket":
             raise InputError(f"{quoted(url)}: there is no such bucket. Check its name, or create it.") from error
         raise
-    except exceptions.BotoCoreError as error:
-        raise OSError(f"{quoted(url)} cannot be reached: {printable(str(error))}") from error
 
 
 def answer_to(error: OSError) -> dict[str, Any]:
@@ -85,8 +77,6 @@ class S3Object(NamedTuple):
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        from s3fs.utils import FileExpired  # noqa: PLC0415
-
         changed = f"{quoted(self.url)} changed while it was being read, so the result would mix two tables. Run again."
         try:
             # s3fs makes every request conditional on the ETag that it sees here.
@@ -94,11 +84,14 @@ class S3Object(NamedTuple):
                 if stream.details["ETag"] != self.stored.etag:
                     raise InputError(changed)
                 yield stream
-        except (FileNotFoundError, FileExpired):
-            raise InputError(changed) from None
+        except OSError as error:
+            # EBUSY is how s3fs reports that the condition failed.
+            if isinstance(error, FileNotFoundError) or error.errno == errno.EBUSY:
+                raise InputError(changed) from None
+            raise
 
 
-def objects_below(files: Any, folder: str, start: str = "") -> dict[str, Stored]:
+def objects_below(files: Any, folder: str, start: str = "", *, first_page: bool = False) -> dict[str, Stored]:
     """Every BUCKET/KEY in a folder, at any depth, whose path from there begins with `start`."""
     bucket, _, key = folder.rstrip("/").partition("/")
     request, found = {"Bucket": bucket, "Prefix": posixpath.join(key, start)}, {}
@@ -107,7 +100,7 @@ def objects_below(files: Any, folder: str, start: str = "") -> dict[str, Stored]
         page = files.call_s3("list_objects_v2", **request)
         for one in page.get("Contents", []):
             found[f"{bucket}/{one['Key']}"] = Stored(one["ETag"], one["Size"], one["LastModified"])
-        if not page.get("IsTruncated"):
+        if first_page or not page.get("IsTruncated"):
             return found
         request["ContinuationToken"] = page["NextContinuationToken"]
 

@@ -7,7 +7,7 @@ import pytest
 
 import featsift
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
 
 SCRIPT = """
 import os

@@ -1,10 +1,14 @@
 """The library leaves the process that calls it as it found it."""
 
+import pytest
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
+
 SCRIPT = """
 import csv, logging, os, signal, sys, warnings
 
 # What these do to the process as they are imported is their own affair.
-import pandera.polars, polars, prefect.main, scipy.stats, sklearn.ensemble, sklearn.linear_model
+import lightgbm, pandera.polars, polars, prefect.main, scipy.stats, sklearn.ensemble, sklearn.linear_model
 from prefect._internal.analytics.service import AnalyticsService
 
 # Prefect sends telemetry only from a terminal outside CI. Record what it would send, and send nothing.

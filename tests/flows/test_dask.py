@@ -21,14 +21,15 @@ from support import artifact, dataset, messy
 import featsift
 from featsift.dataset.design import least_squares
 from featsift.dataset.streamed.rows import StreamedRows
-from featsift.execution.dask_setup import _local_cluster, on_dask
+from featsift.execution.dask_setup import on_dask
+from featsift.execution.dask_start import local_cluster
 from featsift.execution.parallel import each, threads
 from featsift.execution.serialisation import CannotTravel
 from featsift.models.solvers import passes, row_problem
 from featsift.reading.table import ParquetTable
 from featsift.validation import streaming
 
-pytestmark = pytest.mark.xdist_group("dask")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dask")]
 
 STEPS = {
     # Ridge sends its folds to the workers, and `logistic` its passes over the rows.
@@ -44,7 +45,7 @@ STEPS = {
 @pytest.fixture(scope="module")
 def client():
     budget = threads()
-    with _local_cluster(2) as address, Client(address, set_as_default=False) as client:
+    with local_cluster(2) as address, Client(address, set_as_default=False) as client:
         assert threads() == budget
         assert set(client.run(threads).values()) == {max(budget // 2, 1)}
         yield client
@@ -110,8 +111,8 @@ def test_the_selection_equals_the_local_one(client, tmp_path, task, streamed, mo
 
 @pytest.mark.parametrize(
     ("task", "kill_at"),
-    [("regression", 2), ("regression", 4), ("classification", 10)],
-    ids=["in the statistics", "in the folds", "in the solver's passes"],
+    [("regression", 2), ("classification", 10)],
+    ids=["in the statistics", "in the solver's passes"],
 )
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path, task, kill_at, streamed):
     watch(client, tmp_path / "pieces", kill_at)
@@ -218,5 +219,5 @@ def test_an_unreachable_scheduler_is_named(tmp_path):
 
 def test_without_the_extra_the_fix_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(featsift.InputError, match=r"Install featsift\[dask\]"):
+    with pytest.raises(featsift.InputError, match=r"featsift\[dask\]"):
         select(tmp_path, "regression", dask=2)

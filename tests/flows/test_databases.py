@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
 
 QUERY = "select sin(g) as a, cos(g) as b, cos(g * g) as y from generate_series(1, 60) g where {date} > '2020-1-1'"
 SCRIPT = """
@@ -15,7 +15,7 @@ from featsift.flows.selection import select
 url, query = sys.argv[1:]
 apply("out", {"database": url, "query": query}, "made.parquet")
 wrong = [f"input.database={url.replace('tester', 'nobody')}", f"input.query={query}"]
-print(select("out.yaml", wrong, return_state=True).message)
+print(select.with_options(retries=1)("out.yaml", wrong, return_state=True).message)
 """
 
 

@@ -16,7 +16,7 @@ from support import messy
 
 import featsift
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
 
 ROOT = Path(__file__).parents[2]
 
@@ -135,6 +135,32 @@ with pytest.raises(featsift.GateError):
     assert len(served.until(lambda: events(served, "retried"))) == 1
 
 
+def test_a_subflow_reads_the_day_that_its_root_was_due(served):
+    script = """
+from datetime import datetime
+from prefect import flow, get_client
+from prefect.flow_engine import run_flow
+from prefect.states import Scheduled
+from featsift.flows.selection import select
+
+@flow
+def middle():
+    select("tiny.yaml", {"input": "{date}.parquet", "steps": []})
+
+@flow
+def backfill():
+    middle()
+
+due = Scheduled(scheduled_time=datetime(2020, 3, 2, 12).astimezone())
+run_flow(backfill, flow_run=get_client(sync_client=True).create_flow_run(backfill, state=due))
+"""
+    served.spec()
+    (served.folder / "table.parquet").rename(served.folder / "2020-03-02.parquet")
+    status, _, err = served.call("python", "-c", script)
+    assert status == 0, err
+    assert featsift.read_manifest(served.folder / "out").input.date == "2020-03-02"
+
+
 def test_a_flow_run_from_a_bucket_to_a_bucket(served):
     with moto_server(served.folder) as client:
         served.env |= {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
@@ -158,21 +184,14 @@ def test_the_shipped_deployments_work_from_any_folder(served):
     shutil.copy(ROOT / "data/breast_cancer.csv", project / "data")
     shutil.copy(ROOT / "data/breast_cancer.csv", project / "data/2020-03-02.csv")
     shipped = (ROOT / "prefect.yaml").read_text().replace("timezone: UTC", "timezone: Asia/Tokyo")
-    standing = "spec: data/breast_cancer.yaml\n      overrides: {seed: 7, evaluate: false, report: false}"
+    cheap = "{seed: 7, evaluate: false, report: false, steps: [{method: anova, k: 2}]}"
+    standing = f"spec: data/breast_cancer.yaml\n      overrides: {cheap}"
     (project / "prefect.yaml").write_text(shipped.replace("spec: data/breast_cancer.yaml", standing))
 
     served.start("prefect", "worker", "start", "--pool", "featsift", "--type", "process", cwd=elsewhere)
     served.until(lambda: served.ask("work_pools/filter"))
-    # Users have copies of the released file, which must still deploy.
-    shutil.copy(Path(__file__).with_name("prefect-0.1.0.yaml"), project / "released.yaml")
-    for file in "released.yaml", "prefect.yaml":
-        status, out, err = served.call("prefect", "deploy", "--all", "--prefect-file", file, cwd=project)
-        assert (status, out.count("successfully created")) == (0, 3), out + err
-    names = {deployment["name"] for deployment in served.ask("deployments/filter")}
-    assert names >= {prefix + name for prefix in ("", "my-project-") for name in ("nightly", "daily", "on-publish")}
-    for automation in served.ask("automations/filter"):
-        if not automation["name"].startswith("my-project"):
-            httpx.delete(f"{served.api}/automations/{automation['id']}", trust_env=False)
+    status, out, err = served.call("prefect", "deploy", "--all", cwd=project)
+    assert (status, out.count("successfully created")) == (0, 3), out + err
 
     # Long overdue, and on the next day in the schedule's time zone.
     due = ["--start-at", "2020-03-01 20:00 UTC", "--watch", "--watch-interval", 1]

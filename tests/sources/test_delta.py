@@ -1,5 +1,8 @@
 """Delta tables on a disk, and on a moto server on loopback."""
 
+import json
+import struct
+import zlib
 from datetime import date, datetime
 
 import polars as pl
@@ -38,11 +41,13 @@ def client(tmp_path_factory):
         yield client
 
 
-@pytest.fixture(scope="module", params=["disk", "S3"])
+@pytest.fixture(scope="module", params=["disk", pytest.param("S3", marks=pytest.mark.slow)])
 def table(request, folder):
-    if request.param == "disk":
-        return str(folder)
-    bucket = Bucket(request.getfixturevalue("client"))
+    return str(folder) if request.param == "disk" else uploaded(folder, request.getfixturevalue("client"))
+
+
+def uploaded(folder, client):
+    bucket = Bucket(client)
     for file in filter(lambda file: file.is_file(), folder.rglob("*")):
         bucket.put(f"churn/{file.relative_to(folder)}", file.read_bytes())
     return f"{bucket.url}/churn/"
@@ -68,38 +73,67 @@ def test_the_files_are_not_read_without_the_log(rows, table, inside):
         rows(f"{table.rstrip('/')}/{inside}")
 
 
-def test_a_table_whose_folder_is_named_like_a_partition_is_refused_on_s3(rows, client):
-    bucket = Bucket(client)
-    bucket.put("table=orders/day=1/a.parquet", FIRST), bucket.put("table=orders/_delta_log/0.json", b"{}")
-    with pytest.raises(InputError, match="Give that folder itself"):
-        rows(f"{bucket.url}/table=orders/*/*.parquet")
-
-
-def test_every_table_below_folders_named_like_partitions_is_refused_on_s3(rows, client):
-    bucket = Bucket(client)
-    bucket.put("env=dev/orders/a.parquet", FIRST), bucket.put("env=prod/orders/a.parquet", FIRST)
-    bucket.put("env=prod/orders/_delta_log/0.json", b"{}")
-    with pytest.raises(InputError, match="Give that folder itself"):
-        rows(f"{bucket.url}/*/orders/*.parquet")
-
-
-@pytest.mark.parametrize(("name", "log"), [("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/x.properties")])
-@pytest.mark.parametrize("path", ["t", "t/data/*.parquet", "*/data", "t/data/a.parquet"])
-def test_other_table_formats_are_refused_on_s3(rows, client, name, log, path):
-    bucket = Bucket(client)
-    bucket.put("t/data/a.parquet", FIRST), bucket.put(f"t/{log}", b"{}")
-    with pytest.raises(InputError, match=f'"{bucket.url}/t" is a table in the {name} format'):
-        rows(f"{bucket.url}/{path}")
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("setting", "said"),
-    [({"delta.enableDeletionVectors": "true"}, "deletion vectors"), ({"delta.columnMapping.mode": "name"}, "mapping")],
+    ("name", "log"),
+    [("Delta", "_delta_log/0.json"), ("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/x.properties")],
 )
-def test_features_that_are_not_read_are_named(rows, tmp_path, setting, said):
-    write_deltalake(tmp_path / "t", FIRST["id", "y"].to_arrow(), configuration=setting)
-    with pytest.raises(InputError, match=said):
-        rows(str(tmp_path / "t"))
+def test_no_path_on_s3_reaches_the_files_of_a_table_with_a_log(rows, client, name, log):
+    bucket = Bucket(client)
+    for key in "lake/table=a/day=1/a.parquet", "lake/table=b/day=1/a.parquet":
+        bucket.put(key, FIRST["id", "y"])
+    bucket.put(f"lake/table=b/{log}", b"{}")
+    for path in "", "*/*/*.parquet", "**/a.parquet", "*/day=1", "table=b/d*/*", "table=b/day=1/a.parquet":
+        with pytest.raises(InputError, match=f'"{bucket.url}/lake/table=b" is a table in the {name} format'):
+            rows(f"{bucket.url}/lake/{path}")
+    assert rows(f"{bucket.url}/lake/*=a/*/*.parquet").height == 12
+
+
+@pytest.mark.parametrize("mode", ["name", "id"])
+def test_column_mapping(rows, tmp_path, mode):
+    frame = FIRST.with_columns(nested=pl.concat_list(pl.struct("id", "y")))
+    settings = {"delta.columnMapping.mode": mode}
+    write_deltalake(tmp_path / "t", frame.to_arrow(), configuration=settings, partition_by=["day"])
+    log = tmp_path / "t/_delta_log" / f"{0:020}.json"
+    log.write_text(log.read_text().replace(r"\"name\":\"at\"", r"\"name\":\"renamed\""))
+    assert rows(str(tmp_path / "t")).sort("id").equals(frame.rename({"at": "renamed"}))
+
+
+def rewritten(folder, change):
+    """Change the one file that the first commit adds, in ways that deltalake does not write."""
+    log = folder / "_delta_log" / f"{0:020}.json"
+    actions = [json.loads(line) for line in log.read_text().splitlines()]
+    (add,) = [action["add"] for action in actions if "add" in action]
+    add |= change(add)
+    log.write_text("\n".join(map(json.dumps, actions)))
+
+
+@pytest.mark.parametrize("place", ["disk", pytest.param("S3", marks=pytest.mark.slow)])
+def test_deletion_vectors(rows, tmp_path, request, place):
+    folder, deleted, count = tmp_path / "my t", [1, 4, 65_535], 70_000
+    frame = pl.DataFrame({"id": range(count), "shop": "50% a"})
+    write_deltalake(folder, frame, configuration={"delta.enableDeletionVectors": "true"}, partition_by=["shop"])
+    # As Delta's protocol lays it out: its own header, then one Roaring bitmap that has one array of row numbers.
+    bitmap = struct.pack("<IQI", 1681511377, 1, 0) + struct.pack("<IIHHI3H", 12346, 1, 0, 2, 16, *deleted)
+    content = struct.pack(">BI", 1, len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
+    (folder / "deletion_vector_00000000-0000-0000-0000-000000000000.bin").write_bytes(content)
+    vector = {"storageType": "u", "pathOrInlineDv": "0" * 20, "offset": 1, "sizeInBytes": len(bitmap), "cardinality": 3}
+    rewritten(folder, lambda _: {"deletionVector": vector})
+    table = str(folder) if place == "disk" else uploaded(folder, request.getfixturevalue("client"))
+    assert rows(table).equals(frame.filter(~pl.col("id").is_in(deleted)))
+
+
+@pytest.mark.slow
+def test_absolute_paths(rows, tmp_path, client):
+    folder, elsewhere = tmp_path / "clone", tmp_path / "the original.parquet"
+    write_deltalake(folder, FIRST.to_arrow())
+    rewritten(folder, lambda add: {"path": (folder / add["path"]).rename(elsewhere).as_uri()})
+    assert rows(str(folder)).equals(FIRST)
+    with pytest.raises(InputError, match="cannot reach"):
+        rows(uploaded(folder, client))
+    url = Bucket(client).put("original.parquet", elsewhere.read_bytes())
+    rewritten(folder, lambda _: {"path": url.replace("s3:", "s3a:")})
+    assert rows(uploaded(folder, client)).equals(FIRST)
 
 
 def test_appended_rows_come_last_and_faults_are_named(rows, tmp_path):

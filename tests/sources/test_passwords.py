@@ -23,8 +23,7 @@ URLS = {
 
 @pytest.fixture(scope="module")
 def server(postgres):
-    with postgres.connect() as connection, connection.cursor() as cursor:
-        cursor.execute(f"create role guarded login password $${PASSWORD}$$")
+    postgres.execute(f"create role guarded login password $${PASSWORD}$$")
     return f"127.0.0.1:{postgres.port}/postgres"
 
 
@@ -32,11 +31,18 @@ def leaks(*texts):
     return [text for text in map(str, texts) if "hunter" in text or "zebra" in text]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", URLS)
-def test_no_output_holds_the_password(cli, server, tmp_path, monkeypatch, form):
+def test_every_form_of_a_password_connects_and_is_not_recorded(run, server, monkeypatch, form):
     monkeypatch.setenv("SECRET", PASSWORD)
     monkeypatch.setenv("WHOLE", URLS["typed"].replace("SERVER", server))
-    url, query = URLS[form].replace("SERVER", server), ["--set", f"input.query={QUERY}"]
+    manifest = run({"database": URLS[form].replace("SERVER", server), "query": QUERY})
+    assert manifest.input.rows == 60 and not leaks(manifest.model_dump_json())
+
+
+@pytest.mark.slow
+def test_no_output_holds_the_password(cli, server, tmp_path, monkeypatch):
+    url, query = URLS["typed"].replace("SERVER", server), ["--set", f"input.query={QUERY}"]
     quick = ["--set", "steps=[{method: pearson, k: 1}]", "--set", "evaluate=false"]
     said = [
         cli("select", url, "--target", "y", *query, *quick),
@@ -49,9 +55,8 @@ def test_no_output_holds_the_password(cli, server, tmp_path, monkeypatch, form):
         cli("history", output),
         cli("explain", output),
     ]
-    if "$" not in url:
-        assert "Set PGPASSWORD" in cli("run", output / "spec.yaml", "--direct")[2]
-        monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    assert "Set PGPASSWORD" in cli("run", output / "spec.yaml", "--direct")[2]
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
     said.append(cli("run", output / "spec.yaml", "--direct"))
     assert [status for status, _, _ in said] == [0] * 7, said
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
@@ -59,6 +64,7 @@ def test_no_output_holds_the_password(cli, server, tmp_path, monkeypatch, form):
     assert not leaks(*said, *files, *(file.read_bytes() for file in files))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "url",
     [
@@ -68,6 +74,8 @@ def test_no_output_holds_the_password(cli, server, tmp_path, monkeypatch, form):
         "postgresql://tester:hunter%00zebra@SERVER",
         "mysql+pymysql://tester:hunter-zebra@SERVER",
         "jdbc:postgresql://SERVER?password=hunter-zebra",
+        "host=127.0.0.1 user=tester password=hunter-zebra dbname=shop",
+        "password = 'hunter zebra' host=127.0.0.1",
     ],
 )
 def test_no_error_holds_the_password(cli, server, tmp_path, url):
@@ -105,6 +113,13 @@ def test_nor_does_a_misplaced_argument_or_a_printed_spec(cli, capsys):
         ("postgresql:///db?pass%77ord=a", "postgresql:///db"),
         ("postgresql://me:${A}@host:${PORT}/db?password=${B}", None),
         ("s3://bucket/a:b@c.csv", None),
+        ("unrecognized: s3://bucket/a mysql://me:a@host/db", "unrecognized: s3://bucket/a mysql://me@host/db"),
+        ("postgresql://me:a://b:c@d@host/db", "postgresql://me@host/db"),
+        ("select a::int from t where url like 'http://%' and at > '9:00' and mail like '%@test.com'", None),
+        ("select * from t where user = 'me' and password = '' and port=1", None),
+        ("lake/user=me/password=none/*.parquet", None),
+        ("input.database=host=db port=1 password=a b", "input.database=host=db port=1"),
+        ("Server=db;User Id=me;Password=a;", "Server=db;User Id=me"),
     ],
 )
 def test_only_the_password_is_left_out(url, shown):

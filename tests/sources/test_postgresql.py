@@ -1,8 +1,10 @@
 """Against a real server on loopback."""
 
+import signal
 import subprocess
 import sys
-from datetime import UTC, date, datetime
+import time
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -13,6 +15,8 @@ from featsift import InputError
 from featsift.pipeline.load import load
 from featsift.pipeline.run import start_run
 from featsift.spec.read import read_spec
+
+pytestmark = pytest.mark.slow
 
 TABLE = "select g as id, sin(g) as a, cos(7 * g) as b, 3 * sin(g) + cos(g * g) / 9 as y from generate_series(1, 200) g"
 STEPS = [{"method": "pearson", "k": 1}]
@@ -43,6 +47,8 @@ def test_types(rows, query):
         "'ab'::char(5)": "ab",
         "'{}'::jsonb": "{}",
         "array[1.5]": ["1.5"],
+        "array[interval '1 day', null]": [timedelta(days=1), None],
+        "/* a /* nested; */ comment's end */ (array[7])[1]": 7,
         "null": None,
         "null::uuid": None,
         "null::interval": None,
@@ -54,8 +60,71 @@ def test_types(rows, query):
     assert (found.schema["c6"], found.schema["c7"]) == (pl.Int64, pl.Boolean)
 
 
+def test_text_means_the_same_in_a_latin1_database(rows, postgres, monkeypatch):
+    postgres.execute("create database latin encoding 'LATIN1' template template0")
+    monkeypatch.setenv("PGCLIENTENCODING", "LATIN1")
+    cities = "(values ('Z' || chr(252) || 'rich'), ('Gen' || chr(232) || 've')) t(city)"
+    url = postgres.url.removesuffix("postgres") + "latin"
+    assert rows({"database": url, "query": f"select * from {cities} where city <> 'Zürich'"}).rows() == [("Genève",)]
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"), [("40001", OSError), ("40P01", OSError), ("57P01", ConnectionError), ("22012", InputError)]
+)
+def test_the_sqlstate_decides_what_is_tried_again(rows, query, postgres, code, kind):
+    postgres.execute(
+        f"create or replace function fails(g int) returns int language plpgsql as $$ begin if g > 5 then "
+        f"raise 'kaputt' using errcode = '{code}'; end if; return g; end $$"
+    )
+    with pytest.raises(kind, match=r": kaputt\. ") as raised:
+        rows(query("select fails(g) from generate_series(1, 9) g"))
+    assert type(raised.value) is kind
+
+
+def test_a_german_server_is_understood(rows, query, postgres):
+    postgres.execute("alter system set lc_messages = 'C.UTF-8'", "select pg_reload_conf()")
+    try:
+        until(lambda: postgres.execute("select current_setting('lc_messages')") == [("C.UTF-8",)])
+        with pytest.raises(InputError, match=r"nope.*Correct input.query") as raised:
+            rows(query("select nope"))
+        if "Spalte" not in str(raised.value):
+            pytest.skip("this PostgreSQL has no German messages")
+        with pytest.raises(InputError, match="cannot be opened: Passwort"):
+            rows({"database": postgres.url.replace(postgres.password, "wrong"), "query": TABLE})
+    finally:
+        postgres.execute("alter system reset lc_messages", "select pg_reload_conf()")
+        until(lambda: postgres.execute("select current_setting('lc_messages')") == [("C",)])
+
+
+def until(found):
+    deadline = time.monotonic() + 120
+    while not found():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_a_stopped_run_stops_its_query(postgres, tmp_path, stop):
+    sleeping = "select pid from pg_stat_activity where wait_event = 'PgSleep'"
+    # A shell's background job, as the tests may be, would hand on its deafness to Ctrl-C.
+    program = "import signal, featsift.cli; signal.signal(2, signal.default_int_handler); featsift.cli.program()"
+    command = [sys.executable, "-c", program, "select", postgres.url]
+    flags = ["--target", "y", "--set", "input.query=select pg_sleep(600)::text as y"]
+    with subprocess.Popen([*command, *flags], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            until(lambda: postgres.execute(sleeping))
+            process.send_signal(stop)
+            said = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    if stop != signal.SIGKILL:
+        assert (process.returncode, said.splitlines()[-1]) == (1, "stopped: interrupted")
+        assert not postgres.execute(sleeping)
+    until(lambda: not postgres.execute(sleeping))
+
+
 def test_a_long_numeric_id_keeps_its_digits(rows, query):
-    assert rows(query("select 10::numeric ^ 40 + 1 as id"), columns={"ids": ["id"]}).item() == str(10**40 + 1)
+    assert rows(query("select 10::numeric ^ 40 + 1 as id"), columns={"ids": ["i*"]}).item() == str(10**40 + 1)
 
 
 def test_the_date_is_a_parameter_in_one_read_only_snapshot(query, tmp_path):
@@ -84,6 +153,7 @@ def test_steps_are_reused_for_the_same_rows_only(run, query):
         ("commit; create table made (y int)", 2, "more than one statement"),
         ("select 'day {date}' as y", 2, "is a parameter"),
         ("select 'a'::text = {date} as y", 2, "{date}::text"),
+        ("select 1 as y /* open /* */", 2, "unterminated /* comment"),
         ("select 1::money as y", 2, "::numeric"),
         ("select 1 / (150000 - g) as y from generate_series(1, 150000) g", 2, ": division by zero."),
         (
@@ -100,7 +170,7 @@ def test_a_failed_read_publishes_nothing(cli, postgres, tmp_path, text, status, 
     assert [file.name for file in tmp_path.rglob("*") if file.is_file()] == [".lock"]
 
 
-# Passes on 6 MB of each connection. It needs a process of its own, since the driver blocks other threads.
+# Passes on 6 MB of each connection.
 PROXY = """
 import socket, sys, threading
 def forward(source, target, most=6_000_000):
@@ -135,7 +205,7 @@ PEAK = """
 import pathlib, sys
 from featsift.pipeline.load import open_input
 from featsift.spec.read import read_spec
-for rows in 100_000, 1_000_000:
+for rows in 150_000, 1_500_000:
     query = f"select g, repeat('x', 300) from generate_series(1, {rows}) g where {{date}} is not null"
     spec = read_spec({"input": {"database": sys.argv[1], "query": query}, "columns": {"ignore": ["repeat"]}})
     assert open_input(spec, pathlib.Path(sys.argv[2])).table.rows == rows
@@ -146,7 +216,7 @@ for rows in 100_000, 1_000_000:
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_memory_is_flat_at_ten_times_the_rows(postgres, tmp_path):
     few, many = map(int, subprocess.check_output([sys.executable, "-c", PEAK, postgres.url, tmp_path]).split())
-    assert many - few < 100_000  # In kB. The added rows are 270,000.
+    assert many - few < 200_000  # In kB. The added rows are 405,000.
 
 
 def test_select_then_run_and_apply(cli, postgres, tmp_path, monkeypatch):

@@ -1,4 +1,6 @@
+import signal
 import sqlite3
+import threading
 from contextlib import closing
 from datetime import date
 
@@ -6,8 +8,8 @@ import polars as pl
 import pytest
 
 import featsift
-from featsift import InputError
-from featsift.pipeline.input import fetching
+from featsift import InputError, extras
+from featsift.reading.sources import sqlite
 
 
 @pytest.fixture
@@ -70,6 +72,40 @@ def test_a_bad_query_changes_nothing(rows, file, query, said):
     assert file.read_bytes() == before
 
 
+def test_names_and_comments_are_read_as_sqlite_reads_them(rows, file):
+    query = """select y as [it's; --], 2 as "true", 3 as [false], 4 as "a:1" /* no /* nesting */ from t limit 2 /* ;"""
+    found = rows({"database": f"sqlite:///{file}", "query": query})
+    assert found.to_dicts()[1] == {"it's; --": 1, "true": 2, "false": 3, "a:1": 4}
+
+
+def test_mixed_values_keep_all_that_they_hold(tmp_path, file):
+    query = "values (9007199254740993, 1, 0.1 + 0.2, x'ff'), (null, 2.5, 'a', 'é'), (1, null, 7, 7)"
+    (found,) = sqlite.sqlite_rows(file, "db", query, "2024-01-01")
+    assert found.rows() == [
+        (9007199254740993, 1.0, "0.30000000000000004", b"\xff"),
+        (None, 2.5, "a", "é".encode()),
+        (1, None, "7", b"7"),
+    ]
+
+
+def test_a_locked_file_is_worth_another_try(rows, file, monkeypatch):
+    monkeypatch.setattr(sqlite, "WAIT_SECONDS", 0)
+    with closing(sqlite3.connect(file)) as writer, pytest.raises(TimeoutError, match="is locked"):
+        writer.execute("begin exclusive")
+        rows({"database": f"sqlite:///{file}", "query": "select * from t"})
+
+
+def test_a_signal_stops_an_endless_query(file):
+    endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.3, signal.raise_signal, [signal.SIGUSR1]).start()
+            list(sqlite.sqlite_rows(file, "db", endless, "2024-01-01"))
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+
 def test_the_bare_file_is_recognised(rows, file):
     with pytest.raises(InputError, match="Give it as sqlite:///FILE"):
         rows(str(file))
@@ -85,9 +121,9 @@ def test_a_missing_file_is_not_created(rows, tmp_path):
         rows(source)
 
 
-@pytest.mark.parametrize("extra", ["sqlite", "postgres", "delta"])
+@pytest.mark.parametrize("extra", ["postgres", "delta"])
 def test_a_missing_extra_is_named(rows, monkeypatch, tmp_path, extra):
-    monkeypatch.setattr(fetching, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match=rf"Install the extra featsift\[{extra}\]"):
         rows(str(tmp_path) if extra == "delta" else {"database": f"{extra}:///a", "query": "select 1"})

@@ -20,6 +20,8 @@ from featsift.store.published import successor
 from featsift.store.retention import sort_runs
 from featsift.store.verify import verify
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
@@ -131,11 +133,25 @@ def test_faults_name_the_url(job, bucket):
     assert bucket.listing() == ["empty.csv"]
 
 
-def test_a_glob_into_a_delta_table_is_refused(job, bucket):
-    bucket.put("lake/_delta_log/0.json", b"{}")
-    bucket.put("lake/day=1/a.parquet", job.frame)
-    with pytest.raises(InputError, match="Delta"):
-        job.run(input=f"{bucket.url}/lake/*/*.parquet")
+@pytest.mark.parametrize("other", ["a//x.parquet", "a/./x.parquet", "a/x.parquet/y.parquet"])
+def test_two_keys_never_share_a_file(job, bucket, other):
+    bucket.put("parts/a/x.parquet", job.frame), bucket.put(f"parts/{other}", job.frame)
+    with pytest.raises(InputError, match="are one path on a disk"):
+        job.run(input=f"{bucket.url}/parts")
+
+
+@pytest.mark.parametrize(
+    "logs",
+    [
+        {"_spark_metadata/0": b'v1\n{"path": "s3a://b/t/day=1/p-tid-1-a.parquet", "action": "add"}'},
+        {"day=1/_committed_1": b'{"added": ["p-tid-1-a.parquet"], "removed": []}', "day=1/_started_2": b""},
+    ],
+)
+def test_what_spark_did_not_commit_is_not_read(job, bucket, logs):
+    for key, content in ({f"day=1/p-tid-{number}-a.parquet": job.frame for number in (1, 2)} | logs).items():
+        bucket.put(f"t/{key}", content)
+    for path in "t", "t/*/*.parquet", "t/day=1/p*":
+        assert job.run(input=f"{bucket.url}/{path}").input.rows == 400
 
 
 @pytest.mark.parametrize("change", ["replaced", "deleted", "added"])

@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote, unquote_to_bytes
 
 from featsift.errors import InputError
-from featsift.passwords import VARIABLE, split_passwords
+from featsift.passwords import CONNECTION_STRING, VARIABLE, split_passwords
 
 SQLITE = "sqlite:///"
 # SQLAlchemy's URLs also name a driver, as in postgresql+psycopg://.
@@ -14,8 +14,9 @@ FORMS = "postgresql://USER:${PASSWORD}@HOST/NAME or sqlite:///FILE"
 
 
 def is_database(location: str) -> bool:
-    """A `${NAME}` alone stands for a whole URL."""
-    return bool(POSTGRESQL.match(location) or location.startswith("sqlite:") or VARIABLE.fullmatch(location))
+    """A `${NAME}` alone stands for a whole URL. A connection string is refused later, but must not pass for a path."""
+    is_url = POSTGRESQL.match(location) or location.startswith("sqlite:") or VARIABLE.fullmatch(location)
+    return bool(is_url or (re.match(r"\s*\w+\s*=", location) and CONNECTION_STRING.search(location)))
 
 
 def expanded(url: str) -> str:

@@ -5,12 +5,13 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
-from featsift.errors import InputError, quoted, suggestion
+from featsift.errors import InputError, suggestion
+from featsift.reading.file_names import quoted_file
 from featsift.reading.options import Format
 from featsift.reading.request import cause
+from featsift.reading.table_logs import committed_files, refuse_versioned_tables
 
 _SIGNATURES: dict[bytes, Format] = {
     b"PAR1\x15": "parquet",
@@ -18,6 +19,9 @@ _SIGNATURES: dict[bytes, Format] = {
     b"\xff\xff\xff\xff": "ipc",
     b"PK\x03\x04": "excel",
     b"\xd0\xcf\x11\xe0": "excel",
+    b"<stata_dta": "stata",
+    b"$FL2": "spss",
+    b"$FL3": "spss",
 }
 _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "parquet": (".parquet", ".pq", ".parq"),
@@ -26,6 +30,9 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "arff": (".arff",),
     "libsvm": (".svm", ".libsvm", ".svmlight"),
+    "stata": (".dta",),
+    "spss": (".sav", ".zsav", ".por"),
+    "sas": (".sas7bdat", ".xpt"),
 }
 # What writers leave beside the data: checksums, files still being written, and the lock file of an open workbook.
 _LEFTOVER = re.compile(r"^~\$|(\.(crc|tmp|temp|partial|inprogress|crdownload|_COPYING_)|_\$folder\$)$|\.inprogress\.")
@@ -34,7 +41,9 @@ _LEFTOVER = re.compile(r"^~\$|(\.(crc|tmp|temp|partial|inprogress|crdownload|_CO
 def find_files(path: Path) -> tuple[Path, list[Path]]:
     """The folder below which `key=value` names count as partitions, and the files in order."""
     root, files = _find(path)
-    _refuse_versioned_tables(file for file in files if format_of(file) == "parquet")
+    refuse_versioned_tables(file for file in files if format_of(file) == "parquet")
+    if files != [path] and not (files := committed_files(files)):
+        raise InputError(f"{quoted_file(path)} has no file that its writer committed. Run again once it is written.")
     return root, sorted(files, key=_natural_order)
 
 
@@ -44,26 +53,6 @@ def _natural_order(file: Path) -> tuple[list[list[str | int]], Path]:
     return [[int(piece) if index % 2 else piece for index, piece in part] for part in pieces], file
 
 
-def versioned_format(folder: Path) -> str | None:
-    """The name of the table format that keeps its log in this folder, if any does."""
-    if (folder / "_delta_log").is_dir():
-        return "Delta"
-    if (folder / ".hoodie").is_dir():
-        return "Hudi"
-    return "Iceberg" if any((folder / "metadata").glob("*.metadata.json*")) else None
-
-
-def _refuse_versioned_tables(files: Iterable[Path]) -> None:
-    parents = {parent for file in files for parent in (file.absolute().parent, file.resolve().parent)}
-    for folder in sorted({folder for parent in parents for folder in (parent, *parent.parents)}):
-        if name := versioned_format(folder):
-            advice = "Give that folder itself as the input" if name == "Delta" else "Export it as plain Parquet"
-            raise InputError(
-                f"{quoted(folder)} is a table in the {name} format, whose files also hold deleted and outdated rows. "
-                f"{advice}."
-            )
-
-
 def _find(path: Path) -> tuple[Path, list[Path]]:
     try:
         if path.is_dir():
@@ -71,7 +60,7 @@ def _find(path: Path) -> tuple[Path, list[Path]]:
         if path.is_file():
             return path.parent, [path]
         if path.exists():
-            raise InputError(f"{quoted(path)} is a pipe or a device, and a table is read twice. Save it to a file.")
+            raise InputError(f"{quoted_file(path)} is a pipe or device, and a table is read twice. Save it to a file.")
         root = next(parent for parent in path.absolute().parents if parent.is_dir())
         pattern = path.absolute().relative_to(root)
         matches = [root / name for name in glob.glob(str(pattern), root_dir=root, recursive=True)]  # noqa: PTH207
@@ -87,9 +76,9 @@ def _find(path: Path) -> tuple[Path, list[Path]]:
     except (OSError, ValueError) as error:
         if isinstance(error, InputError):
             raise
-        raise InputError(f"{quoted(path)} cannot be read: {cause(error)}. Check the path.") from error
+        raise InputError(f"{quoted_file(path)} cannot be read: {cause(error)}. Check the path.") from error
     fault = "matches no file" if any(char in str(pattern) for char in "*?[") else "does not exist"
-    raise InputError(f"{quoted(path)} {fault}. {hint if hint.startswith('Did') else 'Check the path.'}")
+    raise InputError(f"{quoted_file(path)} {fault}. {hint if hint.startswith('Did') else 'Check the path.'}")
 
 
 def _is_hidden(name: str) -> bool:
@@ -122,8 +111,8 @@ def _parquet_files(folder: Path) -> list[Path]:
         files += [file for file in found if file.is_file() and format_of(file) == "parquet"]
     if not files:
         raise InputError(
-            f"{quoted(folder)} is a folder with no Parquet files. "
-            f"Name a file in it, or give a glob such as {quoted(folder / '*.csv')}."
+            f"{quoted_file(folder)} is a folder with no Parquet files. "
+            f"Name a file in it, or give a glob such as {quoted_file(folder / '*.csv')}."
         )
     return files
 
@@ -133,7 +122,7 @@ def first_bytes(file: Path) -> bytes:
         with file.open("rb") as stream:
             return stream.read(10)
     except OSError as error:
-        raise InputError(f"{quoted(file)} cannot be read: {cause(error)}. Check its permissions.") from error
+        raise InputError(f"{quoted_file(file)} cannot be read: {cause(error)}. Check its permissions.") from error
 
 
 def format_of(file: Path) -> Format:

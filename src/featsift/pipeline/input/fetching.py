@@ -1,32 +1,43 @@
 """Bring an input to the disk as files that the readers know, from S3, a database or a Delta table."""
 
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
-from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import cluster
+from featsift.extras import require_extra
 from featsift.reading.database_url import FORMS, POSTGRESQL, SQLITE, expanded
+from featsift.reading.file_names import known_as
 from featsift.reading.formats.columnar import can_stay_in_place
 from featsift.reading.locate import find_files
 from featsift.reading.options import InputOptions
 from featsift.reading.sources.copy import copy_rows
+from featsift.reading.sources.download import (
+    download_folder,
+    download_objects,
+    footers_on_disk,
+    has_folder,
+    objects_named,
+    on_disk,
+)
+from featsift.reading.sources.sqlite import sqlite_rows
+from featsift.reading.table_logs import DELTA_LOG
 from featsift.remote import SCHEME, S3Object, is_remote
-from featsift.store.download import download_folder, download_objects, footers_on_disk, has_folder, on_disk
 
-DOWNLOADS, ROWS, LOG = "download", "rows", "_delta_log"
+DOWNLOADS, ROWS = "download", "rows"
 
 
 @dataclass(frozen=True)
 class Fetched:
     path: str
-    # Local paths, with what a message should call each.
-    names: dict[str, str]
+    # The folder that holds our copy, and what messages call it.
+    copy: tuple[Path, str]
     # What the manifest's `input.reading` gains.
     reading: dict[str, JsonValue] = field(default_factory=dict)
     # The files that the rows were copied from.
@@ -35,24 +46,24 @@ class Fetched:
     objects: dict[Path, S3Object] = field(default_factory=dict)
 
     def reworded(self, message: str) -> str:
-        for path, name in self.names.items():
-            message = message.replace(quoted(path)[1:-1], quoted(name)[1:-1])
-        return message
+        folder, name = self.copy  # TRANSITION
+        return message.replace(quoted(f"{folder}{'/' * name.endswith('/')}")[1:-1], quoted(name)[1:-1])
 
 
 @contextmanager
 def fetched(options: InputOptions, scratch: Path, day: str | None, labels: Collection[str]) -> Iterator[Fetched]:
-    """`day` is the query's `{date}`, by default today. The columns in `labels` hold names, not amounts."""
+    """`day` is the query's `{date}`, by default today. Columns that match `labels` hold names, not amounts."""
     if options.database is not None:
         found = _from_database(options, scratch / ROWS, day or date.today().isoformat(), labels)
-    elif has_folder(options.path, LOG):
+    elif has_folder(options.path, DELTA_LOG):
         found = _from_delta(options, scratch)
     elif options.version is not None:
-        raise InputError(f"input.version is for a Delta table, but {quoted(options.path)} has no folder {LOG}.")
+        raise InputError(f"input.version is for a Delta table, but {quoted(options.path)} has no folder {DELTA_LOG}.")
     else:
         found = _from_files(options, scratch / DOWNLOADS)
     try:
-        yield found
+        with known_as(*found.copy):
+            yield found
     except InputError as error:
         if found.reworded(str(error)) == str(error):
             raise
@@ -60,27 +71,23 @@ def fetched(options: InputOptions, scratch: Path, day: str | None, labels: Colle
 
 
 def _from_files(options: InputOptions, copies: Path) -> Fetched:
-    names = {f"{copies}/": SCHEME}
     if cluster.get() and is_remote(options.path) and options.format in (None, "parquet") and not options.null_values:
         path, objects = footers_on_disk(options.path, copies)
         # Any fault is found again in the whole download, and reported there.
         with suppress(InputError):
             if can_stay_in_place(*find_files(Path(path)), copies):
-                return Fetched(path, names, objects=objects)
-    return Fetched(on_disk(options.path, copies), names)
+                return Fetched(path, (copies, SCHEME), objects=objects)
+    return Fetched(on_disk(options.path, copies), (copies, SCHEME))
 
 
 def _from_database(options: InputOptions, folder: Path, day: str, labels: Collection[str]) -> Fetched:
     assert options.database is not None and options.query is not None
     url, name, originals = expanded(options.database.get_secret_value()), options.location, []
     if url.startswith(SQLITE):
-        _require("adbc_driver_sqlite", "SQLite", "sqlite", name)
-        from featsift.reading.sources.sqlite import sqlite_rows  # noqa: PLC0415
-
         originals.append(Path(url.removeprefix(SQLITE)))
         frames = sqlite_rows(originals[0], name, options.query, day)
     elif POSTGRESQL.match(url):
-        _require("adbc_driver_postgresql", "PostgreSQL", "postgres", name)
+        require_extra("postgres", ["adbc_driver_postgresql"], quoted(name))
         from featsift.reading.sources.postgresql import postgresql_rows  # noqa: PLC0415
 
         frames = postgresql_rows(url, name, options.query, day, labels)
@@ -91,25 +98,22 @@ def _from_database(options: InputOptions, folder: Path, day: str, labels: Collec
             raise InputError(
                 f"the query gave no rows on {quoted(name)}. Check input.query, and that the data is there."
             )
-    return Fetched(str(folder), {str(folder): name}, {"format": None, "query": options.query}, originals)
+    return Fetched(str(folder), (folder, name), {"format": None, "query": options.query}, originals)
 
 
 def _from_delta(options: InputOptions, scratch: Path) -> Fetched:
     name, copies = options.path, scratch / DOWNLOADS
-    _require("deltalake", "Delta Lake", "delta", name)
+    require_extra("delta", ["deltalake"], quoted(name))
     from featsift.reading.sources.delta import DeltaSnapshot  # noqa: PLC0415
 
+    shutil.rmtree(copies, ignore_errors=True)  # A failed attempt may have left some.
     # A commit never changes the files that are there, so a writer cannot disturb this download.
-    folder = download_folder(name, LOG, copies) if is_remote(name) else Path(name)
+    folder = download_folder(name, DELTA_LOG, copies) if is_remote(name) else Path(name)
     snapshot = DeltaSnapshot(folder, options.version, name)
-    if is_remote(name):
-        download_objects(name, snapshot.files, copies)
-    if not copy_rows(snapshot.rows(), scratch / ROWS):
+    if is_remote(name) and snapshot.has_deletion_vectors:
+        download_objects(objects_named(name, "deletion_vector_*.bin"), copies)
+    files = {location: Path(location) for location in snapshot.files}
+    files |= download_objects(filter(is_remote, snapshot.files), copies)
+    if not copy_rows(snapshot.rows(files), rows := scratch / ROWS):
         raise InputError(f"version {snapshot.version} of {quoted(name)} has no rows. Name another with input.version.")
-    rows, originals = str(scratch / ROWS), [folder / file for file in snapshot.files]
-    return Fetched(rows, {rows: name}, {"version": snapshot.version}, originals)
-
-
-def _require(module: str, what: str, extra: str, name: str) -> None:
-    if not find_spec(module):
-        raise InputError(f"{quoted(name)} needs {what} support. Install the extra featsift[{extra}].")
+    return Fetched(str(rows), (rows, name.rstrip("/")), {"version": snapshot.version}, list(files.values()))

@@ -10,7 +10,6 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 import polars as pl
-from blake3 import blake3
 
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import Cluster, threads
@@ -30,7 +29,7 @@ class _Files(Shared):
     def digest(self, piece: tuple[int, int]) -> str:
         """Of the piece of one file, given by the file's index and the piece's first byte."""
         file, start = self.files[piece[0]], piece[1]
-        digest = hashlib.sha256() if _size(file) <= PIECE_BYTES else blake3()
+        digest = hashlib.sha256()
         with file.open("rb") if isinstance(file, Path) else file.open() as stream:
             stream.seek(start)
             size = BLOCK_BYTES if isinstance(file, Path) else PIECE_BYTES
@@ -52,8 +51,7 @@ def file_fingerprint(
 ) -> str:
     """One file's SHA-256, or that of several files' digests and their paths below `root`, which may hold values.
 
-    A file of several pieces has the SHA-256 of their BLAKE3 digests. That is several times as fast on one core, and
-    all cores or workers can share the work.
+    A file of several pieces has the SHA-256 of their digests, so that all cores or workers can share the work.
     A file that is among the `objects` stands for that object.
     """
     source = _Files([objects[file] for file in files] if objects else list(files))
