@@ -14,7 +14,7 @@ from featsift.dataset.dividing import Gap, in_groups, in_time_order
 from featsift.dataset.folds import Folds, Split, make_folds
 from featsift.dataset.gather import FEWEST_BATCH_ROWS, Batch, Summary, batch_rows, batches, gather
 from featsift.dataset.journal import Journal
-from featsift.dataset.levels import LevelCounts
+from featsift.dataset.levels import HIDDEN_LEVEL, LevelCounts
 from featsift.dataset.part_statistics import (
     PartStatistics,
     gather_parts,
@@ -30,7 +30,7 @@ from featsift.execution.memory import fits_in_memory
 from featsift.execution.serialisation import Shared
 from featsift.lazy import lazy
 from featsift.reading.table import Table
-from featsift.replay.encoding import Layout
+from featsift.replay.encoding import Layout, Level
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.moments import Moments
 from featsift.statistics.profile import Profile
@@ -176,6 +176,19 @@ class Dataset(Shared):
             return LevelCounts({})
         count = partial(self.only(columns).gather, LevelCounts.of, "counting levels")
         return self.cache.get("levels", columns, count, portable=True)
+
+    @lazy
+    def _counts(self) -> LevelCounts:
+        return self.level_counts(self.columns)
+
+    def shown_levels(self, name: str, levels: Iterable[Level]) -> list[Level]:
+        """For a table or a message. A rare level of a column with many may be a person, so it is not named."""
+        hidden = self._counts.hidden(name) if name in self.categorical else frozenset()
+        return [HIDDEN_LEVEL if level in hidden else level for level in levels]
+
+    def shown_encoded_names(self) -> list[tuple[str, Level]]:
+        levels = self.layout.levels
+        return [(name, level) for name in self.columns for level in self.shown_levels(name, levels.get(name, [None]))]
 
     def _layout(self, columns: tuple[str, ...]) -> Layout:
         def build() -> Layout:

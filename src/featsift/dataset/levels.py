@@ -15,6 +15,7 @@ ENCODED_LEVELS = 64
 MOST_LEVELS = 100_000
 # In a column with more levels than this, one with under this share of the rows may be a person, and is never named.
 MOST_NAMED_LEVELS, LEAST_NAMED_SHARE = 30, 0.05
+HIDDEN_LEVEL = "(a rare level)"
 
 
 def may_be_named(sizes: Ints) -> Mask:

@@ -7,8 +7,9 @@ from pydantic import Field, JsonValue
 
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.errors import InputError, quoted
+from featsift.findings import Finding
 from featsift.methods.fit import Fit
-from featsift.methods.guarantees import broken_guarantees
+from featsift.methods.guarantees import doubt
 from featsift.methods.preference import with_published_back
 from featsift.models.quiet import quiet_solvers
 from featsift.schemas.manifest import Kind, TargetRecord
@@ -71,13 +72,35 @@ class Method(Settings):
         self.check_size(data, data.layout.width)
         with quiet_solvers():
             fit = self._fit(data)
-        if guarantee := self.guarantee(fit):
-            fit = fit.plus(warnings=broken_guarantees(data, guarantee))
+        fit = fit.plus(warnings=self._check_guarantee(data, fit))
         return with_published_back(data, fit) if data.published and self._takes_stand_ins else fit
 
     def guarantee(self, fit: Fit) -> str | None:
         """What it promises about false columns, if anything, in words that can start a sentence."""
         return None
+
+    @property
+    def _asked_rate(self) -> str | None:
+        """The parameter by which the user asks for the guarantee, where it is set."""
+        return None
+
+    def _allows_for_earlier_steps(self, data: Dataset) -> bool:
+        """Whether the guarantee holds even though earlier steps chose these columns by the target."""
+        return False
+
+    def _check_guarantee(self, data: Dataset, fit: Fit) -> list[Finding]:
+        """A rate that was asked for and does not hold is refused. One that comes as a side remark is taken back."""
+        if (guarantee := self.guarantee(fit)) is None:
+            return []
+        kept = [name for name in fit.op.produces if name not in data.keep]
+        if (why := doubt(data, kept, self._allows_for_earlier_steps(data))) is None:
+            return []
+        if self._asked_rate:
+            raise InputError(
+                f"{guarantee} cannot be held: {why} Or select with no `{self._asked_rate}`, as `k` and `auto` do."
+            )
+        message = f"the step selects as usual, but {guarantee} is no promise here: {why}"
+        return [Finding(code="error_not_controlled", kind="information", message=message)]
 
     def chose_by_target(self, fit: Fit) -> bool:
         """Whether the target shaped what is left, so that a later test on the same rows would be too hopeful."""

@@ -1,53 +1,45 @@
 """Say when a false discovery rate, a bound or a significance level does not hold on the rows at hand."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.special
-from pydantic import JsonValue
 
 from featsift.arrays import Floats
+from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
-from featsift.errors import listed
-from featsift.findings import Finding
+from featsift.errors import listed, quoted
+from featsift.replay.encoding import present
 
 # The chance that each test for dependence over time fires on independent rows.
 FALSE_ALARM = 0.001
 PERIODS = 20
 
 
-def broken_guarantees(data: Dataset, guarantee: str) -> list[Finding]:
-    """`guarantee` is what the step promises, in words: "the false discovery rate of 0.05"."""
-    warnings = []
-    if earlier := data.chosen_by_target:
-        one = len(earlier) == 1
-        message = (
-            f"{guarantee} does not hold, because {'step' if one else 'steps'} {listed(earlier)} already chose these "
-            f"columns by the target on the same rows, and lucky noise passes twice. To run without "
-            f"{'that step' if one else 'those steps'}:"
+def doubt(data: Dataset, kept: Sequence[str], allows_for_earlier_steps: bool) -> str | None:
+    """Why a promise about these kept columns does not hold, and what would make it hold. None where it does."""
+    if data.chosen_by_target and not allows_for_earlier_steps:
+        return (
+            f"the columns were already chosen by the target on the same rows, in {listed(data.chosen_by_target)}, and "
+            "lucky noise passes twice. It holds if this is the first step that uses the target."
         )
-        # Last first, because leaving a step out renumbers the later ones of its method.
-        fix: dict[str, JsonValue] = dict.fromkeys(f"steps.{name}" for name in reversed(earlier))
-        warnings.append(Finding(code="error_not_controlled", message=message, fix=fix))
-    if evidence := _dependence_over_time(data):
-        message = (
-            f"{guarantee} needs independent rows, but along columns.time {evidence}. Any column that also moves "
-            "slowly can pass by chance. Select on changes in place of levels, or judge the selection on later rows:"
-        )
-        warnings.append(Finding(code="error_not_controlled", message=message, fix={"evaluate": True}))
-    return warnings
-
-
-def _dependence_over_time(data: Dataset) -> str | None:
-    """The evidence, in words. A target that is independent from row to row keeps every test valid."""
-    time, target = data.rows.time, data.target
-    if time is None or not target or len(time) < PERIODS:
+    time = data.rows.time
+    if time is None or not data.target or len(time) < PERIODS:
         return None
     # Rows of one moment are shuffled, since the file may have them sorted by the target.
     shuffled = np.random.default_rng(data.seed).permutation(len(time))
     order = shuffled[np.argsort(time[shuffled], kind="stable")]
-    every = target.rank_series()
-    for series in every:
-        if evidence := _serial_dependence(series[order], FALSE_ALARM / len(every)):
-            return evidence
+    # A test stays valid while either the target or the column is independent from row to row.
+    every = data.target.rank_series()
+    found = (_serial_dependence(series[order], FALSE_ALARM / len(every)) for series in every)
+    evidence = next(filter(None, found), None)
+    for column in whole_columns(data.only(kept)) if evidence else ():
+        codes = present(column).rank("dense").fill_null(0).to_numpy()
+        if _serial_dependence(ranks(codes[order] * 1.0), FALSE_ALARM / len(kept)):
+            return (
+                f"it needs independent rows, but over time {evidence}, and {quoted(column.name)} moves with time too. "
+                "It holds on changes from row to row, in place of levels."
+            )
     return None
 
 

@@ -1,6 +1,5 @@
 """A method as the parameter of another."""
 
-import json
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
@@ -87,16 +86,6 @@ def as_resolved(member: Method, fit: Fit) -> JsonValue:
     return {**member.model_dump(mode="json", exclude={"materialize"}), **fit.chosen}
 
 
-def passed_on(member: Method, fit: Fit) -> list[Finding]:
-    """A member's warnings, as those of the step. `--set` cannot name a member, so a fix of its own becomes words."""
-    own, warnings = f"steps.{member.name}.", []
-    for warning in fit.warnings:
-        message, fix = f"{member.name}: {warning.message}", warning.fix or {}
-        if any(key.startswith(own) for key in fix):
-            settings = ", ".join(f"`{key.removeprefix(own)}: {json.dumps(value)}`" for key, value in fix.items())
-            message, fix = f"{message} {settings}, where this step lists {member.name}.", {}
-        elif warning.code == "target_drifts":
-            # Its fix removes the member. The key does not show that, since an earlier step may have the same id.
-            message, fix = f"{message} take {member.name} out of this step's methods.", {}
-        warnings.append(warning.model_copy(update={"message": message, "fix": fix or None}))
-    return warnings
+def passed_on(fit: Fit) -> list[Finding]:
+    """A member's findings, as those of the step. A spec key cannot name a member, so their answers are left out."""
+    return [finding.model_copy(update={"answers": []}) for finding in fit.warnings]

@@ -13,7 +13,7 @@ from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.sets import ColumnSets
 from featsift.errors import counted
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.methods.base import Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.statistics.ties import at_least, best_first, tiers
@@ -140,13 +140,22 @@ class TestedRanker(Ranker):
             return fit
         size = min(10, len(data.column_sets))
         message = (
-            f"columns.group has only {counted(groups, 'group')}, which is too few to vouch for a column at fdr "
-            f"{self.fdr:g}. To keep the best columns with no such promise, run with:"
+            f"the rows fall in only {counted(groups, 'group')}, which is too few to vouch for a column at fdr "
+            f"{self.fdr:g}."
         )
-        fix: dict[str, JsonValue] = {f"steps.{self.name}.fdr": None}
+        changes: dict[str, JsonValue] = {f"steps.{self.name}.fdr": None}
         if self.k is None and self.fraction is None:
-            fix[f"steps.{self.name}.k"] = size
-        return fit.plus(warnings=[Finding(code="no_discovery", message=message, fix=fix)])
+            changes[f"steps.{self.name}.k"] = size
+        answer = Answer(when="To keep the best columns with no such promise", changes=changes)
+        return fit.plus(warnings=[Finding(code="no_discovery", kind="information", message=message, answers=[answer])])
+
+    @property
+    def _asked_rate(self) -> str:
+        return "fdr"
+
+    def _allows_for_earlier_steps(self, data: Dataset) -> bool:
+        """Not where a projection has mixed the chosen columns into new ones."""
+        return set(data.columns).issubset(data.chosen_from)
 
     def guarantee(self, fit: Fit) -> str | None:
         return None if self.fdr is None else f"the false discovery rate of {self.fdr:g}"
@@ -157,9 +166,12 @@ class TestedRanker(Ranker):
             return others
         p_value = _simes(data.column_sets, evidence.p_value)
         ordered = np.sort(p_value)
-        passing = ordered[ordered <= self.fdr * np.arange(1, len(ordered) + 1) / len(ordered)]
+        # A column that an earlier step dropped by the target counts as a test that failed.
+        tests = max(len(ordered), len(ColumnSets.of(data.chosen_from, data.sets)))
+        passing = ordered[ordered <= self.fdr * np.arange(1, len(ordered) + 1) / tests]
         failing = ~(p_value <= passing.max(initial=-1.0))
-        return [*others, (failing, f" is not significant at a false discovery rate of {self.fdr:g}")]
+        among = f", among the {tests:,} columns that earlier steps chose from" * (tests > len(ordered))
+        return [*others, (failing, f" is not significant at a false discovery rate of {self.fdr:g}{among}")]
 
 
 def _simes(sets: ColumnSets, p_value: Floats) -> Floats:
@@ -186,6 +198,5 @@ def size_warnings(step: str, data: Dataset, k: int | None, kept: int) -> list[Fi
         message = f"k is {k}, but only {columns} reached this step; all stay."
     else:
         message = f"k is {k}, but the method found cause to keep only {columns}."
-    if not kept:
-        return [Finding(code="k_not_met", message=message)]
-    return [Finding(code="k_not_met", message=f"{message} To ask for that many:", fix={f"steps.{step}.k": kept})]
+    answers = [Answer(when="To ask for that many", changes={f"steps.{step}.k": kept})] if kept else []
+    return [Finding(code="k_not_met", kind="information", message=message, answers=answers)]

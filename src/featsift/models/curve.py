@@ -57,7 +57,7 @@ class Curve:
             "the one-standard-error rule would keep no column, so the best-scoring model was taken; "
             "the evidence for these columns is weak."
         )
-        return self.best, [Finding(code="weak_signal", message=message)]
+        return self.best, [Finding(code="weak_signal", kind="information", message=message)]
 
     def _first_within(self, limit: Floats | float) -> int:
         return int(np.argmax(self.mean <= limit + ROUNDING * np.abs(self.mean).max()))
@@ -71,4 +71,5 @@ class Curve:
 
 
 def _standard_error(errors: Floats) -> Floats:
-    return np.asarray(errors.std(axis=0, ddof=1) / np.sqrt(len(errors)))
+    """A single split shows no spread, and gives 0."""
+    return np.asarray(errors.std(axis=0, ddof=min(len(errors) - 1, 1)) / np.sqrt(len(errors)))

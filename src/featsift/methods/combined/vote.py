@@ -81,7 +81,7 @@ class Vote(Nest, Ranker):
             extra={"mean_rank": mean_rank},
             tables={"votes": pl.concat(ballots)},
             chosen={"methods": [as_resolved(*pair) for pair in pairs], **({"threshold": fewest} if uncut else {})},
-            warnings=[warning for pair in pairs for warning in passed_on(*pair)],
+            warnings=[warning for fit in fits for warning in passed_on(fit)],
         )
 
     def _fit(self, data: Dataset) -> Fit:

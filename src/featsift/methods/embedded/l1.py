@@ -46,7 +46,6 @@ class SparseFit:
     model: Model
     strength: float
     penalty: int  # which of those offered
-    converged: bool
     warnings: Sequence[Finding] = ()  # about the choice of the strength
     path: Path | None = None
     candidate: int = 0  # on the path
@@ -58,8 +57,9 @@ class Search:
     The solver spreads its large work over threads itself. Between its small products, those of BLAS would only spin.
     """
 
-    def __init__(self, problem: Problem, penalties: Sequence[Penalty], relax: bool) -> None:
-        self._problem, self._relax = problem, relax
+    def __init__(self, problem: Problem, penalties: Sequence[Penalty], relax: bool, least_noise: float = 0.0) -> None:
+        """See `Path` for the last two."""
+        self._problem, self._relax, self._least_noise = problem, relax, least_noise
         self._penalties = [without_copies(problem, penalty) for penalty in penalties]
         # For each penalty, the weakest strength that leaves no column.
         self.largest = [largest_strength(problem.origin, penalty) for penalty in self._penalties]
@@ -75,7 +75,8 @@ class Search:
             return self._best(strengths, rule)
 
     def _best(self, strengths: Sequence[Floats], rule: Rule) -> SparseFit:
-        paths = [Path(self._problem, *pair, self._relax) for pair in zip(self._penalties, strengths, strict=True)]
+        pairs = zip(self._penalties, strengths, strict=True)
+        paths = [Path(self._problem, *pair, self._relax, self._least_noise) for pair in pairs]
         for path in paths:
             path.refine(rule)
         which = Curve(np.column_stack([curve.errors[:, curve.best] for curve in (one.curve for one in paths)])).best
@@ -88,11 +89,22 @@ class Search:
             return self._final(start, which, strength)
 
         candidate, weak = path.curve.choose(rule, lambda at: bool(final(at).slopes.any()))
-        return replace(final(candidate), warnings=weak, path=path, candidate=candidate)
+        return replace(final(candidate), warnings=[*weak, *final(candidate).warnings], path=path, candidate=candidate)
 
     def _final(self, start: Model, which: int, strength: float) -> SparseFit:
-        model, converged = exactly(self._problem, start, self._penalties[which].times(strength))
+        """Near copies can keep the solver from converging. The penalty is then doubled until it does."""
+        asked, penalty = strength, self._penalties[which]
+        model, converged = exactly(self._problem, start, penalty.times(strength))
+        while not converged and strength < self.largest[which]:
+            strength *= 2
+            start = model if strength < self.largest[which] else self._problem.constant(ALL_ROWS)
+            model, converged = exactly(self._problem, start, penalty.times(strength))
         if self._relax:
             model = refit(self._problem, [model], EXACT)[0].model
         slopes = model.on(self._problem.columns)[:, :-1].T
-        return SparseFit(slopes, model, strength, which, converged)
+        message = (
+            f"the fit did not converge, as it may not where columns are near copies, so its penalty was made "
+            f"{strength / asked:g} times as strong."
+        )
+        findings = [Finding(code="not_converged", kind="handled", message=message)] if strength > asked else []
+        return SparseFit(slopes, model, strength, which, findings)

@@ -54,6 +54,12 @@ def _squared_error(centre: Floats, units: Floats, rows: Rows) -> Loss:
     return SquaredError((rows.target.matrix()[:, rows.target.fitted_columns] - centre) / units, rows.weights)
 
 
+def _noise_of_one_split(data: Dataset) -> float:
+    """With no other folds to compare, a mean squared error is taken to vary as it would for normal errors."""
+    splits = data.folds.splits
+    return float(np.sqrt(2 / len(data.folds.indices(splits[0])[1]))) if len(splits) == 1 else 0.0
+
+
 def _alphas(data: Dataset, problem: Problem, largest: float, l1_ratio: float) -> Floats:
     """From the alpha that leaves no column, down to where hardly any penalty is left."""
     smallest = largest * (1e-4 if len(data.rows) > data.layout.width else 1e-2)
@@ -95,7 +101,7 @@ class _LassoOrElasticNet(Penalised):
         # Several targets share one selection. The indicators of classes are each fitted by themselves.
         joint = len(data.target.parts) > 1
         penalties = [sparse_penalty(data, self.standardize, False, joint, ratio) for ratio in ratios]
-        search = Search(problem, penalties, self.relax)
+        search = Search(problem, penalties, self.relax, _noise_of_one_split(data) if problem.is_quadratic else 0.0)
         if is_given or not search.largest[0]:
             fit = search.at(self.alpha or 1.0)
         elif self.alpha:
@@ -108,8 +114,7 @@ class _LassoOrElasticNet(Penalised):
         chosen = self._settings(fit.strength, ratios[fit.penalty])
         if joint:
             chosen["scale_targets"] = self._scales_targets(data)
-        warnings = [*fit.warnings, *self._unless_converged(fit.converged, "alpha", 3 * fit.strength)]
-        return self._weigh(data, fit.slopes, chosen, path, warnings)
+        return self._weigh(data, fit.slopes, chosen, path, fit.warnings)
 
 
 class Lasso(_LassoOrElasticNet):

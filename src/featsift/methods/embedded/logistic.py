@@ -33,16 +33,14 @@ class SparseSoftmax(Penalised):
         penalty = sparse_penalty(data, self.standardize, grouped, grouped and data.target.classes > 2)
         search, weight = Search(problem, [penalty], relax), data.rows.weight
         if self.C is not None or not search.largest[0]:
-            inverse, path = self.C or 1.0, None
-            fit = search.at(1 / (inverse * weight))
+            fit, path = search.at(1 / ((self.C or 1.0) * weight)), None
         else:
             smallest = search.largest[0] * (1e-3 if len(data.rows) > data.layout.width else 1e-2)
             fit = search.best([falling_strengths(search.largest[0], smallest)], self.rule)
-            inverse = 1 / (fit.strength * weight)
             path = fit.path.curve.table(fit.candidate, C=1 / (fit.path.strengths * weight)) if fit.path else None
+        inverse = self.C if self.C and not fit.warnings else 1 / (fit.strength * weight)
         chosen = {"C": inverse, "grouped": grouped, "relax": relax}
-        warnings = [*fit.warnings, *self._unless_converged(fit.converged, "C", inverse / 3)]
-        return self._weigh(data, fit.slopes, chosen, path, warnings), fit
+        return self._weigh(data, fit.slopes, chosen, path, fit.warnings), fit
 
     def _problem(self, data: Dataset) -> RowProblem:
         return RowProblem(data, data.splits if self.C is None else (), self.standardize)

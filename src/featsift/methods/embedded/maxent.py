@@ -36,7 +36,8 @@ class Maxent(SparseSoftmax):
         problem = self._problem(coded)
         evidence, fit = self._model(coded, problem)
         tables = {name: table for name, table in evidence.tables.items() if name != "coefficients"}
-        return replace(evidence, tables={**tables, "functions": self._functions(coded, bins, problem, fit)})
+        shown = replace(bins, levels={name: data.shown_levels(name, own) for name, own in bins.levels.items()})
+        return replace(evidence, tables={**tables, "functions": self._functions(coded, shown, problem, fit)})
 
     def _functions(self, coded: Dataset, bins: Bins, problem: Problem, fit: SparseFit) -> pl.DataFrame:
         """Each function's weight, and its expectation in the data and under the model."""

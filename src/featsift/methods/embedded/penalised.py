@@ -11,6 +11,7 @@ from pydantic import Field, JsonValue
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
+from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.findings import Finding
 from featsift.methods.ranking import Evidence, Ranker, Uncut
@@ -63,12 +64,10 @@ class Penalised(Ranker):
         """`stronger` is a value of the parameter that gives a stronger penalty."""
         if converged:
             return []
-        message = (
-            f"{self.method} stopped before it converged, as it may where columns are near copies. "
-            "Put a `correlation` step before it, or give it a stronger penalty:"
+        raise InputError(  # TRANSITION
+            f"{self.method} did not converge, as it may not where columns are near copies. Put a `correlation` step "
+            f"before it, or give it a stronger penalty, such as `{parameter}: {stronger:.3g}`."
         )
-        fix: dict[str, JsonValue] = {f"steps.{self.name}.{parameter}": float(f"{stronger:.3g}")}
-        return [Finding(code="not_converged", message=message, fix=fix)]
 
     def _weigh(
         self,
@@ -99,7 +98,7 @@ class Penalised(Ranker):
 def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
     """Every coefficient that is not 0."""
     encoded, targets = np.nonzero(coefficients)
-    names = list(data.layout.encoded_names())
+    names = data.shown_encoded_names()
     # With several targets, the column `class` names the target.
     classes = data.target.output_names[-coefficients.shape[1] :]
     return pl.DataFrame(

@@ -11,7 +11,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import independent_encoded, least_squares
 from featsift.dataset.measures.association import with_target
 from featsift.errors import InputError, counted
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.methods.base import Method
 from featsift.methods.error_control.fixed_x import augment
 from featsift.methods.error_control.halves import halves
@@ -57,6 +57,11 @@ class Knockoffs(Method):
                     f"knockoffs needs independent rows that count alike, so it cannot honour columns.{role}. "
                     "Use `stability`."
                 )
+        if data.rows.copies is not None:
+            raise InputError(
+                "knockoffs needs independent rows, and these repeat more than chance explains, so fdr cannot be held. "
+                "Remove the copies, or use `stability`."
+            )
         rng = np.random.default_rng(data.seed)
         tested, warnings = self._testable(data, rng)
         indices = [data.layout.index[name] for name in tested.columns]
@@ -70,11 +75,15 @@ class Knockoffs(Method):
         reasons = ["ranked too low on the half of the rows that screens the columns"] * len(lead)
         for column in indices:
             reasons[column] = self._reason(lead[column], bar)
-        warnings += self._caveats(data, len(rivals), bar)
+        warnings += self._why_none(len(rivals)) if np.isinf(bar) else []
         return selection(data, lead, lead >= bar, reasons).plus(warnings=warnings)
 
     def guarantee(self, fit: Fit) -> str:
         return f"the false discovery rate of {self.fdr:g}"
+
+    @property
+    def _asked_rate(self) -> str:
+        return "fdr"
 
     def _testable(self, data: Dataset, rng: np.random.Generator) -> tuple[Dataset, list[Finding]]:
         """All the data, or where rows are too few, one half of them with the best columns of the other half."""
@@ -95,7 +104,7 @@ class Knockoffs(Method):
             "columns and the other half tested them. A kept column may stand in for a true one that was screened out."
         )
         tested = data.at(passed).subset(testing)
-        return tested, [Finding(code="screened", message=message)]
+        return tested, [Finding(code="screened", kind="information", message=message)]
 
     def _bar(self, leads: Floats) -> float:
         """The lowest lead at which the decoys that win by as much are at most `fdr` of the columns that do."""
@@ -113,27 +122,17 @@ class Knockoffs(Method):
         joint = "and" if lead >= bar else "but"
         return f"leads its knockoff by {lead:.4g}, {joint} {needed} for a false discovery rate of {self.fdr:g}"
 
-    def _caveats(self, data: Dataset, rivals: int, bar: float) -> list[Finding]:
-        warnings = []
+    def _why_none(self, rivals: int) -> list[Finding]:
         fewest = math.ceil(self.offset / self.fdr - ROUNDING)
-        if np.isinf(bar) and fewest:
-            found = f"it has only {rivals} to test" if rivals < fewest else "it could not vouch for so many"
-            message = (
-                f"at fdr {self.fdr:g} knockoffs keeps at least {fewest} columns or none, and {found}. "
-                "Raise fdr, use `stability`, or accept a weaker promise with:"
-            )
-            code = "fdr_too_small" if rivals < fewest else "no_discovery"
-            warnings.append(Finding(code=code, message=message, fix={f"steps.{self.name}.offset": 0}))
-        if data.rows.copies is not None:
-            message = (
-                "knockoffs takes rows as independent, and these repeat more than chance explains, so fdr does not "
-                "hold. Remove the copies, or use `stability`."
-            )
-            warnings.append(Finding(code="error_not_controlled", message=message))
-        if data.rows.time is not None:
-            message = "knockoffs takes rows as independent. If errors run on over columns.time, fdr does not hold."
-            warnings.append(Finding(code="dependent_rows", message=message))
-        return warnings
+        if not fewest:
+            return []
+        rule = f"at fdr {self.fdr:g} knockoffs keeps at least {fewest} columns or none"
+        answers = [Answer(when="To accept a weaker promise", changes={f"steps.{self.name}.offset": 0})]
+        if rivals < fewest:
+            message = f"{rule}, and it has only {rivals} to test."
+            return [Finding(code="fdr_too_small", kind="information", message=message, answers=answers)]
+        message = f"{rule}, and it could not vouch for so many."
+        return [Finding(code="no_discovery", kind="information", message=message, answers=answers)]
 
 
 def _leads(data: Dataset, rng: np.random.Generator) -> Floats:

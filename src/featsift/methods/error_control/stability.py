@@ -111,9 +111,11 @@ class Stability(Nest, Ranker):
         return fit.plus(chosen={"expected_false_picks": bound})
 
     def guarantee(self, fit: Fit) -> str | None:
-        if fit.chosen["expected_false_picks"] is not None:
-            return "the bound on expected false picks"
-        return None if self.base is None or isinstance(self.base, Stability) else self.base.guarantee(fit)
+        return None if fit.chosen["expected_false_picks"] is None else "the bound on expected false picks"
+
+    @property
+    def _asked_rate(self) -> str | None:
+        return None if self.false_picks is None else "false_picks"
 
     def check_memory(self, rows: int, encoded_columns: int) -> None:
         super().check_memory(rows // 2, encoded_columns)
@@ -146,7 +148,7 @@ def _settled(base: Method, data: Dataset) -> tuple[Method, list[Finding]]:
     if isinstance(strength := found.get("C"), float):
         # C weighs the sum of the rows' losses, and a subsample has half of them.
         found["C"] = 2 * strength
-    return base.model_copy(update=found), passed_on(base, fit)
+    return base.model_copy(update=found), passed_on(fit)
 
 
 def _without_strays(turns: Floats, most: int, share: float) -> int:

@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 import scipy.special
-from pydantic import JsonValue
 
 from featsift.arrays import Floats, Mask
 from featsift.dataset.dataset import Dataset
@@ -12,7 +11,7 @@ from featsift.dataset.measures.bins import bins_of, usual_count
 from featsift.dataset.measures.counts import count, evidence_per_weight
 from featsift.dataset.measures.significance import binned_p_values, tested_association
 from featsift.errors import listed
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.methods.filters.binning import Binning
 from featsift.methods.ranking import Evidence, TestedRanker
 from featsift.statistics.centred import ratio
@@ -23,7 +22,8 @@ class Chi2(Binning, TestedRanker):
     """Takes numbers as counts, as scikit-learn does, and tests text by its table of levels against classes.
 
     A column with a negative value is no count, and is binned and tested like text. Giving `bins` bins every number.
-    A number's p-value allows for its own variance, so unlike its score it does not depend on the unit.
+    A number's p-value allows for its own variance, so unlike its score it does not depend on the unit. Where some
+    numbers are amounts and not counts, the p-values rank the columns.
     """
 
     family = "filter"
@@ -49,18 +49,19 @@ class Chi2(Binning, TestedRanker):
             robust[~tabled] = tested_association(data.at(np.flatnonzero(~tabled))).robust_p_value
         statistic, calibrated, spread = statistic * (freedom > 0), calibrated * (freedom > 0), np.maximum(freedom, 1)
         # Wilson and Hilferty's normal deviate orders as the p-value does, but does not run out of digits.
-        ranked = statistic if self.fdr is None else calibrated
+        # Fractions within 0 and 1 are shares or word weights, which have one unit. Any others have units of their own.
+        amounts = ~tabled & ((profile.low % 1 > 0) | (profile.high % 1 > 0)) & (profile.high > 1) & (freedom > 0)
+        ranked = statistic if self.fdr is None and not amounts.any() else calibrated
         deviate = (np.cbrt(ranked / spread) - 1 + 2 / (9 * spread)) * np.sqrt(4.5 * spread)
-        # With `fdr` alone, no decision rests on a number's unit.
-        by_score = self.fdr is None or self.threshold is not None
-        amounts = ~tabled & ((profile.low % 1 > 0) | (profile.high % 1 > 0)) & (freedom > 0) & by_score
+        if amounts.any() and self.threshold is not None:
+            statistic = calibrated
         return Evidence(
             statistic,
             "chi squared",
             np.maximum(scipy.special.chdtrc(spread, calibrated), robust),
             best_first(np.where(freedom > 0, deviate, np.nan)),
             extra={"degrees_of_freedom": freedom.astype(np.int64)},
-            warnings=[] if self.bins else self._not_counts(data, negative, amounts),
+            warnings=[] if self.bins else self._not_counts(data, negative, amounts & (self.fdr is None)),
         )
 
     def _not_counts(self, data: Dataset, negative: Mask, amounts: Mask) -> list[Finding]:
@@ -68,13 +69,15 @@ class Chi2(Binning, TestedRanker):
             words.format(listed(data.columns[column] for column in np.flatnonzero(found)))
             for found, words in (
                 (negative, "negative values are no counts, so {} had to be binned"),
-                (amounts, "fractions are no counts, so the unit decides the score of {}"),
+                (amounts, "fractions are no counts, so columns are ranked by p-value, where the unit of {} has no say"),
             )
             if found.any()
         ]
-        message = f"{'; '.join(findings)}. To bin every number alike, run with:"
-        fix: dict[str, JsonValue] = {f"steps.{self.name}.bins": usual_count(data, ways=2)}
-        return [Finding(code="not_counts", message=message, fix=fix)] if findings else []
+        answer = Answer(
+            when="To bin every number alike", changes={f"steps.{self.name}.bins": usual_count(data, ways=2)}
+        )
+        message = f"{'; '.join(findings)}."
+        return [Finding(code="not_counts", kind="handled", message=message, answers=[answer])] if findings else []
 
     def _as_tables(self, data: Dataset) -> tuple[Floats, Floats]:
         counts = count(data, bins_of(data, self.bins or usual_count(data, ways=2), self.sample), data.target.values)

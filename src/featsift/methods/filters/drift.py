@@ -11,7 +11,6 @@ from featsift.dataset.measures.bins import bins_of
 from featsift.dataset.measures.counts import count
 from featsift.dataset.measures.significance import binned_p_values
 from featsift.errors import InputError
-from featsift.findings import Finding
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.filters.binning import Binning
 from featsift.methods.fit import Fit, selection
@@ -50,8 +49,12 @@ class Drift(Binning, Method):
         kept = ~data.column_sets.whole(moved)
         for column in np.flatnonzero(~kept & ~moved):
             reasons[column] += ", but another column of its set has drifted"
-        fit = selection(data, 0.0 - psi, kept, reasons, extra={"psi": psi, "p_value": p_value})
-        return fit.plus(warnings=self._sorted_by_target(data, late) if moved.any() else [])
+        if moved.any() and self._is_sorted_by_target(data, late):
+            raise InputError(
+                "the target itself shifts along the file, and if the file is sorted by it, drift would drop the best "
+                "columns. Name the real order of the rows in columns.time or, if they have none, leave this step out."
+            )
+        return selection(data, 0.0 - psi, kept, reasons, extra={"psi": psi, "p_value": p_value})
 
     def _late_rows(self, data: Dataset) -> Ints:
         """1 for a late row. Rows of one moment stay together."""
@@ -67,15 +70,9 @@ class Drift(Binning, Method):
         p_value = np.maximum(information(counts).p_value, by_group)
         return psi, p_value, above(psi, self.threshold) & (p_value <= FALSE_ALARM / len(psi))
 
-    def _sorted_by_target(self, data: Dataset, late: Ints) -> list[Finding]:
-        if not data.target or data.rows.time is not None:
-            return []
+    def _is_sorted_by_target(self, data: Dataset, late: Ints) -> bool:
+        if not data.target or (data.rows.time is not None and data.rows.trains_on_past):
+            return False
         labels = data.target.bins(self.bins)
         table = np.column_stack([np.bincount(labels, late == side) for side in (0, 1)])
-        if not self._compare(Counts(table * 1.0, np.array([len(table)])))[2].item():
-            return []
-        message = (
-            "the target itself shifts along the file. If the file is sorted by it, drift drops the best columns; "
-            "name the real order in columns.time. If the rows have none, run without this step:"
-        )
-        return [Finding(code="target_drifts", message=message, fix={f"steps.{self.name}": None})]
+        return bool(self._compare(Counts(table * 1.0, np.array([len(table)])))[2].item())

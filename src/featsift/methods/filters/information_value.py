@@ -50,7 +50,7 @@ class InformationValue(Binning, TestedRanker):
         table = pl.DataFrame(
             {
                 "feature": [name for name, size in zip(data.columns, bins.sizes, strict=True) for _ in range(size)],
-                "bin": [label for name in data.columns for label in _labels(bins, name)],
+                "bin": [label for name in data.columns for label in _labels(data, bins, name)],
                 "first_class": first,
                 "second_class": second,
                 "weight_of_evidence": weights_of_evidence,
@@ -65,9 +65,12 @@ class InformationValue(Binning, TestedRanker):
         )
 
 
-def _labels(bins: Bins, name: str) -> list[str]:
+def _labels(data: Dataset, bins: Bins, name: str) -> list[str]:
     if name in bins.levels:
-        return [*("(missing)" if level is None else level for level in bins.levels[name]), "(rarer levels)"]
+        return [
+            *("(missing)" if level is None else level for level in data.shown_levels(name, bins.levels[name])),
+            "(rarer levels)",
+        ]
     edges = [-np.inf, *bins.edges[name].tolist(), np.inf]
     # A very common value has a bin to itself, which ends at the very next number that a float can hold.
     just_above = [at > 1 and edge == np.nextafter(edges[at - 1], np.inf) for at, edge in enumerate(edges)]

@@ -8,7 +8,7 @@ import polars as pl
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.methods.base import Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.replay.ops import Layer, Project
@@ -68,7 +68,7 @@ class Reducer(Method):
             layers=list(layers),
             outputs=outputs,
         )
-        names, levels = zip(*data.layout.encoded_names(), strict=True)
+        names, levels = zip(*data.shown_encoded_names(), strict=True)
         headings = [f"unit_{number + 1}" for number in range(loadings.shape[1])] if layers else outputs
         table = pl.DataFrame(
             {
@@ -106,7 +106,5 @@ def fewer_components(step: str, asked: int | None, found: int) -> list[Finding]:
     if asked is None or asked <= found:
         return []
     message = f"components is {asked}, but the columns that reached this step span only {counted(found, 'direction')}."
-    if not found:
-        return [Finding(code="fewer_components", message=message)]
-    message += " To ask for that many:"
-    return [Finding(code="fewer_components", message=message, fix={f"steps.{step}.components": found})]
+    answers = [Answer(when="To ask for that many", changes={f"steps.{step}.components": found})] if found else []
+    return [Finding(code="fewer_components", kind="information", message=message, answers=answers)]

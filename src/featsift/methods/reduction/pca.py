@@ -8,12 +8,14 @@ from pydantic import Field
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.errors import quoted
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components, signed
-from featsift.statistics.linear import Linear
 from featsift.statistics.ties import ROUNDING
+
+# Units rule where the columns with this many times the median variance hold this share of it all.
+RULING_FACTOR, RULING_SHARE = 100, 0.25
 
 
 class Pca(Reducer):
@@ -26,11 +28,15 @@ class Pca(Reducer):
     components: Annotated[int, Field(ge=1)] | Annotated[float, Field(gt=0, le=1)] = Field(
         0.95, description="A count, or as a decimal the share of variance to keep."
     )
-    standardize: bool = Field(False, description="Scale each column to unit variance first.")
+    standardize: bool | None = Field(
+        None, description="Scale each column to unit variance first. Left out, it is on where one unit would rule."
+    )
     whiten: bool = Field(False, description="Scale each component to unit variance.")
 
     def _reduce(self, data: Dataset) -> Fit:
-        system = least_squares(data, self.standardize)
+        ruling = _ruling_unit(self.name, data) if self.standardize is None else []
+        standardize = bool(self.standardize or ruling)
+        system = least_squares(data, standardize)
         values, vectors = system.spectrum()
         if isinstance(self.components, int):
             count = min(self.components, len(values))
@@ -43,18 +49,21 @@ class Pca(Reducer):
             data, system.centre, system.scale, loadings / np.sqrt(variance[:count]) if self.whiten else loadings
         )
         return self._explained(fit, variance, variance.sum()).plus(
-            warnings=[*warnings, *_unit_warnings(self.name, data, system)]
+            chosen={"standardize": standardize}, warnings=[*warnings, *ruling]
         )
 
 
-def _unit_warnings(step: str, data: Dataset, system: Linear) -> list[Finding]:
-    variance = data.layout.total(system.variance)
+def _ruling_unit(step: str, data: Dataset) -> list[Finding]:
+    variance = data.layout.total(data.profile.squares)
     varying = np.sort(variance[variance > 0])
-    if varying[-1] < 100 * varying[(len(varying) - 1) // 2] or varying[-1] < 0.25 * varying.sum():
+    # A few columns in one large unit rule together, though none of them holds much of the variance alone.
+    large = varying[varying >= RULING_FACTOR * varying[(len(varying) - 1) // 2]]
+    if large.sum() < RULING_SHARE * varying.sum():
         return []
     name = data.columns[int(variance.argmax())]
     message = (
-        f"{quoted(name)} alone holds {varying[-1] / varying.sum():.0%} of the variance, so the columns' units "
-        "decide the components. Unless they share one unit, run with:"
+        f"the columns were standardised, because their units would decide the components: {quoted(name)} alone holds "
+        f"{varying[-1] / varying.sum():.0%} of the variance."
     )
-    return [Finding(code="units_dominate", column=name, message=message, fix={f"steps.{step}.standardize": True})]
+    answer = Answer(when="If they share one unit", changes={f"steps.{step}.standardize": False})
+    return [Finding(code="units_dominate", kind="handled", column=name, message=message, answers=[answer])]

@@ -40,8 +40,14 @@ class _Result:
 
 
 class Path:
-    def __init__(self, problem: Problem, penalty: Penalty, strengths: Floats, relax: bool) -> None:
-        """With `relax`, a strength is judged by the refit of the columns that it leaves."""
+    def __init__(
+        self, problem: Problem, penalty: Penalty, strengths: Floats, relax: bool, least_noise: float = 0.0
+    ) -> None:
+        """With `relax`, a strength is judged by the refit of the columns that it leaves.
+
+        `least_noise` is a floor on the standard error of a held-out loss, as a share of that loss.
+        """
+        self._least_noise = least_noise
         self.penalty, self._problem, self._strengths, self._relax = penalty, problem, strengths, relax
         self._results: dict[int, list[_Result]] = {}
         self._refits: list[dict[bytes, _Result]] = [{} for _ in range(problem.folds)]
@@ -62,6 +68,7 @@ class Path:
         # The loss of least squares is half the squared error.
         factor = 2 if self._problem.is_quadratic else 1
         least = np.sqrt(np.maximum(variances.sum(axis=0), 0.0)) / len(variances)
+        least = np.maximum(least, self._least_noise * errors.mean(axis=0))
         return Curve(factor * errors, paired=self._relax, least_standard_error=factor * least)
 
     def start(self, candidate: int) -> Model:
