@@ -207,8 +207,10 @@ class Dataset(Shared):
         width = self.layout.width + self.target.width
         if width <= CHEAP_WIDTH:
             return width <= 2 * len(self.rows) or width <= CHEAP_WIDTH // 4
-        parts = int(np.count_nonzero(self.folds.totals(self.rows)[0]))
-        return parts * width <= len(self.rows) and fits_in_memory(4 * parts * width * width)
+        parts = (
+            2 * len(self.folds.splits) if self.folds.is_tangled else np.count_nonzero(self.folds.totals(self.rows)[0])
+        )
+        return bool(parts * width <= len(self.rows)) and fits_in_memory(4 * int(parts) * width * width)
 
     def part_statistics(self, with_moments: bool, gathered: PartStatistics | None = None) -> PartStatistics:
         """The statistics of each part of the folds. `gathered` offers them, where the caller has them already."""
@@ -217,13 +219,14 @@ class Dataset(Shared):
         with_moments = with_moments or held or (layout.width <= CHEAP_WIDTH and self.full_form and not profiled)
 
         def compute() -> PartStatistics:
+            folds = Folds.undivided(len(self.rows)) if self.folds.is_tangled else self.folds
             if not with_moments and self.sparse is not None:
-                return profile_sparse_parts(self.sparse, self.folds.part, self.rows)
+                return profile_sparse_parts(self.sparse, folds.part, self.rows)
             short = len(self.rows) <= FEWEST_BATCH_ROWS and fits_in_memory(len(self.rows) * layout.width)
             if short and layout.width > CHEAP_WIDTH and not with_moments:
                 # One batch would hold all the rows anyway, and the steps that follow will need them.
-                return profile_parts(self.matrix, self.folds.part, self.rows)
-            return gather_parts(self.table, self.rows, self.folds, layout, with_moments)
+                return profile_parts(self.matrix, folds.part, self.rows)
+            return gather_parts(self.table, self.rows, folds, layout, with_moments)
 
         return self.remember(
             ("parts", with_moments),
@@ -244,13 +247,33 @@ class Dataset(Shared):
         )
 
     @lazy
-    def part_moments(self) -> dict[int, Moments]:
+    def moments(self) -> Moments:
+        """Of all rows. The target's columns come last."""
+        return merged(self._part_moments.values())
+
+    @lazy
+    def _part_moments(self) -> dict[int, Moments]:
         return self.part_statistics(with_moments=True).moments
 
     @lazy
-    def moments(self) -> Moments:
-        """Of all rows. The target's columns come last."""
-        return merged(self.part_moments.values())
+    def _part_profiles(self) -> dict[int, Profile]:
+        return self.part_statistics(with_moments=False).profiles
+
+    def profile_of(self, side: tuple[int, ...]) -> Profile:
+        """Of the rows on one side of a split."""
+        if self.folds.is_tangled:
+            return self._by_own_pass(side, with_moments=False).profiles[0]
+        return merged(self._part_profiles[part] for part in side)
+
+    def moments_of(self, side: tuple[int, ...]) -> Moments:
+        if self.folds.is_tangled:
+            return self._by_own_pass(side, with_moments=True).moments[0]
+        return merged(self._part_moments[part] for part in side)
+
+    def _by_own_pass(self, side: tuple[int, ...], with_moments: bool) -> PartStatistics:
+        rows = self.rows.take(np.flatnonzero(np.isin(self.folds.part, side)))
+        compute = partial(gather_parts, self.table, rows, Folds.undivided(len(rows)), self.layout, with_moments)
+        return self.remember(("side", side, with_moments), compute)
 
     @lazy
     def matrix(self) -> Floats:

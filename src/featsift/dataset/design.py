@@ -7,7 +7,6 @@ import numpy as np
 from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
-from featsift.dataset.part_statistics import merged
 from featsift.statistics.centred import Centred
 from featsift.statistics.linear import Dual, Full, Linear, unit_scale
 from featsift.statistics.sparse import is_sparse, scaled, sparse_centre, sparse_profile
@@ -23,7 +22,7 @@ def least_squares(data: Dataset, standardize: bool) -> Linear:
 def least_squares_fold(data: Dataset, split: Split, standardize: bool) -> list[Linear]:
     """The training side, and the held-out side as the training side centres, fills and scales it."""
     if data.full_form:
-        train, test = (merged(data.part_moments[part] for part in side) for side in (split.train, split.test))
+        train, test = data.moments_of(split.train), data.moments_of(split.test)
         return Full.of(train, test, data.layout.width, data.target.fitted_columns, standardize)
     return _from_rows(data, data.folds.indices(split), standardize)
 

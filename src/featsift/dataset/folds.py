@@ -16,6 +16,8 @@ from featsift.dataset.rows import Rows
 
 # The stratified splitter loops over the groups, and more groups than this balance by themselves.
 MOST_STRATIFIED_GROUPS = 2000
+# Repeated or random splits can leave each row in a part of its own.
+MOST_PARTS = 200
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Folds:
     part: Ints  # each row's part
     splits: tuple[Split, ...]
     count: int  # how many splits to draw from these rows or some of them; `splits` may hold fewer or more
+    is_tangled: bool = False  # whether the splits cross in so many ways that statistics are not kept for each part
 
     @staticmethod
     def of(pairs: Iterable[tuple[Ints, Ints]], rows: int, count: int) -> "Folds":
@@ -40,7 +43,11 @@ class Folds:
             part[side] += 1
             part = (np.cumsum(np.bincount(part) > 0) - 1)[part]
         parts = [tuple(np.unique(part[side]).tolist()) for side in sides]
-        return Folds(part, tuple(map(Split, parts[::2], parts[1::2])), count)
+        return Folds(part, tuple(map(Split, parts[::2], parts[1::2])), count, bool(part.max() >= MOST_PARTS))
+
+    @staticmethod
+    def undivided(rows: int) -> "Folds":
+        return Folds(np.zeros(rows, dtype=np.intp), (), 1)
 
     def indices(self, split: Split) -> tuple[Ints, Ints]:
         """The training rows and the held-out rows, as indices into the rows that were divided."""

@@ -18,7 +18,8 @@ def training_sets(data: Dataset) -> list[Dataset]:
     """
     sides = [data.folds.indices(split) for split in data.splits]
     rows, count = data.rows, data.folds.count
-    if len(rows) < FEWEST_ROWS or rows.time is not None or rows.groups is not None or not data.columns:
+    is_plain = rows.time is None and rows.groups is None and sum(len(test) for _, test in sides) == len(rows)
+    if len(rows) < FEWEST_ROWS or not is_plain or not data.columns:
         return [data.subset(train) for train, _ in sides]
     inner = np.zeros(len(rows), dtype=np.intp)
     for _, test in sides:

@@ -10,6 +10,7 @@ from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
 from featsift.errors import listed, quoted
 from featsift.replay.encoding import present
+from featsift.statistics.ties import ranks
 
 # The chance that each test for dependence over time fires on independent rows.
 FALSE_ALARM = 0.001
