@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import log_loss, mean_poisson_deviance
 from statsmodels.duration.hazard_regression import PHReg
-from support import artifact, dataset, table
+from support import TARGET_SPECS, artifact, dataset, messy, table
 
 from featsift import InputError
 
@@ -102,3 +102,38 @@ def test_every_column_of_the_target_is_written_and_none_is_a_candidate(kind, run
 def test_survival_folds_are_stratified_by_the_event():
     data = bare(frame().with_columns(event=pl.int_range(80) % 16 == 0), **SPECS["survival"])
     assert [data.target.strata[data.folds.indices(split)[1]].sum() for split in data.splits] == [1] * 5
+
+
+@pytest.mark.parametrize(("values", "event_value"), [([1, 2], 2), ([1.0, 2.0], "2"), (["Alive", "Dead"], "dead")])
+def test_event_value_names_the_event(values, event_value):
+    frame = messy("survival")
+    coded = frame.with_columns(event=np.array(values)[frame["event"].to_numpy() * 1])
+    found = dataset(coded, target={"time": "y", "event": "event", "event_value": event_value})
+    np.testing.assert_array_equal(found.target.values, dataset(frame, **TARGET_SPECS["survival"]).target.values)
+    for extra, words in ({}, "event_value=VALUE"), ({"event_value": 9}, "event_value is .*9.*, but"):
+        with pytest.raises(InputError, match=words) as refusal:
+            dataset(coded, target={"time": "y", "event": "event", **extra})
+        assert "quarantine" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("odd", ["Mild", "NA"])
+def test_a_doubtful_label_stops_unless_it_is_declared_a_class(odd):
+    frame = messy("regression").with_columns(y=np.array(["none", "mild", "severe", odd] * 40))
+    with pytest.raises(InputError, match=f'"{odd}"'):
+        dataset(frame)
+    assert dataset(frame, columns={"categorical": ["y"]}).target.classes == 4
+    assert dataset(frame.filter(pl.col("y") != odd)).target.classes == 3
+
+
+def test_whole_numbers_are_a_number_where_their_order_shows_and_no_setting_needs_classes():
+    rng = np.random.default_rng(0)
+    x, labels = rng.normal(size=(600, 6)), rng.integers(0, 6, 600)
+    counts = table(x, rng.poisson(np.exp(1 + x[:, 0] / 2)))
+    ratings = table(x, np.digitize(x[:, 0] + rng.normal(size=600), [-1.5, -0.5, 0.5, 1.5]))
+    assert dataset(counts).target.classes == dataset(ratings).target.classes == 0
+    for settings in {"task": "classification"}, {"steps": [{"method": "lda"}]}, {"evaluate": {"metric": "accuracy"}}:
+        assert dataset(ratings, **settings).target.classes == 5
+    assert dataset(table(x + rng.normal(size=(6, 6))[labels], labels)).target.classes == 6
+    labels = rng.permutation(600) // 6
+    assert dataset(table(x + rng.normal(size=(100, 6))[labels], labels)).target.classes == 100
+    assert dataset(table(x + labels[:, None] / 30, labels)).target.classes == 0

@@ -145,7 +145,8 @@ def test_chi2s_p_values_do_not_depend_on_the_unit():
     for unit in 1e-3 * x, 1e3 * x, (100 * x).round():
         found = fit(table(unit, y), "chi2", fdr=0.05)
         assert (found.op.columns, found.warnings) == (["x00"], [])
-    assert [warning.fix for warning in fit(table(x, y), "chi2", k=1).warnings] == [{"steps.chi2.bins": 8}]
+    found = fit(table(x * np.where(np.arange(40) == 7, 1e6, 1), y), "chi2", k=1)
+    assert (found.op.columns, [warning.code for warning in found.warnings]) == (["x00"], ["not_counts"])
     flag = x[:, 1] > 1
     expected = stats.chi2_contingency(stats.contingency.crosstab(flag, y).count).pvalue
     assert fit(table(flag[:, None], y), "chi2", k=1).scores["p_value"].item() == pytest.approx(expected)
@@ -193,11 +194,10 @@ def test_drift_does_not_flag_sampling_noise(rows):
     assert found["kept"].all()
 
 
-def test_drift_warns_of_a_file_sorted_by_its_target_and_needs_two_times():
+def test_drift_refuses_a_file_sorted_by_its_target_and_needs_two_times():
     y = np.arange(200) // 100
     frame = pl.DataFrame({"x": y + 0.1 * np.random.default_rng(0).normal(size=200), "y": y})
-    assert [warning.code for warning in fit(frame, "drift").warnings] == ["target_drifts"]
-    (nested,) = fit(frame, "vote", methods=["drift", "variance"]).warnings
-    assert nested.fix is None and nested.message.endswith("take drift out of this step's methods.")
+    with pytest.raises(InputError, match="sorted by it"):
+        fit(frame, "drift")
     with pytest.raises(InputError, match=r"columns\.time"):
         fit(dataset(frame.with_columns(day=1), columns={"time": "day"}), "drift")

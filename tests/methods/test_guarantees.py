@@ -1,8 +1,10 @@
-"""The warning that a false discovery rate or a bound does not hold, and the early check of memory."""
+"""A false discovery rate is corrected or refused where it would not hold. Also the early check of memory."""
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
+from sklearn.feature_selection import f_regression
 from support import dataset, fit, table
 
 from featsift import InputError
@@ -21,50 +23,63 @@ def checked(steps):
     return check_spec({"input": "memory", "target": "y", "steps": steps}).steps
 
 
-def doubts(frame, *steps):
-    last = fit_steps(checked(steps), dataset(frame)).steps[-1]
-    return [warning for warning in last.fit.warnings if warning.code == "error_not_controlled"]
+def last_fit(frame, *steps):
+    return fit_steps(checked(steps), dataset(frame)).steps[-1].fit
+
+
+def test_an_fdr_after_a_choice_by_the_target_counts_all_the_columns_that_were_tried():
+    x = np.random.default_rng(0).normal(size=(100, 500))
+    frame = table(x[:, 1:], x[:, 0] + x[:, 1])
+    expected = np.flatnonzero(stats.false_discovery_control(f_regression(x[:, 1:], frame["y"])[1]) <= 0.1)
+    for step in FDR, {"method": "vote", "methods": ["variance", FDR]}:
+        found = last_fit(frame, {**PEEK, "k": 20}, step)
+        assert (found.op.columns, found.warnings) == ([frame.columns[index] for index in expected], [])
 
 
 @pytest.mark.parametrize(
-    "step",
+    "steps",
     [
-        FDR,
-        {"method": "knockoffs", "fdr": 0.2},
-        {"method": "boruta", "trees": 8, "rounds": 2},
-        {"method": "stability", "subsamples": 2},
-        {"method": "stability", "subsamples": 2, "threshold": 0.5, "base": FDR},
-        {"method": "vote", "methods": ["variance", FDR]},
+        [{"method": "knockoffs", "fdr": 0.2}],
+        [{"method": "stability", "subsamples": 2, "false_picks": 1}],
+        [{"method": "pca"}, FDR],
     ],
 )
-def test_a_guarantee_is_doubted_only_after_a_step_that_chose_by_the_target(step):
-    (warning,) = doubts(FRAME, PEEK, {"method": "variance"}, step)
-    assert '"pearson"' in warning.message
-    assert warning.fix == {"steps.pearson": None}
+def test_a_rate_that_cannot_be_corrected_is_refused_only_after_a_choice_by_the_target(steps):
+    with pytest.raises(InputError, match='cannot be held.*"pearson"'):
+        last_fit(FRAME, PEEK, {"method": "variance"}, *steps)
     frame = FRAME.with_columns(copy=pl.col("x01") + 0.1 * pl.col("x02"), flat=1)
-    assert not doubts(frame, {"method": "variance"}, {"method": "correlation"}, {**PEEK, "k": 99}, step)
+    found = last_fit(frame, {"method": "variance"}, {"method": "correlation"}, {**PEEK, "k": 99}, *steps)
+    assert "error_not_controlled" not in [warning.code for warning in found.warnings]
 
 
-def test_a_step_that_promises_nothing_is_not_doubted():
-    assert not doubts(FRAME, PEEK, {"method": "anova", "k": 2})
+def test_a_bound_that_was_not_asked_for_is_taken_back():
+    stability = {"method": "stability", "subsamples": 2}
+    assert [warning.code for warning in last_fit(FRAME, PEEK, stability).warnings] == ["error_not_controlled"]
+    assert not last_fit(FRAME, stability).warnings
+    assert not last_fit(FRAME, PEEK, {"method": "anova", "k": 2}).warnings
 
 
 def test_correlation_counts_where_it_picks_the_luckiest_of_many_loose_copies():
-    copies = table(np.repeat(X[:, :4], 6, axis=1) + 0.5 * X, FRAME["y"])
-    assert doubts(copies, {"method": "correlation", "threshold": 0.6}, FDR)
-    assert not doubts(table(np.repeat(X[:, :4], 6, axis=1), FRAME["y"]), {"method": "correlation"}, FDR)
+    def chosen_by_target(x, **params):
+        steps = checked([{"method": "correlation", **params}])
+        return fit_steps(steps, dataset(table(x, FRAME["y"]))).data.chosen_by_target
+
+    assert chosen_by_target(np.repeat(X[:, :4], 6, axis=1) + 0.5 * X, threshold=0.6) == ("correlation",)
+    assert not chosen_by_target(np.repeat(X[:, :4], 6, axis=1))
 
 
-def test_time_is_doubted_only_where_the_target_depends_on_it():
+def test_an_fdr_is_refused_only_where_the_target_and_a_kept_column_both_move_with_time():
     rng, day = np.random.default_rng(0), np.arange(4000) // 8
-    frame = table(rng.normal(size=(4000, 2)), rng.normal(size=4000)).with_columns(day=day)
+    x = rng.normal(size=(4000, 2))
+    frame = table(x, x[:, 0] + rng.normal(size=4000)).with_columns(day=day)
+    drifting = frame.with_columns(y=pl.col("y") + day / 500)
 
-    def codes(frame):
-        return [one.code for one in fit(dataset(frame, columns={"time": "day"}), "anova", fdr=0.1).warnings]
+    def kept(frame):
+        return fit(dataset(frame, columns={"time": "day"}), "anova", fdr=0.01).op.columns
 
-    assert codes(frame) == codes(frame.sort("y")) == []
-    assert codes(frame.with_columns(y=pl.col("y") + rng.normal(size=500)[day])) == ["error_not_controlled"]
-    assert codes(frame.with_columns(y=pl.col("y") + day / 1000)) == ["error_not_controlled"]
+    assert kept(frame) == kept(frame.sort("y")) == kept(drifting) == ["x00"]
+    with pytest.raises(InputError, match='"x01" moves with time'):
+        kept(drifting.with_columns(x01=pl.col("x01") + day / 100))
 
 
 def test_rows_that_cannot_fit_are_refused_before_any_pass(monkeypatch):

@@ -12,8 +12,8 @@ from sksurv.util import Surv
 from support import dataset, fit, folds, table
 
 from featsift.dataset import gather
-from featsift.models.solvers import fit as single_fits
-from featsift.models.solvers import newton, quadratic, row_problem
+from featsift.methods.embedded import l1
+from featsift.models.solvers import quadratic, row_problem
 from featsift.models.solvers.curvature import Gram
 from featsift.models.solvers.penalty import Penalty
 from featsift.models.solvers.ridge_fit import ridge_fit
@@ -225,10 +225,18 @@ def test_of_copies_the_first_takes_the_coefficient(kind):
     assert not {"x08", "x09"} & set(kept)
 
 
-def test_a_fit_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(single_fits, "EXACT", newton.Precision(1e-12, 1e-12, 1))
-    (warning,) = fit(planted("two classes")[0], "logistic", C=0.3).warnings
-    assert (warning.code, warning.fix) == ("not_converged", {"steps.logistic.C": 0.1})
+def test_a_fit_that_does_not_converge_gets_a_stronger_penalty(monkeypatch):
+    frame, exactly, fits = planted("two classes")[0], l1.exactly, []
+
+    def failing_once(*arguments):
+        fits.append(exactly(*arguments))
+        return fits[-1][0], len(fits) > 1
+
+    expected = fit(frame, "logistic", C=0.15)
+    monkeypatch.setattr(l1, "exactly", failing_once)
+    found = fit(frame, "logistic", C=0.3)
+    assert ([one.code for one in found.warnings], found.chosen["C"]) == (["not_converged"], pytest.approx(0.15))
+    np.testing.assert_allclose(found.scores["score"], expected.scores["score"], atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["two classes", "classes", "count", "survival"])

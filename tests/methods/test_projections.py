@@ -18,16 +18,27 @@ def components(found, frame):
 
 
 @pytest.mark.parametrize(
-    "params", [{"components": 4}, {"components": 0.9, "standardize": True}, {"components": 3, "whiten": True}]
+    "params",
+    [
+        {"components": 4},
+        {"components": 0.9, "standardize": True},
+        {"components": 4, "standardize": False},
+        {"components": 3, "whiten": True, "standardize": False},
+    ],
 )
 def test_pca_equals_scikit_learns_signs_included(params):
     x, _ = load_wine(return_X_y=True)
     reference = PCA(params["components"], whiten="whiten" in params, svd_solver="full")
-    expected = reference.fit_transform(scale(x) if "standardize" in params else x)
+    expected = reference.fit_transform(scale(x) if params.get("standardize", True) else x)
     found = fit(table(x), "pca", **params)
     np.testing.assert_allclose(components(found, table(x)), expected, atol=1e-7)
     np.testing.assert_allclose(found.tables["components"].filter("kept")["share"], reference.explained_variance_ratio_)
     assert [warning.code for warning in found.warnings] == ([] if "standardize" in params else ["units_dominate"])
+
+
+def test_pca_leaves_columns_in_one_unit_as_they_are():
+    found = fit(table(np.random.default_rng(0).normal(size=(100, 6)) * np.arange(1, 7)), "pca")
+    assert (found.chosen["standardize"], found.warnings) == (False, [])
 
 
 @pytest.mark.parametrize(("shape", "offset"), [((30, 400), 0), ((200, 5), 1.7e9)])

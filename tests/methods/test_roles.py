@@ -43,13 +43,8 @@ def table_for(name):
     return messy(TASKS[name], classes=2 if name == "information_value" else 3)
 
 
-def fit_or_refusal(name, data, role, params=None):
-    """None where the method refuses the role by name."""
-    try:
-        return method(name, **(METHODS[name].example if params is None else params)).fit(data)
-    except InputError as error:
-        if f"columns.{role}" not in str(error):
-            raise
+def fitted(name, data, params=None):
+    return method(name, **(METHODS[name].example if params is None else params)).fit(data)
 
 
 def as_task(name, y):
@@ -64,21 +59,25 @@ def test_a_weight_of_two_equals_a_repeated_row(name):
     copies = np.repeat(np.arange(160), times)
     weighted = dataset(frame.with_columns(w=times), columns={"weight": "w"})
     same_folds = Folds(weighted.folds.part[copies], weighted.folds.splits, 5)
-    one, other = (
-        fit_or_refusal(name, data, "weight") for data in (weighted, dataset(frame[copies]).changed(folds=same_folds))
-    )
+    one, other = (fitted(name, data) for data in (weighted, dataset(frame[copies]).changed(folds=same_folds)))
     assert one.op.produces == other.op.produces
     np.testing.assert_allclose(one.scores["score"], other.scores["score"], rtol=1e-4, atol=1e-7)
 
 
-@cases(sorted(BY_ROWS - {"drift", "autoencoder"}))
+@cases(sorted(BY_ROWS - {"drift", "autoencoder", "knockoffs"}))
 def test_heavy_rows_decide_the_ranking(name):
     x, first = np.random.default_rng(0).poisson(4, size=(400, 4)), np.arange(400) % 2 == 0
     frame = table(x, as_task(name, np.where(first, x[:, 0], x[:, 1]) + 0.0))
     for heavy, best in (first, "x00"), (~first, "x01"):
         data = dataset(frame.with_columns(w=np.where(heavy, 1, 1e-3)), columns={"weight": "w"}, task=TASKS[name])
-        found = fit_or_refusal(name, data, "weight")
-        assert found is None or found.scores.filter(rank=1)["feature"].item() == best
+        assert fitted(name, data).scores.filter(rank=1)["feature"].item() == best
+
+
+@pytest.mark.parametrize("role", ["weight", "group"])
+def test_knockoffs_refuses_weights_and_groups(role):
+    data = dataset(table_for("knockoffs").with_columns(label=np.arange(160) % 40 + 1), columns={role: "label"})
+    with pytest.raises(InputError, match=f"columns.{role}"):
+        fitted("knockoffs", data)
 
 
 def test_heavy_rows_decide_what_has_drifted_and_what_is_rebuilt():
@@ -86,14 +85,19 @@ def test_heavy_rows_decide_what_has_drifted_and_what_is_rebuilt():
     frame = table(rng.normal(size=(2000, 2)) + 5 * moved[:, None])
     plain, weighted = dataset(frame), dataset(frame.with_columns(w=np.where(moved, 1e-6, 1)), columns={"weight": "w"})
     assert [len(method("drift").fit(data).op.columns) for data in (plain, weighted)] == [0, 2]
-    assert np.abs(fit_or_refusal("autoencoder", weighted, "weight").op.centre).max() < 0.1
+    assert np.abs(fitted("autoencoder", weighted).op.centre).max() < 0.1
 
 
-@cases(METHODS)
-@pytest.mark.parametrize("role", ["group", "time"])
-def test_no_fold_splits_a_group_or_trains_on_the_future(name, role, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [(name, role) for name in METHODS for role in ("group", "time") if (name, role) != ("knockoffs", "group")],
+)
+def test_no_fold_splits_a_group_or_trains_within_the_gap(name, role, monkeypatch):
     labels = np.random.default_rng(1).integers(0, 40, 160)
-    data = dataset(table_for(name).with_columns(label=labels), columns={role: "label"})
+    data = dataset(
+        table_for(name).with_columns(label=labels), columns={role: "label"}, cv={"gap": 2} if role == "time" else {}
+    )
+    assert len(data.splits) == 5
     made, subsets, make_folds, subset = [(data.rows, data.folds)], [], folds.make_folds, Dataset.subset
 
     def noting_folds(rows, *rest):
@@ -108,29 +112,35 @@ def test_no_fold_splits_a_group_or_trains_on_the_future(name, role, monkeypatch)
         if module.__name__.startswith("featsift") and vars(module).get("make_folds") is make_folds:
             monkeypatch.setattr(module, "make_folds", noting_folds)
     monkeypatch.setattr(Dataset, "subset", noting_subset)
-    fit_or_refusal(name, data, role)
+    fitted(name, data)
     for rows, divided in made:
         for train, test in (map(labels[rows.index].take, divided.indices(split)) for split in divided.splits):
-            assert not set(train) & set(test) if role == "group" else train.max() < test.min()
+            assert not set(train) & set(test) if role == "group" else train.max() + 2 < test.min()
     for rows in subsets if role == "group" else ():
         assert not set(labels[rows]) & set(np.delete(labels, rows))
 
 
-@cases(TESTS)
+@cases(sorted(TESTS.keys() - {"knockoffs"}))
 def test_what_only_tells_groups_apart_is_not_significant(name):
     rng, person = np.random.default_rng(0), np.repeat(np.arange(30), 30)
     x = rng.poisson(20, size=(30, 20))[person] + rng.poisson(1, size=(900, 20))
     frame = table(x, as_task(name, rng.normal(size=30)[person])).with_columns(person=person)
-    found = fit_or_refusal(name, dataset(frame, columns={"group": "person"}), "group", TESTS[name])
-    assert found is None or len(found.op.columns) <= 1
+    assert len(fitted(name, dataset(frame, columns={"group": "person"}), TESTS[name]).op.columns) <= 1
     frame = frame.with_columns(true=rng.poisson(20 + 20 * (frame["y"].to_numpy() > frame["y"].mean())))
-    found = fit_or_refusal(name, dataset(frame, columns={"group": "person"}), "group", TESTS[name])
-    assert found is None or "true" in found.op.columns
+    assert "true" in fitted(name, dataset(frame, columns={"group": "person"}), TESTS[name]).op.columns
 
 
-@cases(TESTS)
-def test_unrelated_random_walks_are_not_significant_or_come_with_a_warning(name):
+@cases(sorted(TESTS.keys() - {"boruta"}))
+def test_no_rate_is_promised_for_unrelated_random_walks(name):
     walks = np.random.default_rng(0).choice([-1, 1], size=(900, 21)).cumsum(axis=0) + 200
     frame = table(walks[:, 1:], as_task(name, walks[:, 0] + 0.5)).with_columns(day=pl.int_range(900))
-    found = fit_or_refusal(name, dataset(frame, columns={"time": "day"}), "time", TESTS[name])
-    assert len(found.op.columns) <= 1 or any("columns.time" in warning.message for warning in found.warnings)
+    with pytest.raises(InputError, match=r"cannot be held.*moves with time"):
+        fitted(name, dataset(frame, columns={"time": "day"}), TESTS[name])
+
+
+@cases(METHODS)
+def test_a_single_split_is_enough(name):
+    part = np.where(np.arange(160) % 4 == 0, "validation", "train")
+    data = dataset(table_for(name).with_columns(part=part), columns={"split": "part"})
+    assert len(data.splits) == 1
+    assert fitted(name, data).scores.filter(feature="strong")["kept"].item()
