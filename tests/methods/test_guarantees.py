@@ -45,7 +45,7 @@ def test_an_fdr_after_a_choice_by_the_target_counts_all_the_columns_that_were_tr
     ],
 )
 def test_a_rate_that_cannot_be_corrected_is_refused_only_after_a_choice_by_the_target(steps):
-    with pytest.raises(InputError, match='cannot be held.*"pearson"'):
+    with pytest.raises(InputError, match=r'cannot be held.*"pearson"'):
         last_fit(FRAME, PEEK, {"method": "variance"}, *steps)
     frame = FRAME.with_columns(copy=pl.col("x01") + 0.1 * pl.col("x02"), flat=1)
     found = last_fit(frame, {"method": "variance"}, {"method": "correlation"}, {**PEEK, "k": 99}, *steps)

@@ -52,7 +52,7 @@ def test_pca_on_a_wide_table_and_far_from_zero(shape, offset):
 
 def test_pca_keeps_small_components_beside_a_huge_unit():
     x = np.random.default_rng(0).normal(size=(200, 3)) * [1, 1e9, 0.1]
-    found = fit(table(x), "pca", components=3).tables["components"]
+    found = fit(table(x), "pca", components=3, standardize=False).tables["components"]
     np.testing.assert_allclose(found["variance"], PCA(svd_solver="full").fit(x).explained_variance_, rtol=1e-4)
 
 
