@@ -30,7 +30,7 @@ def last_fit(frame, *steps):
 def test_an_fdr_after_a_choice_by_the_target_counts_all_the_columns_that_were_tried():
     x = np.random.default_rng(0).normal(size=(100, 500))
     frame = table(x[:, 1:], x[:, 0] + x[:, 1])
-    expected = np.flatnonzero(stats.false_discovery_control(f_regression(x[:, 1:], frame["y"])[1]) <= 0.1)
+    expected = np.flatnonzero(stats.false_discovery_control(f_regression(x[:, 1:], frame["y"].to_numpy())[1]) <= 0.1)
     for step in FDR, {"method": "vote", "methods": ["variance", FDR]}:
         found = last_fit(frame, {**PEEK, "k": 20}, step)
         assert (found.op.columns, found.warnings) == ([frame.columns[index] for index in expected], [])
