@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr, ValidationError, model_validator
+from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
 from featsift.errors import InputError, listed, printable, quoted
 from featsift.findings import Finding
@@ -17,9 +17,11 @@ from featsift.replay.checks import Checker, Expectations
 from featsift.replay.conversions import conversions, converted
 from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Op, Select
+from featsift.replay.record import Record, is_none
 from featsift.replay.recovered import read_profile, recover_reference
-from featsift.replay.reference import Reference, Sample, is_none, make_reference
+from featsift.replay.reference import Reference, Sample, make_reference
 from featsift.replay.tables import as_polars, column_names, like
+from featsift.schemas.evaluation import Comparison, Evaluation, FoldScore, TargetScore  # noqa: F401  TRANSITION
 
 FORMAT_VERSION = 1
 Table = TypeVar("Table")
@@ -30,22 +32,17 @@ TIDYING = ("missing", "variance", "duplicates", "vif", "drift")
 _ROWS_LEFT_OUT = ("quarantined", "missing_target")
 
 
-class _Record(BaseModel):
-    # Keys that a later release adds are kept, so that they survive a roll-back by this one.
-    model_config = ConfigDict(frozen=True, extra="allow", ser_json_inf_nan="null")
-
-
-class Artifact(_Record):
+class Artifact(Record):
     path: str = Field(description="Relative to the manifest's own folder.")
     sha256: str
 
 
-class InputColumn(_Record):
+class InputColumn(Record):
     name: str
     type: ColumnType
 
 
-class Input(_Record):
+class Input(Record):
     path: str | None = Field(description="Null for a table given in Python.")
     rows: int
     fingerprint: str
@@ -54,7 +51,7 @@ class Input(_Record):
     date: str | None = Field(None, description="The ISO date that stood for `{date}` in the path, if it had one.")
 
 
-class TargetRecord(_Record):
+class TargetRecord(Record):
     name: str = Field(description="The first of `columns`.")
     columns: list[str] = Field(
         default_factory=lambda given: [given.get("name")],
@@ -71,14 +68,14 @@ class TargetRecord(_Record):
         return "several" if self.parts else self.task
 
 
-class Dropped(_Record):
+class Dropped(Record):
     step: str
     reason: str
     score: float | None = None
     related: str | None = None
 
 
-class Step(_Record):
+class Step(Record):
     id: str
     method: str
     params: dict[str, JsonValue]
@@ -86,51 +83,14 @@ class Step(_Record):
     seconds: float
     cached: bool = False
     artifacts: dict[str, Artifact] = {}
-
-
-class FoldScore(_Record):
-    fold: int
-    rows: int
-    columns: int
-    score: float | None
-    baseline_score: float | None
-    model: str | None = Field(None, exclude_if=is_none, description="The judge, which `model: auto` picks by fold.")
-
-
-class Comparison(_Record):
-    score: float = Field(description="The share of a constant's loss that is explained with the selected columns.")
-    baseline_score: float = Field(description="The same with all columns.")
-    noise: float = Field(description="How far apart the two could be by chance.")
-    rows: int = Field(description="How many held-out rows were scored.")
-
-
-class TargetScore(_Record):
-    target: str
-    metric: str
-    score: float | None
-    baseline_score: float | None
-
-
-class Evaluation(_Record):
-    metric: str
-    model: str
-    score: float | None
-    spread: float | None = Field(description="The standard deviation of the score over the folds.")
-    baseline_score: float | None = Field(description="The same model on all columns.")
-    baseline_spread: float | None
-    noise: float | None = Field(None, exclude_if=is_none, description="How far those scores could differ by chance.")
-    constant_score: float | None = Field(None, exclude_if=is_none, description="The score of using no column.")
-    constant_noise: float | None = Field(None, exclude_if=is_none, description="`noise`, against that score.")
-    boosted: Comparison | None = Field(None, exclude_if=is_none, description="A second check, by boosted trees.")
-    stability: float | None = Field(description="1 where every fold chose the same columns, near 0 for chance.")
-    frequency: dict[str, float] = Field(description="The share of folds that chose each column ever chosen.")
-    folds: list[FoldScore]
-    target_scores: list[TargetScore] | None = Field(
-        None, exclude_if=is_none, description="Each of several targets' own score. `score` is their mean."
+    reasons: dict[str, str] | None = Field(
+        None,
+        exclude_if=is_none,
+        description="In a manifest without files: why the step kept each selected column and output, strongest first.",
     )
 
 
-class Provenance(_Record):
+class Provenance(Record):
     spec: dict[str, JsonValue]
     seed: int
     versions: dict[str, str]
@@ -138,7 +98,7 @@ class Provenance(_Record):
     flow_run_id: str | None = None
 
 
-class Manifest(_Record):
+class Manifest(Record):
     format_version: Literal[1]
     name: str
     run_id: str

@@ -47,7 +47,8 @@ class Selection:
     def then(self, fitted: FittedStep) -> "Selection":
         data = after(self.data, fitted.fit.op)
         if data.target and fitted.step.chose_by_target(fitted.fit):
-            data = replace(data, chosen_by_target=(*data.chosen_by_target, fitted.step.name))
+            chosen_from = data.chosen_from or self.data.columns
+            data = replace(data, chosen_by_target=(*data.chosen_by_target, fitted.step.name), chosen_from=chosen_from)
         return Selection(data, (*self.steps, fitted))
 
     def replay(self) -> Replay:

@@ -15,8 +15,8 @@ from featsift.replay.chain import Replay
 from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Project, Select
 from featsift.schemas import manifest as stored
+from featsift.schemas.evaluation import Evaluation
 from featsift.schemas.spec import Spec
-from featsift.spec.answers import with_whole_lists
 
 LIBRARIES = ("featsift", "polars", "numpy", "scipy", "scikit-learn", "lightgbm", "pandera", "prefect")
 
@@ -34,7 +34,7 @@ class ManifestBuilder:
     steps: Sequence[FittedStep] = ()
     warnings: Sequence[stored.Finding] = ()
     artifacts: Mapping[str, stored.Artifact] = field(default_factory=dict)  # paths start at the run folder
-    evaluation: stored.Evaluation | None = None
+    evaluation: Evaluation | None = None
 
     @property
     def candidates(self) -> list[str]:
@@ -45,8 +45,7 @@ class ManifestBuilder:
     def plus(
         self, warnings: Sequence[stored.Finding] = (), artifacts: Mapping[str, stored.Artifact] | None = None
     ) -> Self:
-        worded = [with_whole_lists(warning, self.spec) for warning in warnings]
-        return replace(self, warnings=[*self.warnings, *worded], artifacts={**self.artifacts, **(artifacts or {})})
+        return replace(self, warnings=[*self.warnings, *warnings], artifacts={**self.artifacts, **(artifacts or {})})
 
     def without(self, stage: str, reasons: Mapping[str, str]) -> Self:
         """With these columns dropped before the steps begin."""

@@ -8,10 +8,11 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from featsift.arrays import Floats, Ints
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, level_codes, pick
+from featsift.replay.record import Record, is_none
 
 # A sample of this many rows shows every change that is large enough to report. A wide table's is smaller.
 MOST_ROWS, FEWEST_ROWS, MOST_VALUES = 10_000, 500, 10_000_000
@@ -25,15 +26,9 @@ MOST_DIGESTS, MOST_DIGESTS_IF_MANY = 2_000, 100
 DIGEST_LENGTH = 4
 
 
-def is_none(value: object) -> bool:
-    return value is None
+class ColumnReference(Record):
+    model_config = ConfigDict(allow_inf_nan=False)
 
-
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
-
-
-class ColumnReference(_Record):
     missing: NonNegativeInt | None = Field(None, description="How many of the rows have no value.")
     edges: list[float] | None = Field(None, exclude_if=is_none, description="For numbers: where the bins meet.")
     levels: list[str] | None = Field(None, exclude_if=is_none, description="For labels: the commonest ones.")
@@ -60,7 +55,7 @@ class ColumnReference(_Record):
         return self
 
 
-class Reference(_Record):
+class Reference(Record):
     rows: PositiveInt = Field(description="How many of the training rows were sampled.")
     columns: dict[str, ColumnReference]
 
