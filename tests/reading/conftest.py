@@ -7,8 +7,9 @@ import pytest
 from featsift.errors import InputError
 from featsift.reading.load import Loaded, load_file, load_like
 from featsift.reading.options import InputOptions
+from featsift.reading.request import ColumnRoles
 
-ROLES = ("verbatim", "categorical", "unused", "chronological", "named", "recorded")
+ROLES = ("verbatim", "categorical", "unused", "chronological", "named", "uses_dates")
 
 
 @dataclass
@@ -45,7 +46,10 @@ class Reader:
 
     def __call__(self, content, name="data.csv", **given) -> Result:
         roles = {role: given.pop(role) for role in ROLES if role in given}
-        return Result(load_file(InputOptions(path=str(self._saved(content, name)), **given), self._scratch(), **roles))
+        if "recorded" in given:
+            return self.as_recorded({}, content, given["recorded"], name)
+        options = InputOptions(path=str(self._saved(content, name)), **given)
+        return Result(load_file(options, self._scratch(), ColumnRoles(**roles)))
 
     def like(self, earlier, content, recorded, name="new.csv", **given) -> Result:
         return Result(load_like(self._saved(content, name), self._scratch(), earlier.loaded.reading, recorded, **given))

@@ -20,13 +20,9 @@ def test_comments_and_separators(read, rows):
     assert (result.columns, result.codes) == ({"a": [1, 2], "c": ["u", "5% off"]}, [])
 
 
-def test_row_weights_are_used_when_asked_for(read):
-    content = HEADER + "1,u,{2.5}\n{0 2}, {3} % note\n3,u\n"
-    result = read(content, "d.arff")
-    assert list(result.columns) == ["a", "c"]
-    assert result.loaded.warnings[0].fix == {"columns.weight": "row_weight"}
-    result = read(content, "d.arff", named=["row_weight"])
-    assert (result.columns["row_weight"], result.codes) == ([2.5, 3, 1], [])
+def test_row_weights_become_a_column(read):
+    result = read(HEADER + "1,u,{2.5}\n{0 2}, {3} % note\n3,u\n", "d.arff")
+    assert (result.columns["row_weight"], result.loaded.weight) == ([2.5, 3, 1], "row_weight")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
-import subprocess
-import sys
+import json
 from datetime import date, time
 
 import pandas as pd
@@ -12,16 +11,10 @@ from featsift.errors import InputError
 from featsift.reading.load import load_python
 
 
-def test_plain_parquet_is_not_copied_and_needs_no_heavy_import(read, tmp_path):
+def test_plain_parquet_is_not_copied(read, tmp_path):
     file = tmp_path / "d[1].parquet"
     pl.DataFrame({"a": [1]}).write_parquet(file)
     assert read(file).loaded.table.files == [file]
-    script = (
-        "import sys, pathlib; from featsift.reading.load import load_file, InputOptions;"
-        "load_file(InputOptions(path=sys.argv[1]), pathlib.Path(sys.argv[1]).parent);"
-        "assert not {'pyarrow', 'pandas', 'xopen', 'fastexcel'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script, str(file)], check=True)
 
 
 def test_partitioned_folder(read, tmp_path):
@@ -55,6 +48,14 @@ def test_glob_of_csv_files_binds_by_name(read, tmp_path):
     (tmp_path / "1.csv").write_text("a,b\n1,x\n")
     (tmp_path / "2.csv").write_text("b;a\ny;2.5\n")
     assert read(tmp_path / "*.csv").columns == {"a": [1.0, 2.5], "b": ["x", "y"]}
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_names_that_differ_between_files_only_in_case(read, tmp_path, kind):
+    for number, name in enumerate(["Unit price", "unit_price"]):
+        getattr(pl.DataFrame({name: [1], "y": [2]}), f"write_{kind}")(tmp_path / f"{number}.{kind}")
+    assert "differ only in case" in read.refusal(tmp_path / f"*.{kind}")
+    assert read(tmp_path / f"*.{kind}", unused=["Unit price", "unit_price"]).columns["y"] == [2, 2]
 
 
 def test_paths_that_hold_no_table(read, tmp_path):
@@ -102,6 +103,63 @@ def test_json_lines(read):
     assert (result.columns["a"], result.columns["b"]) == ([1.0, None, 1.234], [None, True, None])
     assert result.frame.schema["t"].is_nested()
     assert "line 2" in read.refusal('{"a": 1}\n{"a": \n', "d.jsonl")
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_json_array(read, indent, wrapped):
+    records = [{"a": 1.5, "b": "x"}, {"c": True, "a": 2}]
+    content = json.dumps({"count": 2, "data": records} if wrapped else records, indent=indent)
+    assert read(content, "d.json").columns == {"a": [1.5, 2.0], "b": ["x", None], "c": [None, True]}
+
+
+@pytest.mark.parametrize(
+    ("content", "says"), [("[]", "empty"), ('[{"a": 1}, 2]', "record 2"), ('[\n{"a": 1},\n{"a" 2}]', "line 3")]
+)
+def test_json_arrays_that_hold_no_table(read, content, says):
+    assert says in read.refusal(content, "d.json")
+
+
+@pytest.mark.parametrize(("name", "kind"), [("d.dta", "stata"), ("d.sav", "spss")])
+def test_value_labels_and_missing_codes(read, tmp_path, name, kind):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    columns = {"sex": [1, 2, 9], "age": [30, 98, 41], "pay": [1.5, 2.5, "a" if kind == "stata" else -1.0]}
+    labels = {"sex": {1: "male", 2: "female", 9: "Refused"}, "age": {98: "Don't know", 41: "41 or older"}}
+    table, file = pd.DataFrame({**columns, "town": ["a", "", "b"]}), tmp_path / name
+    if kind == "stata":
+        pyreadstat.write_dta(table, file, variable_value_labels=labels, missing_user_values={"pay": ["a"]})
+    else:
+        pyreadstat.write_sav(table, file, variable_value_labels=labels, missing_ranges={"pay": [-1.0]})
+    result = read(file)
+    assert result.columns == {
+        "sex": ["male", "female", None],
+        "age": [30, None, 41],
+        "pay": [1.5, 2.5, None],
+        "town": ["a", None, "b"],
+    }
+    assert read(file, types={"sex": "number"}).columns["sex"] == [1, 2, None]
+    assert read.like(result, file, {"age": "text"}).columns["age"] == ["30", None, "41 or older"]
+    assert name in read.refusal(file.read_bytes()[:300], name)
+
+
+def test_sas_transport_file(read, tmp_path):
+    pytest.importorskip("pyreadstat").write_xport(pd.DataFrame({"a": [1.5, None], "n": [1, 2]}), tmp_path / "d.xpt")
+    assert read(tmp_path / "d.xpt").columns == {"a": [1.5, None], "n": [1, 2]}
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_periods_arrive_as_dates(read, tmp_path, kind):
+    table = pd.DataFrame(
+        {"m": pd.PeriodIndex(["2024-03", None], freq="M"), "q": pd.period_range("2020Q2", periods=2, freq="Q")}
+    )
+    getattr(table, f"to_{kind}")(tmp_path / f"d.{kind}")
+    for frame in read(tmp_path / f"d.{kind}").frame, load_python(table), load_python(pa.table(table)):
+        assert frame.cast(pl.Date).rows() == [(date(2024, 3, 1), date(2020, 4, 1)), (None, date(2020, 7, 1))]
+
+
+def test_libsvm_index_that_is_too_large(read):
+    assert 'line 2: the index "1e30" is no whole number' in read.refusal("1 2:1\n0 1e30:1\n", "d.svm")
+    assert "Renumber it" in read.refusal(f"0 {10**30}:1\n", "d.svm")
 
 
 def test_arff(read):

@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 from featsift.errors import InputError
 from featsift.reading import table as tables
 from featsift.reading.load import frame_like, infer_frame, load_python
+from featsift.reading.request import ColumnRoles
 
 TEXTS = {
     "charges": ["29.85", " ", "1889.5"],
@@ -37,18 +38,23 @@ def saved(request, tmp_path, monkeypatch):
     return save
 
 
+def inferred(frame, **roles):
+    loaded = infer_frame(frame, ColumnRoles(**roles))
+    return loaded.table.read(frame.columns), loaded.reading, loaded.warnings
+
+
 def test_one_answer_whichever_way_the_text_comes_in(read, saved):
     expected = read(pl.DataFrame(TEXTS).write_csv())
     assert expected.columns["charges"] == [29.85, None, 1889.5]
     assert read(saved(TEXTS)).columns == expected.columns
     for data in pl.DataFrame(TEXTS), pd.DataFrame(TEXTS), pa.table(TEXTS):
-        frame, reading, warnings = infer_frame(load_python(data))
+        frame, reading, warnings = inferred(load_python(data))
         assert (frame.to_dict(as_series=False), warnings) == (expected.columns, [])
         assert reading.items() <= expected.loaded.reading.items()
 
 
 def test_new_frames_are_converted_as_recorded():
-    _, reading, _ = infer_frame(pl.DataFrame({"a": ["1,5 €"], "day": ["02/13/2024"]}))
+    _, reading, _ = inferred(pl.DataFrame({"a": ["1,5 €"], "day": ["02/13/2024"]}))
     recorded = {"a": "float", "day": "temporal", "code": "text"}
     new = pl.DataFrame({"a": ["1,234 €"], "day": ["01/02/2024"], "code": ["1.50"], "other": ["7"]})
     assert frame_like(new, reading, recorded).row(0) == (1.234, date(2024, 1, 2), "1.50", "7")
@@ -56,13 +62,13 @@ def test_new_frames_are_converted_as_recorded():
         frame_like(pl.DataFrame({"a": ["oops"]}), reading, recorded)
 
 
-def test_text_that_a_csv_file_would_be_refused_for_stays_with_a_warning(read, saved):
+def test_text_that_a_csv_file_would_be_refused_for_is_asked_about(read, saved):
     columns = {"a": ["1", "2", "3+"]}
-    frame, _, warnings = infer_frame(pl.DataFrame(columns))
+    frame, _, warnings = inferred(pl.DataFrame(columns))
     assert (frame["a"].to_list(), [one.code for one in warnings]) == (columns["a"], ["read_as_text"])
     assert read(saved(columns)).codes == ["read_as_text"]
     assert read(saved(columns), null_values=["3+"]).columns == {"a": [1, 2, None]}
-    assert infer_frame(pl.DataFrame(columns), categorical=["a"])[2] == []
+    assert inferred(pl.DataFrame(columns), categorical=["a"])[2] == []
 
 
 def test_text_that_was_meant_as_text_stays(read, saved):
@@ -70,8 +76,8 @@ def test_text_that_was_meant_as_text_stays(read, saved):
     assert read(file).columns == {"code": ["10", "20"], "size": [1.5, 2.5]}
     assert read(file, types={"code": "number", "size": "text"}).columns == {"code": [10, 20], "size": ["1.5", "2.5"]}
     digits = pl.DataFrame({"code": ["10", None], "count": ["10", " "], "marked": ["10", "NA"]})
-    assert infer_frame(digits)[0].row(0) == read(saved(digits.to_arrow(), "2.parquet")).frame.row(0) == ("10", 10, 10)
-    assert infer_frame(pl.DataFrame({"a": ["1.5"]}, {"a": pl.Categorical}))[0]["a"].to_list() == ["1.5"]
+    assert inferred(digits)[0].row(0) == read(saved(digits.to_arrow(), "2.parquet")).frame.row(0) == ("10", 10, 10)
+    assert inferred(pl.DataFrame({"a": ["1.5"]}, {"a": pl.Categorical}))[0]["a"].to_list() == ["1.5"]
 
 
 @pytest.mark.parametrize("kind", ["parquet", "feather"])
@@ -108,7 +114,7 @@ def test_manifests_of_the_first_release_get_the_types_that_they_recorded(read, t
 )
 def test_arrow_types(read, saved, tmp_path, capfd, array, values):
     feather.write_feather(pa.table({"x": array}), tmp_path / "d.arrow")
-    in_memory = infer_frame(load_python(pa.table({"x": array})))[0]["x"].to_list()
+    in_memory = inferred(load_python(pa.table({"x": array})))[0]["x"].to_list()
     for found in read(saved({"x": array})).columns["x"], read(tmp_path / "d.arrow").columns["x"], in_memory:
         assert [(value, type(value)) for value in found] == [(value, type(value)) for value in values]
     assert not capfd.readouterr().err

@@ -18,9 +18,9 @@ def table(*cells):
         (["1.234,5", "2.000"], [1234.5, 2000.0], []),
         (["007", "12"], ["007", "12"], []),
         (["9223372036854775807", "-3"], [2**63 - 1, -3], []),
-        (["99999999999999999999", "1"], ["99999999999999999999", "1"], ["read_as_text"]),
+        (["99999999999999999999", "1"], ["99999999999999999999", "1"], []),
         (["TRUE", "false", "NA"], [True, False, None], []),
-        (["DE", "NA", ""], ["DE", "NA", None], ["marker_as_text"]),
+        (["DE", "NA", ""], ["DE", "NA", None], []),
         (["$1,550.29", "-$5", "$-6", "($7.50)", "NA"], [1550.29, -5.0, -6.0, -7.5, None], []),
         (["2.5", "(1,186.76)", "7.25-"], [2.5, -1186.76, -7.25], []),
         (["(1)", "(2)"], ["(1)", "(2)"], ["read_as_text"]),
@@ -39,7 +39,7 @@ def table(*cells):
         (["Marker 2016", "May"], ["Marker 2016", "May"], []),
         (["0 days 00:33:12.5", "-1 days +23:00:00", "1 day, 0:00:01"], [1992.5, -3600.0, 86401.0], []),
         (["36:00:00", "0:01:00", "PT1H30M", "P1DT2S", "NA"], [129600.0, 60.0, 5400.0, 86402.0, None], []),
-        ([*"12345", *"ABCD"], [*"12345", *"ABCD"], ["read_as_text"]),
+        ([*"12345", *"ABCD"], [*"12345", *"ABCD"], []),
         (["2024-02-29", "NA"], [date(2024, 2, 29), None], []),
         (["2023-02-29", "2023-02-28", "2023-02-27"], ["2023-02-29", "2023-02-28", "2023-02-27"], ["read_as_text"]),
         (["2024-01-02T03:04:05.25", "2024/1/3"], [datetime(2024, 1, 2, 3, 4, 5, 250000), datetime(2024, 1, 3)], []),
@@ -48,7 +48,6 @@ def table(*cells):
         (["1/2/24 1:00 PM", "2/13/99 12:00 AM"], [datetime(2024, 1, 2, 13), datetime(1999, 2, 13)], []),
         (["0000-01-01"], ["0000-01-01"], []),
         (["01.02.2024"], [date(2024, 2, 1)], []),
-        (["01/02/2024"], [date(2024, 2, 1)], ["ambiguous_date"]),
         (["3 Mar 2024", "June 4, 2024"], [date(2024, 3, 3), date(2024, 6, 4)], []),
         (["18.00.00", "10.03.04", "7:05"], [time(18), time(10, 3, 4), time(7, 5)], []),
     ],
@@ -75,9 +74,10 @@ def test_ambiguous_marks(read):
     assert read(table("1,234"), thousands=",").columns["x"] == [1234]
 
 
-def test_ambiguous_dates_cannot_order_the_rows(read):
-    assert "day_first" in read.refusal(table("01/02/2024"), chronological=["x"])
-    assert read(table("01/02/2024"), chronological=["x"], day_first=False).columns["x"] == [date(2024, 1, 2)]
+def test_ambiguous_dates_stop_the_run_only_if_they_are_used(read):
+    assert "day_first" in read.refusal(table("01/02/2024"))
+    assert "day_first" in read.refusal(table("01/02/2024"), chronological=["x"], uses_dates=False)
+    assert read(table("01/02/2024"), uses_dates=False).codes == read(table("01/02/2024"), unused=["x"]).codes == []
 
 
 def test_verbatim(read):
@@ -89,22 +89,6 @@ def test_given_types_and_nulls(read):
     assert read(table("01", "12"), types={"x": "number"}).columns["x"] == [1, 12]
     assert 'Did you mean "x"' in read.refusal(table("1"), types={"X": "text"})
     assert read(table("-200", "-200,0", "1,5"), null_values=[-200]).columns["x"] == [None, None, 1.5]
-
-
-@pytest.mark.parametrize(
-    ("cells", "values"),
-    [
-        (["$5", "0", "$7"], [5, 0, 7]),
-        (["$5", "unknown", "$7"], [5, None, 7]),
-        (["DE", "NA"], ["DE", None]),
-        (["01/02/2024"], [date(2024, 1, 2)]),
-        (["1" + "0" * 20], [1e20]),
-    ],
-)
-def test_a_warnings_fix_settles_it(read, cells, values):
-    (warning,) = read(table(*cells)).loaded.warnings
-    fixed = read(table(*cells), **{key.removeprefix("input."): value for key, value in warning.fix.items()})
-    assert (fixed.columns["x"], fixed.codes) == (values, [])
 
 
 @pytest.mark.parametrize("cells", [["5%", "7%"], ["Jan-2016", "Feb-2016"], ["25:00:00", "26:00:00"]])

@@ -8,21 +8,27 @@ from dataclasses import replace
 
 import polars as pl
 
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError, counted
 from featsift.execution.parallel import read_ahead
 from featsift.execution.progress import working
 from featsift.findings import Finding
+from featsift.reading.extra_rows import without_repeated_headers
 from featsift.reading.inference.amounts import without_unit
-from featsift.reading.inference.cells import TOTAL, cleaned, numeric_nulls, parse_numbers
+from featsift.reading.inference.cells import cleaned, numeric_nulls, parse_numbers
 from featsift.reading.inference.column_types import ColumnTypes, Conversion
 from featsift.reading.inference.dates import parse_clocks, parse_dates, parse_durations, parse_months
 from featsift.reading.inference.survey import Survey
-from featsift.reading.request import Request
-from featsift.reading.source import Block, Source
+from featsift.reading.request import ReadRequest
+from featsift.reading.text_table import Block, TextTable
 
 
-def convert(sources: Sequence[Source], request: Request, store: Callable[[int, pl.DataFrame], None]) -> ColumnTypes:
-    """Pass each block to `store` as a typed frame, with its index.
+def convert(
+    sources: Sequence[TextTable],
+    request: ReadRequest,
+    store: Callable[[int, pl.DataFrame], None],
+    without_row: int | None = None,
+) -> ColumnTypes:
+    """Pass each block to `store` as a typed frame, with its index. Call `raise_errors` on the result.
 
     The types must suit the whole table, but those of the first block nearly always do. So blocks are converted by
     them while the survey goes on. If a later block changes a type, every block is converted and stored again.
@@ -30,31 +36,46 @@ def convert(sources: Sequence[Source], request: Request, store: Callable[[int, p
     null_values = request.options.null_values
     survey = Survey(name for source in sources for name in source.names)
     first: ColumnTypes | None = None
+    repeats: dict[tuple[str, int], None] = {}
 
-    def surveyed() -> Iterator[tuple[Source, Block, ColumnTypes]]:
+    def cleaned_blocks(plain_floats: Collection[str]) -> Iterator[tuple[TextTable, Block]]:
+        done = 0
+        for source in sources:
+            for written in source.blocks(plain_floats):
+                block, lines = without_repeated_headers(written, source)
+                repeats.update(dict.fromkeys((source.location, line) for line in lines))
+                start, done = done, done + block.height
+                if without_row is not None and start <= without_row < done:
+                    block = block.without([without_row - start])
+                if block.height:
+                    yield source, replace(block, text=cleaned(block.text, null_values))
+
+    def surveyed() -> Iterator[tuple[Block, ColumnTypes]]:
         plain_floats, types = set[str](), None
-        for source, block in _cleaned_blocks(sources, null_values, plain_floats):
+        for source, block in cleaned_blocks(plain_floats):
             survey.add(block, source.location)
             types = types or ColumnTypes(survey.columns.values(), sources, request)
             plain_floats.clear()
             plain_floats.update(_plain_floats(survey, types.conversions))
-            yield source, block, types
+            yield block, types
 
     with working("reading", len(sources)) as advance, closing(read_ahead(surveyed())) as blocks:
-        for index, (source, block, first) in enumerate(blocks):
+        for index, (block, first) in enumerate(blocks):
             # A block's share is counted off in two halves, since a wide table may be a single block.
             advance(block.share / 2)
             store(index, _typed(block, first.conversions, null_values))
             advance(block.share / 2)
-            last = source, block
     if first is None:
         file = sources[0].location.rpartition(",")[0]
         raise InputError(f"{file} has no rows of data. Check that it was written in full.")
     types = ColumnTypes(survey.columns.values(), sources, request) if index else first
-    types.raise_errors()
-    types.warnings += _totals_warning(*last)
+    if repeats:
+        location, line = next(iter(repeats))
+        others = f", as do {counted(len(repeats) - 1, 'more line')}" if len(repeats) > 1 else ""
+        message = f"{location} {line:,} repeats the header{others}. It was left out."
+        types.warnings.append(Finding(code="repeated_header", kind="handled", message=message))
     if types.conversions != first.conversions:
-        again = _cleaned_blocks(sources, null_values, _plain_floats(survey, types.conversions))
+        again = cleaned_blocks(_plain_floats(survey, types.conversions))
         with working("reading again", len(sources)) as advance:
             for index, (_, block) in enumerate(again):
                 store(index, _typed(block, types.conversions, null_values))
@@ -65,26 +86,6 @@ def convert(sources: Sequence[Source], request: Request, store: Callable[[int, p
 def _plain_floats(survey: Survey, conversions: Mapping[str, Conversion]) -> set[str]:
     floats = (name for name, how in conversions.items() if (how.to, how.decimal) == ("float", "."))
     return {name for name in floats if survey.columns[name].is_plain_float}
-
-
-def _cleaned_blocks(
-    sources: Sequence[Source], null_values: Sequence[str], plain_floats: Collection[str]
-) -> Iterator[tuple[Source, Block]]:
-    for source in sources:
-        for block in source.blocks(plain_floats):
-            yield source, replace(block, text=cleaned(block.text, null_values))
-
-
-def _totals_warning(source: Source, block: Block) -> list[Finding]:
-    if block.names and block.height > 1:
-        *above, label = block.column(0).to_list()
-        if label and TOTAL.fullmatch(label) and label not in above:
-            message = (
-                f"{source.location} {block.lines[-1]:,}: the last row starts with {quoted(label)}, and was read as "
-                "data. If it sums up the others, delete it."
-            )
-            return [Finding(code="totals_row", message=message)]
-    return []
 
 
 def _typed(block: Block, conversions: Mapping[str, Conversion], null_values: Sequence[str]) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from featsift.passwords import without_passwords
 from featsift.reading.database_url import FORMS, is_database
 from featsift.settings import ColumnName, Settings
 
-Format = Literal["csv", "parquet", "excel", "ipc", "jsonl", "arff", "libsvm"]
+Format = Literal["csv", "parquet", "excel", "ipc", "json", "jsonl", "arff", "libsvm", "stata", "spss", "sas"]
 DecimalMark = Literal[".", ","]
 ThousandsMark = Literal[",", ".", " ", "'"]
 # The options that say where the rows come from, and not how they are read.
@@ -46,6 +46,9 @@ class InputOptions(Settings):
     skip_rows: int | None = Field(None, ge=0, description="The number of lines above the table. Default: guessed.")
     skip_rows_after_header: int | None = Field(
         None, ge=0, description="The number of rows between the header and the data, such as a row of units."
+    )
+    totals_row: bool | None = Field(
+        None, description="Whether a row sums up the others, and is left out. Default: if its numbers are their sums."
     )
     transpose: bool | None = Field(None, description="Whether the file has a row, not a column, for each feature.")
     sheet: str | int | None = Field(

@@ -11,9 +11,10 @@ import polars as pl
 import pyarrow.parquet
 
 from featsift.arrays import Sparse
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError
 from featsift.execution.serialisation import CannotTravel, Shared
 from featsift.lazy import lazy
+from featsift.reading.file_names import quoted_file
 from featsift.remote import S3Object
 from featsift.replay.encoding import pick
 
@@ -199,7 +200,9 @@ class ParquetTable(FileTable):
         except (pl.exceptions.PolarsError, OSError) as error:
             if self._objects and isinstance(error, OSError):
                 raise  # The network's fault, which is worth another attempt.
-            raise InputError(f"{quoted(self.files[0])} cannot be read as Parquet: {error}. Write it again.") from error
+            raise InputError(
+                f"{quoted_file(self.files[0])} cannot be read as Parquet: {error}. Write it again."
+            ) from error
 
 
 def _bytes_to_stream(file: Path) -> float:

@@ -4,11 +4,11 @@ import polars as pl
 
 from featsift.reading.inference.cells import cleaned
 from featsift.reading.inference.header import check_distinct, name_columns, trimmed
-from featsift.reading.request import Request, check_width
-from featsift.reading.source import Block, Source
+from featsift.reading.request import ReadRequest, check_width
+from featsift.reading.text_table import Block, TextTable
 
 
-def transposed(source: Source, request: Request) -> Source:
+def transposed(source: TextTable, request: ReadRequest) -> TextTable:
     """The first column becomes the header. `source` must give every row as data, and is held in memory."""
     options, file = request.options, source.location.rpartition(",")[0]
     blocks = list(source.blocks(()))
@@ -34,4 +34,4 @@ def transposed(source: Source, request: Request) -> Source:
         body = [Block(names, text, (rows + 1).to_list())]
     reading = {**source.reading, "header": has_header, "skip_rows_after_header": skipped, "transpose": True}
     location = f"{file}, column"
-    return Source(location, names, lambda _: body, reading, unnamed, {}, source.stores_numbers, source.warnings)
+    return TextTable(location, names, lambda _: body, reading, unnamed, {}, source.stores_numbers, source.warnings)

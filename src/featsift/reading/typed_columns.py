@@ -15,10 +15,10 @@ from featsift.findings import Finding
 from featsift.reading.convert import typed_values
 from featsift.reading.inference.cells import TRAILING_ZEROS, Kind, cleaned, numeric_nulls
 from featsift.reading.inference.column_types import TEXT, ColumnTypes, Conversion
-from featsift.reading.inference.survey import Column, Survey
-from featsift.reading.request import Request
-from featsift.reading.source import Block, Source, block_rows
+from featsift.reading.inference.survey import ColumnSurvey, Survey
+from featsift.reading.request import ReadRequest
 from featsift.reading.table import Table
+from featsift.reading.text_table import Block, TextTable, block_rows
 from featsift.replay.encoding import NUMERIC_TYPES, as_levels
 
 # A column that is mostly words in this many first rows is left alone, without a pass over the rest.
@@ -42,7 +42,11 @@ class Retyping:
 
 
 def find_retyping(
-    table: Table, request: Request, location: str, categories: Collection[str] = (), stored_texts: Collection[str] = ()
+    table: Table,
+    request: ReadRequest,
+    location: str,
+    categories: Collection[str] = (),
+    stored_texts: Collection[str] = (),
 ) -> Retyping:
     """`categories` hold labels, whatever their type. `stored_texts` are those that their writer stored as text."""
     found, texts = Retyping(), []
@@ -51,18 +55,18 @@ def find_retyping(
         # A wide table is mostly floats, which are passed over first because comparing types is slow.
         if (isinstance(dtype, pl.Float64) and not is_asked) or request.ignores(name):
             continue
-        if name in categories and recorded in (None, "text") and name not in request.chronological:
+        if name in categories and recorded in (None, "text") and name not in request.roles.chronological:
             found.changes[name] = _labels
         elif dtype == pl.String:
-            is_label = recorded is None and (name in request.verbatim or name in request.categorical)
+            is_label = recorded is None and (name in request.roles.verbatim or name in request.roles.categorical)
             if name in request.options.types or not (is_label or recorded == "text"):
                 texts.append(name)
         elif name in request.options.types and request.options.types[name] == "text":
             found.changes[name] = _digits
         elif dtype == pl.Duration:
-            if recorded in NUMERIC_TYPES or (recorded is None and name not in request.verbatim):
+            if recorded in NUMERIC_TYPES or (recorded is None and name not in request.roles.verbatim):
                 found.changes[name] = _seconds
-        elif recorded != "float" and _needs_exact_digits(dtype, name in request.verbatim):
+        elif recorded != "float" and _needs_exact_digits(dtype, name in request.roles.verbatim):
             if recorded != "text" and getattr(dtype, "scale", 0) == 0 and _fits_64_bits(table, name):
                 found.changes[name] = partial(pl.Series.cast, dtype=pl.Int64)
             else:
@@ -99,7 +103,12 @@ def _fits_64_bits(table: Table, name: str) -> bool:
 
 
 def _add_texts(
-    found: Retyping, table: Table, names: Sequence[str], request: Request, location: str, stored_texts: Collection[str]
+    found: Retyping,
+    table: Table,
+    names: Sequence[str],
+    request: ReadRequest,
+    location: str,
+    stored_texts: Collection[str],
 ) -> None:
     null_values = request.options.null_values
 
@@ -109,7 +118,7 @@ def _add_texts(
             survey.add(block, location)
         return survey
 
-    wanted = {*request.options.types, *request.chronological, *(request.recorded or ())}
+    wanted = {*request.options.types, *request.roles.chronological, *(request.recorded or ())}
     sample = surveyed(names, min(table.rows, _SAMPLE_ROWS)).columns.values()
     names = [one.name for one in sample if one.name in wanted or 2 * one.count({Kind.WORD}) <= one.values]
     columns = [
@@ -118,16 +127,16 @@ def _add_texts(
         if column.name in wanted
         or (column.counts and not (column.name in stored_texts and _holds_codes(column, table, request)))
     ]
-    types = ColumnTypes(columns, [Source(location, names, lambda _: (), is_typed=True)], request)
+    types = ColumnTypes(columns, [TextTable(location, names, lambda _: (), is_typed=True)], request)
     types.raise_errors()
-    found.warnings = [warning for warning in types.warnings if warning.code != "marker_as_text"]
+    found.warnings = types.warnings
     for name, conversion in types.conversions.items():
         if conversion != TEXT:
             found.changes[name] = partial(_converted, conversion, null_values)
             found.reading = types.reading
 
 
-def _holds_codes(column: Column, table: Table, request: Request) -> bool:
+def _holds_codes(column: ColumnSurvey, table: Table, request: ReadRequest) -> bool:
     """Plain digits stored as text were meant as codes: with no blank or marker, any parser would have made integers."""
     # The markers in `null_values` are null by this time, so there any gap may have been one.
     if column.counts.keys() != {Kind.WHOLE} or (request.options.null_values and column.values < table.rows):

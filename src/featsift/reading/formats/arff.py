@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from featsift.errors import InputError, counted, quoted
-from featsift.findings import Finding
+from featsift.reading.file_names import quoted_file
 from featsift.reading.formats.text import read_lines
 from featsift.reading.inference.header import check_distinct
-from featsift.reading.request import Request, check_width
-from featsift.reading.source import Source, blocks_of_rows
+from featsift.reading.request import ReadRequest, check_width
+from featsift.reading.text_table import TextTable, blocks_of_rows
 from featsift.replay.encoding import ColumnType
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -50,12 +50,12 @@ class _Attribute(NamedTuple):
     date_format: str | None = None
 
 
-def open_arff(file: Path, request: Request) -> Source:
-    encoding, location = request.options.encoding, f"{quoted(file)}, line"
+def open_arff(file: Path, request: ReadRequest) -> TextTable:
+    encoding, location = request.options.encoding, f"{quoted_file(file)}, line"
     attributes, above = _read_header(file, encoding)
     names = [attribute.name for attribute in attributes]
     check_width(len(names), file)
-    check_distinct(names, quoted(file))
+    check_distinct(names, quoted_file(file))
     zeros = [attribute.zero for attribute in attributes]
     declared = {attribute.name: attribute.type for attribute in attributes}
     # A manifest that recorded a date as text or as a number gets it that way.
@@ -72,14 +72,10 @@ def open_arff(file: Path, request: Request) -> Source:
                 weight = _WEIGHT.search(text) if text.endswith("}") else None
                 yield (line, text[: weight.start()], weight[1]) if weight else (line, text, None)
 
-    weight_name, warnings = _WEIGHT_NAME, []
+    weight_name = _WEIGHT_NAME
     while weight_name in declared:
         weight_name += "_"
-    weighted = next((line for line, _, weight in lines() if weight is not None), None)
-    with_weights = weighted is not None and request.asks_for(weight_name)
-    if weighted is not None and not with_weights:
-        message = f"{location} {weighted:,}: the rows have weights, which were not used. To use them, run with:"
-        warnings.append(Finding(code="unused_weights", message=message, fix={"columns.weight": weight_name}))
+    with_weights = any(weight is not None for _, _, weight in lines())
 
     def rows() -> Iterator[tuple[int, list[str | None]]]:
         for line, text, weight in lines():
@@ -93,9 +89,12 @@ def open_arff(file: Path, request: Request) -> Source:
                 row[index] = _iso_date(row[index], date_format, f"{location} {line:,}", names[index])
             yield line, [*row, weight or "1"] if with_weights else row
 
+    weight = weight_name if with_weights else None
     if with_weights:
         names, declared = [*names, weight_name], {**declared, weight_name: "integer"}
-    return Source(location, names, lambda _: blocks_of_rows(names, rows()), {}, (), declared, True, warnings)
+    return TextTable(
+        location, names, lambda _: blocks_of_rows(names, rows()), declared=declared, stores_numbers=True, weight=weight
+    )
 
 
 def _without_comment(line: str) -> str:
@@ -139,10 +138,10 @@ def _read_header(file: Path, encoding: str) -> tuple[list[_Attribute], int]:
             attributes.append(_Attribute(_unquoted(match[1]), kind, "0" if kind == "integer" else None, date_format))
         else:
             raise InputError(
-                f"{quoted(file)}, line {line:,}: expected a numeric, nominal, string or date @attribute, but "
+                f"{quoted_file(file)}, line {line:,}: expected a numeric, nominal, string or date @attribute, but "
                 f"found {quoted(text[:60])}. Fix the line, or set `input.format` if this is not ARFF."
             )
-    raise InputError(f"{quoted(file)} has no @data section. Check that it was written in full.")
+    raise InputError(f"{quoted_file(file)} has no @data section. Check that it was written in full.")
 
 
 def _split(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Arrow and Parquet types that Polars cannot hold, or reads wrongly, and what they are cast to first."""
 
 import base64
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,16 +13,40 @@ import pyarrow.ipc
 import pyarrow.parquet
 import pyarrow.types
 
+from featsift.errors import InputError, quoted
 from featsift.reading.inference.cells import TRAILING_ZEROS
 
 _OFFSET = "[-+][0-9]{2}:?[0-9]{2}"
 _MOST_DECIMAL_DIGITS = 38
+_PERIOD = "pandas.period"
 
 
 class Converted(NamedTuple):
     frames: Iterator[pl.DataFrame]
     # The columns that were decimals in the file, and may be text in the frames.
     decimals: set[str]
+
+
+def _period_frequency(field: Any) -> str | None:
+    """pandas stores a period as its count since 1970. Arrow knows the type only once pandas has registered it."""
+    if getattr(field.type, "extension_name", None) == _PERIOD:
+        return str(field.type.freq)
+    noted = field.metadata or {}
+    is_period = noted.get(b"ARROW:extension:name") == _PERIOD.encode()
+    return json.loads(noted[b"ARROW:extension:metadata"])["freq"] if is_period else None
+
+
+def portable_column(field: Any, array: Any) -> Any:
+    """With each of pandas' periods as its start."""
+    if (frequency := _period_frequency(field)) is None:
+        return _portable_array(array)
+    try:
+        import pandas  # noqa: PLC0415
+    except ImportError:
+        raise InputError(f"column {quoted(field.name)} holds pandas periods. Install pandas to read them.") from None
+
+    counts = pl.Series(array.cast(pyarrow.int64())).fill_null(-(2**63)).to_numpy()
+    return pyarrow.array(pandas.PeriodIndex.from_ordinals(counts, freq=frequency).to_timestamp())
 
 
 def portable_type(kind: Any) -> Any:
@@ -39,7 +64,7 @@ def portable_type(kind: Any) -> Any:
     return kind
 
 
-def portable_array(array: Any) -> Any:
+def _portable_array(array: Any) -> Any:
     if (kind := portable_type(array.type)) == array.type:
         return array
     if pyarrow.types.is_decimal(array.type) and not pyarrow.types.is_decimal(kind):
@@ -51,21 +76,21 @@ def portable_array(array: Any) -> Any:
 
 def _portable(table: Any) -> Any:
     """An Arrow table or batch, with every column of a type that Polars holds."""
-    return pyarrow.table([portable_array(column) for column in table.columns], names=table.schema.names)
+    return pyarrow.table(list(map(portable_column, table.schema, table.columns)), names=table.schema.names)
 
 
 def _is_portable(schema: Any) -> bool:
-    return all(portable_type(field.type) == field.type for field in schema)
+    return all(portable_type(field.type) == field.type and not _period_frequency(field) for field in schema)
 
 
 def parquet_through_arrow(file: Path, scan: pl.LazyFrame, metadata: Mapping[str, str]) -> Converted | None:
-    """The file's rows by way of PyArrow, or None if Polars can read it. Most files need no import of PyArrow.
+    """The file's rows by way of PyArrow, or None if Polars can read it.
 
     The caller shares its `scan` and `metadata` of the file, because a wide table's footer is slow to parse.
     """
     # Polars panics, noisily, at the schema of a time zone such as +05:30, so that is looked for in the raw metadata.
     stored_schema = base64.b64decode(metadata.get("ARROW:schema", ""))
-    if not re.search(_OFFSET.encode(), stored_schema):
+    if not re.search(f"{_OFFSET}|{_PERIOD}".encode(), stored_schema):
         types = str(set(scan.collect_schema().dtypes()))
         if "Decimal" not in types and "'ns'" not in types:
             return None

@@ -1,7 +1,7 @@
-"""Parquet and Arrow IPC, whose columns already have types."""
+"""Parquet, Arrow IPC and the files of statistics packages, whose columns already have types."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,18 +11,23 @@ from urllib.parse import unquote
 import polars as pl
 
 from featsift.errors import InputError, quoted
+from featsift.extras import require_extra
 from featsift.reading.convert import convert
+from featsift.reading.extra_rows import without_totals_row
+from featsift.reading.file_names import quoted_file
 from featsift.reading.formats.arrow_types import ipc_through_arrow, parquet_through_arrow
 from featsift.reading.inference.cells import numeric_nulls
+from featsift.reading.loaded import Loaded, compare_columns
 from featsift.reading.locate import first_bytes, format_of
 from featsift.reading.options import Format
-from featsift.reading.request import Request, cause, check_width
+from featsift.reading.request import ReadRequest, cause, check_width
 from featsift.reading.scratch import TypedCopy, scratch_file
-from featsift.reading.source import Source, block_rows, blocks_of_rows
 from featsift.reading.table import ParquetTable, Table
-from featsift.reading.typed_columns import Retyping, find_retyping
+from featsift.reading.text_table import TextTable, block_rows, blocks_of_rows
+from featsift.reading.typed_columns import find_retyping
 from featsift.replay.encoding import NUMERIC_TYPES, column_type
 
+STATISTICAL_FORMATS = ("stata", "spss", "sas")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONG_INTEGERS = {pl.Int128(), pl.UInt128()}
 Schema = Mapping[str, pl.DataType]
@@ -33,9 +38,9 @@ def _reading(file: Path, kind: Format) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, json.JSONDecodeError) as error:
-        name = "Parquet" if kind == "parquet" else "Arrow IPC"
+        name = {"parquet": "Parquet", "ipc": "Arrow IPC"}.get(kind, kind)
         raise InputError(
-            f"{quoted(file)} cannot be read as {name}: {cause(error)}. Write it again, or set `input.format`."
+            f"{quoted_file(file)} cannot be read as {name}: {cause(error)}. Write it again, or set `input.format`."
         ) from error
 
 
@@ -53,6 +58,15 @@ class _File:
 
 def _footer(file: Path) -> tuple[pl.LazyFrame, dict[str, str]]:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False), pl.read_parquet_metadata(file)
+
+
+def _open_statistical(file: Path, kind: Format, request: ReadRequest) -> _File:
+    require_extra("stata", ["pyreadstat"], quoted_file(file))
+    from featsift.reading.formats.statistical import read_statistical  # noqa: PLC0415
+
+    frame = read_statistical(file, kind, request)
+    texts = {name for name, dtype in frame.schema.items() if dtype == pl.String}
+    return _File(frame.lazy(), dict(frame.schema), False, set(), set(), texts)
 
 
 def _open(file: Path, kind: Format, scratch: Path) -> _File:
@@ -86,29 +100,49 @@ def _open(file: Path, kind: Format, scratch: Path) -> _File:
     return _File(scan, schema, is_plain, index, categories, texts)
 
 
-def open_columnar(
-    root: Path, files: Sequence[Path], kind: Format, request: Request, scratch: Path
-) -> tuple[Table, list[list[str]], Retyping]:
-    """The table, each file's column names, and how types were changed. Files that can serve as they are do so."""
+def open_columnar(root: Path, files: Sequence[Path], kind: Format, request: ReadRequest, scratch: Path) -> Loaded:
+    """Files that can serve as the table as they are do so."""
     opened = []
     for number, file in enumerate(files):
         with _reading(file, kind):
-            opened.append(_open(file, kind, scratch / f"arrow-{number}"))
+            if kind in STATISTICAL_FORMATS:
+                opened.append(_open_statistical(file, kind, request))
+            else:
+                opened.append(_open(file, kind, scratch / f"arrow-{number}"))
+    request = request.for_columns(dict.fromkeys(name for one in opened for name in one.schema))
     index = {name for one in opened for name in one.index if not request.asks_for(name)}
+    differences = compare_columns(
+        files, [[name for name in one.schema if name not in index] for one in opened], request
+    )
     with _reading(files[0] if len(files) == 1 else Path(request.options.path), kind):
         table = _joined(root, files, opened, request, scratch / "joined.parquet")
         table.schema = {name: dtype for name, dtype in table.schema.items() if name not in index}
         marked = {name for one in opened for name in one.categories}
         categories = {name for name in marked if column_type(table.schema.get(name, pl.String())) in NUMERIC_TYPES}
         texts = {name for one in opened for name in one.texts}
-        retyping = find_retyping(table, request, f"{quoted(request.options.path)}, row", categories, texts)
-        names = [[name for name in one.schema if name not in index] for one in opened]
-        if not retyping.changes or not table.rows:
-            return table, names, retyping
-        copy = TypedCopy(scratch)
-        for number, batch in enumerate(table.batches(list(table.schema), 4 * block_rows(len(table.schema)))):
-            copy.store(number, retyping.apply(batch))
-        return copy.table(), names, retyping
+        location = f"{quoted_file(request.options.path)}, row"
+
+        def typed(without_row: int | None) -> Loaded:
+            source = table if without_row is None else _copied(table, scratch / "rows", without_row=without_row)
+            retyping = find_retyping(source, request, location, categories, texts)
+            if retyping.changes and source.rows:
+                source = _copied(source, scratch / f"typed-{source.rows}", retyping.apply)
+            return Loaded(source, list(files), retyping.reading, [*retyping.warnings, *differences])
+
+        return without_totals_row(typed, request)
+
+
+def _copied(
+    table: Table,
+    folder: Path,
+    change: Callable[[pl.DataFrame], pl.DataFrame] = pl.DataFrame.clone,
+    without_row: int | None = None,
+) -> Table:
+    copy, size = TypedCopy(folder), 4 * block_rows(len(table.schema))
+    spans = [(0, table.rows)] if without_row is None else [(0, without_row), (without_row + 1, table.rows)]
+    for number, batch in enumerate(one for span in spans for one in table.batches(list(table.schema), size, *span)):
+        copy.store(number, change(batch))
+    return copy.table()
 
 
 def can_stay_in_place(root: Path, files: Sequence[Path], scratch: Path) -> bool:
@@ -126,7 +160,7 @@ def _need_no_copy(root: Path, files: Sequence[Path], opened: Sequence[_File]) ->
     return not is_partitioned and all(one.is_plain and [*one.schema.items()] == first for one in opened)
 
 
-def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request: Request, target: Path) -> Table:
+def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request: ReadRequest, target: Path) -> Table:
     partitions, null_values = [_partitions(file.relative_to(root)) for file in files], request.options.null_values
     if not null_values and _need_no_copy(root, files, opened):
         return ParquetTable(files, request.objects, [one.scan for one in opened])
@@ -163,8 +197,8 @@ def _exact_type(name: str, common: pl.DataType, files: Sequence[Path], opened: S
                 fractional = file if one.scan.select(lost.any()).collect().item() else fractional
     if rounded and fractional:
         raise InputError(
-            f"column {quoted(name)} has integers in {quoted(rounded)} that are too long for the floats it has in "
-            f"{quoted(fractional)}. Write the files with one type, or list the column in `columns.ignore`."
+            f"column {quoted(name)} has integers in {quoted_file(rounded)} that are too long for the floats it has in "
+            f"{quoted_file(fractional)}. Write the files with one type, or list the column in `columns.ignore`."
         )
     return pl.Int64() if rounded else common
 
@@ -174,14 +208,16 @@ def _partitions(relative: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def _typed_partitions(partitions: Sequence[Mapping[str, str | None]], request: Request) -> pl.DataFrame:
+def _typed_partitions(partitions: Sequence[Mapping[str, str | None]], request: ReadRequest) -> pl.DataFrame:
     """A row for each file. Folder names are text, and get their types as the cells of a CSV file do."""
     names = list(dict.fromkeys(name for partition in partitions for name in partition))
     rows = [(number, [partition.get(name) for name in names]) for number, partition in enumerate(partitions, 1)]
-    location = f"{quoted(request.options.path)}, partition"
-    source = Source(location, names, lambda _: blocks_of_rows(names, rows), stores_numbers=True)
+    location = f"{quoted_file(request.options.path)}, partition"
+    source = TextTable(location, names, lambda _: blocks_of_rows(names, rows), stores_numbers=True)
     frames: dict[int, pl.DataFrame] = {}
-    convert([source], replace(request, categorical=frozenset(names)), frames.__setitem__)
+    convert(
+        [source], replace(request, roles=replace(request.roles, categorical=names)), frames.__setitem__
+    ).raise_errors()
     return pl.concat(frames.values())
 
 
@@ -196,8 +232,8 @@ def _merged_schema(files: Sequence[Path], schemas: Sequence[Schema]) -> dict[str
             elif dtype not in (known, pl.Null):
                 if (common := _common_type(known, dtype)) is None:
                     raise InputError(
-                        f"column {quoted(name)} is {quoted(known)} in {quoted(origin[name])}, but {quoted(dtype)} in "
-                        f"{quoted(file)}. Write the files with one type, or read only some of them."
+                        f"column {quoted(name)} is {quoted(known)} in {quoted_file(origin[name])}, but "
+                        f"{quoted(dtype)} in {quoted_file(file)}. Write the files with one type, or read fewer."
                     )
                 merged[name] = common
     return merged

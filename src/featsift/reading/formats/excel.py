@@ -1,26 +1,27 @@
 """Workbooks."""
 
 import io
-import re
 import zipfile
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
 
 from featsift.errors import InputError, listed, quoted, suggestion
-from featsift.findings import Finding
-from featsift.reading.inference.cells import NEWER_ERRORS, PADDING
-from featsift.reading.inference.header import HEAD_ROWS, Head, Layout, find_layout, trimmed
-from featsift.reading.request import Request, cause
-from featsift.reading.source import Block, Source
+from featsift.findings import Answer, Finding
+from featsift.reading.file_names import quoted_file
+from featsift.reading.inference.cells import PADDING
+from featsift.reading.inference.header import HEAD_ROWS, Head, HeaderLayout, find_layout, trimmed
+from featsift.reading.request import ReadRequest, cause
+from featsift.reading.text_table import Block, TextTable
 
 # A sheet with less than this share of the largest one's cells is taken for notes.
 _NOTES_SHARE = 0.1
 
 
-def open_workbook(file: Path, request: Request) -> Source:
+def open_workbook(file: Path, request: ReadRequest) -> TextTable:
     try:
         content = file.read_bytes()
         try:
@@ -28,26 +29,30 @@ def open_workbook(file: Path, request: Request) -> Source:
         except fastexcel.FastExcelError as error:
             if "Unsupported cell error value" not in str(error):
                 raise
-            return _open(_with_known_errors(content), file, request)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, OSError) as error:
+            return _open(_without_errors(content), file, request)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, ElementTree.ParseError, OSError) as error:
         raise InputError(
-            f"{quoted(file)} cannot be read as a workbook: {cause(error)}. Save it again, without a password; "
+            f"{quoted_file(file)} cannot be read as a workbook: {cause(error)}. Save it again, without a password; "
             "unpack it if it is a zip archive; or set `input.format`."
         ) from error
 
 
-def _with_known_errors(content: bytes) -> bytes:
-    """The workbook with #N/A for each of Excel's newer errors, because fastexcel refuses a sheet that has one."""
-    newer, copy = re.compile(f">(?:{'|'.join(NEWER_ERRORS)})<".encode()), io.BytesIO()
+def _without_errors(content: bytes) -> bytes:
+    """The workbook with its error cells emptied, because fastexcel refuses a sheet with one such as #SPILL!."""
+    copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(copy, "w") as target:
         for name in source.namelist():
-            target.writestr(
-                name, newer.sub(b">#N/A<", source.read(name)) if "worksheets/" in name else source.read(name)
-            )
+            member = source.read(name)
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                sheet = ElementTree.fromstring(member)
+                for cell in sheet.iterfind(".//{*}c[@t='e']"):
+                    del cell[:], cell.attrib["t"]
+                member = ElementTree.tostring(sheet)
+            target.writestr(name, member)
     return copy.getvalue()
 
 
-def _open(content: bytes, file: Path, request: Request) -> Source:
+def _open(content: bytes, file: Path, request: ReadRequest) -> TextTable:
     book = fastexcel.read_excel(content)
     sheet, warnings = _choose_sheet(book, file, request)
     cells = _cells(book, sheet, request.options.decimal or ".")
@@ -59,17 +64,19 @@ def _open(content: bytes, file: Path, request: Request) -> Source:
         rows = [trimmed(row) for row in cells.slice(start, HEAD_ROWS).rows()]
         return Head("", rows, list(range(start, start + len(rows) + 1)))
 
-    where = f"{quoted(file)}, sheet {quoted(sheet)}"
+    where = f"{quoted_file(file)}, sheet {quoted(sheet)}"
     layout = find_layout(head, request, "excel", where, "row")
     body = filled_rows.filter(filled_rows >= layout.lines_above_data)
     cells = _with_durations(cells, book, sheet, layout, request)
     block = Block(layout.names, pl.concat(cells[body].get_columns(), rechunk=True), (body + 1).to_list())
     blocks = [block] if block.height else []
     reading: dict[str, Any] = {"sheet": sheet, **layout.reading}
-    return Source(f"{where}, row", layout.names, lambda _: blocks, reading, layout.unnamed, {}, True, warnings)
+    return TextTable(f"{where}, row", layout.names, lambda _: blocks, reading, layout.unnamed, {}, True, warnings)
 
 
-def _with_durations(cells: pl.DataFrame, book: Any, sheet: str, layout: Layout, request: Request) -> pl.DataFrame:
+def _with_durations(
+    cells: pl.DataFrame, book: Any, sheet: str, layout: HeaderLayout, request: ReadRequest
+) -> pl.DataFrame:
     """With seconds in each column that is formatted as elapsed time, which as text looks like a clock or 1900."""
     above, recorded = layout.lines_above_data, request.recorded or {}
     doubtful = cells.slice(above).select(pl.all().str.contains("^(?:190[04]-[0-9-]+|[0-9]{2}:[0-9:.]+)(?: |$)").any())
@@ -85,7 +92,7 @@ def _with_durations(cells: pl.DataFrame, book: Any, sheet: str, layout: Layout, 
     return pl.DataFrame(columns)
 
 
-def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[Finding]]:
+def _choose_sheet(book: Any, file: Path, request: ReadRequest) -> tuple[str, list[Finding]]:
     names, given = book.sheet_names, request.options.sheet
     if given is not None:
         if str(given) in names:
@@ -93,7 +100,7 @@ def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[Fi
         if isinstance(given, int) and 1 <= given <= len(names):
             return names[given - 1], []
         raise InputError(
-            f"{quoted(file)} has no sheet {quoted(given)} (`input.sheet`). {suggestion(str(given), names)}"
+            f"{quoted_file(file)} has no sheet {quoted(given)} (`input.sheet`). {suggestion(str(given), names)}"
         )
     if request.earlier is not None and request.earlier.sheet in names:
         return str(request.earlier.sheet), []
@@ -105,13 +112,14 @@ def _choose_sheet(book: Any, file: Path, request: Request) -> tuple[str, list[Fi
         if sheet.visible == "visible" and sheet.total_height:
             sizes[name] = (sheet.total_height - 1) * (sheet.width - 1)
     if not sizes:
-        raise InputError(f"{quoted(file)} has no visible sheet with data. Set `input.sheet` to read a hidden one.")
+        raise InputError(f"{quoted_file(file)} has no visible sheet with data. Set `input.sheet` to read a hidden one.")
     chosen = next(name for name, size in sizes.items() if size >= _NOTES_SHARE * max(sizes.values()))
     others = [name for name, size in sizes.items() if size and name != chosen]
     if not others:
         return chosen, []
-    message = f"{quoted(file)}: read sheet {quoted(chosen)}, not {listed(others)}. To read another, run with:"
-    return chosen, [Finding(code="other_sheets", message=message, fix={"input.sheet": others[0]})]
+    message = f"{quoted_file(file)}: read sheet {quoted(chosen)}, not {listed(others)}."
+    answer = Answer(when="To read another", changes={"input.sheet": others[0]})
+    return chosen, [Finding(code="other_sheets", kind="information", message=message, answers=[answer])]
 
 
 def _cells(book: Any, sheet: str, decimal: str) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow.types
 
 from featsift.errors import InputError
-from featsift.reading.formats.arrow_types import portable_array
+from featsift.reading.formats.arrow_types import portable_column
 from featsift.reading.inference.header import check_distinct
 from featsift.reading.request import cause, check_width
 from featsift.replay.tables import as_arrow
@@ -17,19 +17,20 @@ _TABLE = "the table"
 
 def load_python(data: object) -> pl.DataFrame:
     """A Polars, pandas or Arrow table as a Polars DataFrame."""
-    # Whoever holds a pandas or Arrow table has imported its library already.
-    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    # Whoever holds a pandas table has imported pandas already.
+    pandas = sys.modules.get("pandas")
     try:
         if isinstance(data, pl.DataFrame | pl.LazyFrame):
             frame = data.collect() if isinstance(data, pl.LazyFrame) else data
         elif pandas is not None and isinstance(data, pandas.DataFrame):
             frame = _from_pandas(data)
-        elif arrow is not None and isinstance(data, arrow.Table | arrow.RecordBatch | arrow.RecordBatchReader):
+        elif isinstance(data, pyarrow.Table | pyarrow.RecordBatch | pyarrow.RecordBatchReader):
             check_distinct(data.schema.names, _TABLE)
-            table = data.read_all() if isinstance(data, arrow.RecordBatchReader) else data
+            table = data.read_all() if isinstance(data, pyarrow.RecordBatchReader) else data
             index = (table.schema.pandas_metadata or {}).get("index_columns", ())
             unnamed = [name for name in table.schema.names if name in index and name.startswith("__index_level_")]
-            frame = pl.DataFrame({name: _series(table[name]) for name in table.schema.names if name not in unnamed})
+            fields = [field for field in table.schema if field.name not in unnamed]
+            frame = pl.DataFrame({field.name: _series(table[field.name], field) for field in fields})
         else:
             raise InputError(
                 f"a table must be a Polars, pandas or Arrow one, not {type(data).__name__}. "
@@ -49,8 +50,8 @@ def _from_pandas(data: Any) -> pl.DataFrame:
     return pl.DataFrame({name: _series(as_arrow(name, column)) for name, column in columns})
 
 
-def _series(array: Any) -> pl.Series:
-    series = pl.Series("", portable_array(array))
+def _series(array: Any, field: Any = None) -> pl.Series:
+    series = pl.Series("", portable_column(pyarrow.field("", array.type) if field is None else field, array))
     if pyarrow.types.is_decimal(array.type) and series.dtype == pl.String:
         # A decimal type too long for Polars comes as digits, which would be taken for codes.
         integers = series.cast(pl.Int64, strict=False)

@@ -8,6 +8,7 @@ import numpy as np
 import xopen
 
 from featsift.errors import InputError, quoted
+from featsift.reading.file_names import quoted_file
 from featsift.reading.request import cause
 
 # A chunk is decoded in pieces that fit the processor's cache, which is about twice as fast as all at once.
@@ -34,7 +35,9 @@ def read_chunks(file: Path, encoding: str, sizes: Iterable[int], skipped: int = 
         above = _line_ends(error.object[: error.start].encode()) if isinstance(error, UnicodeEncodeError) else 0
         raise not_text(file, encoding, line + above) from error
     except Exception as error:  # Each decompressor has an error class of its own.
-        raise InputError(f"{quoted(file)} is damaged or cut short: {cause(error)}. Copy or write it again.") from error
+        raise InputError(
+            f"{quoted_file(file)} is damaged or cut short: {cause(error)}. Copy or write it again."
+        ) from error
 
 
 def _line_ends(text: bytes) -> int:
@@ -50,6 +53,6 @@ def read_lines(file: Path, encoding: str, skipped: int = 0) -> Iterator[tuple[in
 
 def not_text(file: Path, encoding: str, line: int) -> InputError:
     return InputError(
-        f"{quoted(file)}, line {line:,}: this is not {quoted(encoding)} text. Set `input.encoding` to the file's "
+        f"{quoted_file(file)}, line {line:,}: this is not {quoted(encoding)} text. Set `input.encoding` to the file's "
         "encoding, such as cp1252 or utf-16, or `input.format` if it is no text file."
     )

@@ -1,6 +1,5 @@
 """What a cell looks like, and the number it stands for."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -12,8 +11,6 @@ from featsift.reading.inference import amounts, dates
 from featsift.reading.options import DecimalMark, ThousandsMark
 
 PADDING = " \t\r\n\0\xa0\u202f\u3000\ufeff"
-# The label of a row that sums up the others.
-TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 # Replacing a match with its first group turns 1.500 into 1.5, and 2.000 into 2.
 TRAILING_ZEROS = r"\.0*$|(\.[0-9]*[1-9])0+$"
 # Errors that recent versions of Excel added.
@@ -35,29 +32,29 @@ _GROUPED = f"{_SIGN}{_LEAD}(?:%s[0-9]{{3}}){{1,5}}"
 _COMMA_GROUPED = f"{_SIGN}{_LEAD}(?:,[0-9]{{2,3}}){{0,4}},[0-9]{{3}}"
 
 
-class Number(NamedTuple):
+class NumberForm(NamedTuple):
     whole: bool
     thousands: ThousandsMark | None = None
 
 
-_WHOLE, _FRACTION = Number(True), Number(False)
+_WHOLE, _FRACTION = NumberForm(True), NumberForm(False)
 
 
 @dataclass(frozen=True, eq=False)
 class _Form:
     pattern: str = ""
     # What such a cell is in a file whose decimal mark is a point, and in one with a comma. None if it is no number.
-    with_point: Number | None = None
-    with_comma: Number | None = None
+    with_point: NumberForm | None = None
+    with_comma: NumberForm | None = None
 
 
 class Kind(Enum):
     """A cell has the first kind whose pattern fits it. The commonest come first, which leaves less for the others."""
 
     WHOLE = _Form("0|-?[1-9][0-9]{0,17}", _WHOLE, _WHOLE)
-    POINT_OR_GROUP = _Form(rf"{_SIGN}{_LEAD}\.[0-9]{{3}}", _FRACTION, Number(True, "."))  # 1.234
+    POINT_OR_GROUP = _Form(rf"{_SIGN}{_LEAD}\.[0-9]{{3}}", _FRACTION, NumberForm(True, "."))  # 1.234
     POINT = _Form(rf"{_SIGN}(?:[0-9]+\.[0-9]*|\.[0-9]+){_POWER}?", _FRACTION)
-    COMMA_OR_GROUP = _Form(f"{_SIGN}{_LEAD},[0-9]{{3}}", Number(True, ","), _FRACTION)  # 1,234
+    COMMA_OR_GROUP = _Form(f"{_SIGN}{_LEAD},[0-9]{{3}}", NumberForm(True, ","), _FRACTION)  # 1,234
     COMMA = _Form(f"{_SIGN}[0-9]*,[0-9]+{_POWER}?", None, _FRACTION)
     BOOLEAN = _Form("(?i-u:true|false)")
     EXPONENT = _Form(f"{_SIGN}(?:[0-9]+{_POWER}|(?i-u:inf|infinity))", _FRACTION, _FRACTION)
@@ -69,15 +66,15 @@ class Kind(Enum):
     ZERO_PADDED = _Form("0[0-9]{1,17}", _WHOLE, _WHOLE)
     SIGNED = _Form(f"{_SIGN}[0-9]{{1,18}}", _WHOLE, _WHOLE)  # +12
     HUGE = _Form(f"{_SIGN}[0-9]+", _WHOLE, _WHOLE)  # beyond 64 bits
-    COMMA_GROUPS = _Form(_COMMA_GROUPED, Number(True, ","))  # 1,234,567
-    COMMA_GROUPS_POINT = _Form(rf"{_COMMA_GROUPED}\.[0-9]+", Number(False, ","))  # 1,234.5
-    POINT_GROUPS = _Form(_GROUPED % r"\.", None, Number(True, "."))
-    POINT_GROUPS_COMMA = _Form(_GROUPED % r"\." + ",[0-9]+", None, Number(False, "."))
-    SPACE_GROUPS = _Form(_GROUPED % _SPACE, Number(True, " "), Number(True, " "))
-    SPACE_GROUPS_POINT = _Form(_GROUPED % _SPACE + r"\.[0-9]+", Number(False, " "))
-    SPACE_GROUPS_COMMA = _Form(_GROUPED % _SPACE + ",[0-9]+", None, Number(False, " "))
-    APOSTROPHE_GROUPS = _Form(_GROUPED % _APOSTROPHE, Number(True, "'"), Number(True, "'"))
-    APOSTROPHE_GROUPS_POINT = _Form(_GROUPED % _APOSTROPHE + r"\.[0-9]+", Number(False, "'"))
+    COMMA_GROUPS = _Form(_COMMA_GROUPED, NumberForm(True, ","))  # 1,234,567
+    COMMA_GROUPS_POINT = _Form(rf"{_COMMA_GROUPED}\.[0-9]+", NumberForm(False, ","))  # 1,234.5
+    POINT_GROUPS = _Form(_GROUPED % r"\.", None, NumberForm(True, "."))
+    POINT_GROUPS_COMMA = _Form(_GROUPED % r"\." + ",[0-9]+", None, NumberForm(False, "."))
+    SPACE_GROUPS = _Form(_GROUPED % _SPACE, NumberForm(True, " "), NumberForm(True, " "))
+    SPACE_GROUPS_POINT = _Form(_GROUPED % _SPACE + r"\.[0-9]+", NumberForm(False, " "))
+    SPACE_GROUPS_COMMA = _Form(_GROUPED % _SPACE + ",[0-9]+", None, NumberForm(False, " "))
+    APOSTROPHE_GROUPS = _Form(_GROUPED % _APOSTROPHE, NumberForm(True, "'"), NumberForm(True, "'"))
+    APOSTROPHE_GROUPS_POINT = _Form(_GROUPED % _APOSTROPHE + r"\.[0-9]+", NumberForm(False, "'"))
     DATE = _Form(dates.with_time(f"{dates.YEAR_FIRST}|{dates.NAMED_MONTH}"))  # day and month cannot be confused
     EITHER_FIRST = _Form(dates.with_time(dates.LOCAL_DATE))  # 01/02/2024
     DAY_FIRST = _Form()  # 13/02/2024. `_refined` tells this and the next from EITHER_FIRST.
@@ -86,7 +83,7 @@ class Kind(Enum):
     CLOCK = _Form(dates.CLOCK)
 
 
-NUMBER_FORMS: dict[DecimalMark, dict[Kind, Number]] = {
+NUMBER_FORMS: dict[DecimalMark, dict[Kind, NumberForm]] = {
     ".": {kind: kind.value.with_point for kind in Kind if kind.value.with_point},
     ",": {kind: kind.value.with_comma for kind in Kind if kind.value.with_comma},
 }

@@ -1,5 +1,6 @@
 """Decide each column's type from the survey, and say what cannot be decided."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,18 +8,22 @@ from typing import Literal
 from pydantic import JsonValue
 
 from featsift.errors import InputError, counted, listed, quoted
-from featsift.findings import Finding
-from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, TOTAL, Kind
+from featsift.findings import Answer, Finding
+from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, Kind
 from featsift.reading.inference.conventions import STRAY_SHARE, find_conventions, order_of
-from featsift.reading.inference.survey import FEW_WORDS, Column
+from featsift.reading.inference.doubts import DATE_ORDERS, DECIMAL_MARKS, Doubt, answers_for_strays, as_categories
+from featsift.reading.inference.survey import FEW_WORDS, ColumnSurvey
 from featsift.reading.options import DecimalMark
-from featsift.reading.request import Request
-from featsift.reading.source import Source
+from featsift.reading.request import ReadRequest
+from featsift.reading.text_table import TextTable
 from featsift.replay.encoding import NUMERIC_TYPES, ColumnType
 
-Fix = dict[str, JsonValue]
-_MAX_ERRORS_SHOWN, _LONGEST_MARKER = 50, 40
+_MOST_ERRORS_SHOWN = 50
+# Up to this many different whole numbers among words are categories, as are the values of playing cards.
+_FEW_LEVELS = 15
 _PLAIN_KINDS = {Kind.WHOLE, Kind.ZERO_PADDED}
+# PC 17599, V45 or 12A, but not 1.5 (est).
+_CODE = re.compile(r"[^\W\d].*[0-9].*|[0-9]+[-/]?[A-Za-z][A-Za-z0-9]?")
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ TEXT = Conversion("text")
 class ColumnTypes:
     """The conversion of every column that is kept. Call `raise_errors` before relying on them."""
 
-    def __init__(self, columns: Collection[Column], sources: Sequence[Source], request: Request) -> None:
+    def __init__(self, columns: Collection[ColumnSurvey], sources: Sequence[TextTable], request: ReadRequest) -> None:
         self._request, self._source = request, sources[0]
         self._units: dict[str, str] = {}
         columns = [self._without_unit(column) for column in columns]
@@ -51,7 +56,6 @@ class ColumnTypes:
         }
         self._thousands: set[str] = set()
         self._orders: set[bool] = set()
-        self._texts_with_markers: list[Column] = []
         self._errors: list[str] = []
         self._unconverted: set[str] = set()
         self.warnings: list[Finding] = []
@@ -65,7 +69,6 @@ class ColumnTypes:
             if column.name in named or column.counts or column.has_markers
         }
         self.conversions.update(dict.fromkeys(self._unconverted, TEXT))
-        self._warn_of_markers()
 
     @property
     def reading(self) -> dict[str, JsonValue]:
@@ -82,23 +85,23 @@ class ColumnTypes:
 
     def raise_errors(self) -> None:
         if self._errors:
-            hidden = len(self._errors) - _MAX_ERRORS_SHOWN
+            hidden = len(self._errors) - _MOST_ERRORS_SHOWN
             rest = [f"... and {counted(hidden, 'more column')}."] if hidden > 0 else []
-            raise InputError("\n".join(self._errors[:_MAX_ERRORS_SHOWN] + rest))
+            raise InputError("\n".join(self._errors[:_MOST_ERRORS_SHOWN] + rest))
 
-    def _without_unit(self, column: Column) -> Column:
+    def _without_unit(self, column: ColumnSurvey) -> ColumnSurvey:
         request, name = self._request, column.name
         expected = request.options.units.get(name)
         # New data must have the recorded unit: 12% is not the 0.12 that a model was fitted on.
         is_other_unit = request.recorded is not None and column.units != {""}
-        if column.amounts is None or (expected is None and (name in request.categorical or is_other_unit)):
+        if column.amounts is None or (expected is None and (name in request.roles.categorical or is_other_unit)):
             return column
         if (numbers := column.without_unit(expected)) is None:
             return column
         (self._units[name],) = column.units
         return numbers
 
-    def _infer(self, column: Column, declared: Mapping[str, ColumnType]) -> Conversion:
+    def _infer(self, column: ColumnSurvey, declared: Mapping[str, ColumnType]) -> Conversion:
         request, name, kinds = self._request, column.name, column.counts.keys()
         given: ColumnType | None = None
         if name in request.options.types:
@@ -108,176 +111,164 @@ class ColumnTypes:
             return Conversion("nested")
         if wanted == "text":
             return TEXT
-        if name in request.verbatim and not given and wanted not in ("float", "boolean", "temporal"):
+        if name in request.roles.verbatim and not given and wanted not in ("float", "boolean", "temporal"):
             return Conversion("integer") if kinds <= {Kind.WHOLE} and not column.has_markers else TEXT
         if kinds == {Kind.BOOLEAN} or (not kinds and wanted == "boolean"):
             return Conversion("boolean")
         # Durations of under a day look like clock times, and the manifest or a longer one shows that they are not.
         is_duration = Kind.DURATION in kinds or (Kind.CLOCK in kinds and wanted in NUMERIC_TYPES)
-        if is_duration and kinds <= {Kind.DURATION, Kind.CLOCK} and name not in request.categorical:
+        if is_duration and kinds <= {Kind.DURATION, Kind.CLOCK} and name not in request.roles.categorical:
             return Conversion("duration")
         if wanted in NUMERIC_TYPES:
             if kinds <= self._forms.keys():
                 return self._number(column, wanted)
-            self._report_strays(column, required=True)
+            self._refuse(self._strays(column, may_be_text=False))
             return TEXT
         if not kinds:
             return Conversion("datetime" if wanted == "temporal" else "float")
         if kinds <= DATE_KINDS:
             return self._date(column)
-        if kinds == {Kind.MONTH} and name not in request.categorical:
+        if kinds == {Kind.MONTH} and name not in request.roles.categorical:
             return Conversion("month")
         if Kind.CLOCK in kinds and kinds <= {Kind.CLOCK, Kind.CLOCK_OR_DATE}:
             return Conversion("time")
         return self._number_or_text(column)
 
-    def _number_or_text(self, column: Column) -> Conversion:
+    def _number_or_text(self, column: ColumnSurvey) -> Conversion:
         kinds = column.counts.keys()
         numbers = {kind: self._forms[kind] for kind in kinds if kind in self._forms}
-        if all(form.whole for form in numbers.values()):
-            if Kind.ZERO_PADDED in kinds:
-                return TEXT
-            if Kind.HUGE in kinds:
-                if len(numbers) == len(kinds):
-                    fix: Fix = {"input.types": {**self._request.options.types, column.name: "number"}}
-                    advice = "To read rounded numbers, run with:"
-                    self._read_as_text(column, {Kind.HUGE}, "is too large for an integer", (advice, fix))
-                return TEXT
+        are_whole = all(form.whole for form in numbers.values())
+        if are_whole and Kind.HUGE in kinds and column.count({Kind.HUGE}) <= STRAY_SHARE * column.values:
+            types = {**self._request.options.types, column.name: "number"}
+            answers = [
+                Answer(when="To read rounded numbers", changes={"input.types": {**types}}),
+                as_categories(column),
+            ]
+            self._ask(Doubt(column, {Kind.HUGE}, "is too large for an integer", answers, ""))
+        if are_whole and (Kind.ZERO_PADDED in kinds or Kind.HUGE in kinds):
+            return TEXT
         if len(numbers) == len(kinds):
             return self._number(column, None)
-        if column.name in self._request.categorical:
-            return TEXT
-        values, count = column.values, column.count(numbers)
-        strays = kinds - numbers.keys()
-        few = values - count <= STRAY_SHARE * values or len(column.words) <= FEW_WORDS
-        if kinds <= NUMBER_KINDS or (few and 2 * count > values):
-            self._report_strays(column, required=False)
-        elif 2 * column.count({*NUMBER_KINDS, Kind.AMOUNT}) > values or (few and Kind.POINT in kinds):
-            self._read_as_text(column, strays, "is no plain number")
-        elif 2 * column.count(DATE_KINDS) > values:
-            self._not_dates(column, kinds - DATE_KINDS, "is no date")
-        elif column.has_markers:
-            self._texts_with_markers.append(column)
+        if column.name not in self._request.roles.categorical:
+            self._check_is_text(column, numbers.keys(), are_whole)
         return TEXT
 
-    def _number(self, column: Column, wanted: ColumnType | None) -> Conversion:
+    def _check_is_text(self, column: ColumnSurvey, numbers: Collection[Kind], are_whole: bool) -> None:
+        """Stop or ask where reading a column as text would throw a measurement or a date away."""
+        kinds, values, count = column.counts.keys(), column.values, column.count(numbers)
+        has_few_words = len(column.words) <= FEW_WORDS
+        are_strays_few = values - count <= STRAY_SHARE * values or has_few_words
+        if kinds <= NUMBER_KINDS or (are_strays_few and 2 * count > values):
+            self._refuse(self._strays(column))
+        elif 2 * column.count(DATE_KINDS) > values:
+            self._not_dates(column, kinds - DATE_KINDS, "is no date")
+        elif 2 * column.count({*NUMBER_KINDS, Kind.AMOUNT}) > values:
+            if not _holds_labels(column, are_whole):
+                self._ask(self._strays(column))
+        elif has_few_words and len(column.words) > 1 and 0 < count <= min(STRAY_SHARE * values, _FEW_LEVELS):
+            message = (
+                f"{column.first(numbers).location} has the first stray number in column {quoted(column.name)}, which "
+                f"holds words. It has {count:,} in all: {listed(column.numbers_seen(numbers), FEW_WORDS)}. "
+                "Each is read as a category of its own. Correct or empty those cells if they are mistakes."
+            )
+            self._note(Finding(code="stray_numbers", kind="information", column=column.name, message=message))
+        elif has_few_words and not are_whole and len(column.numbers_seen(numbers)) > FEW_WORDS:
+            self._ask(self._strays(column))
+
+    def _number(self, column: ColumnSurvey, wanted: ColumnType | None) -> Conversion:
         kinds = column.counts.keys()
-        if self._conventions.decimal is None:
-            self._report_ambiguous_marks(column)
+        self._check_marks(column)
         forms = [self._forms[kind] for kind in kinds]
         self._thousands.update(form.thousands for form in forms if form.thousands)
         whole = wanted not in ("float", "boolean") and Kind.HUGE not in kinds and all(form.whole for form in forms)
         plain, has_unit = kinds <= _PLAIN_KINDS, column.name in self._units
         return Conversion("integer" if whole else "float", self._decimal, plain, has_unit=has_unit)
 
-    def _report_ambiguous_marks(self, column: Column) -> None:
-        """Nothing in the file shows its decimal mark, so 1,234 and 1.234 can be read two ways."""
-        separator = self._source.reading.get("separator")
-        advice = 'Under `input`, set `decimal: ","` or `decimal: "."`.'
-        comma, point = (column.examples.get(kind) for kind in (Kind.COMMA_OR_GROUP, Kind.POINT_OR_GROUP))
-        if comma and separator != "," and not self._source.is_typed:
-            self._error(column, f"{column.cite(comma)} may have a decimal comma or a thousands mark. {advice}")
-        elif example := comma or (separator == ";" and point):
-            mark = "thousands mark" if comma else "decimal point"
-            message = f"{column.cite(example)} was taken to have a {mark}. If the decimal mark is a comma, run with:"
-            self._warn("ambiguous_number", column, message, {"input.decimal": ","})
+    def _check_marks(self, column: ColumnSurvey) -> None:
+        """1,234 and 1.234 can each be read two ways, unless the options, the file or the column show which."""
+        kinds, options, separator = column.counts.keys(), self._request.options, self._source.reading.get("separator")
+        marked = kinds & {Kind.COMMA_OR_GROUP, Kind.POINT_OR_GROUP}
+        if not marked or options.decimal or options.thousands or not kinds <= {*marked, Kind.WHOLE, Kind.SIGNED}:
+            return
+        is_unshown = self._conventions.decimal is None
+        # Beside 973, the mark in 1.025 separates thousands, whatever the other columns have. A lone 999 is a code.
+        wholes = {abs(number) for number in column.whole_numbers_seen()}
+        hundreds = sum(100 <= number < 999 for number in wholes) if max(wholes, default=0) < 1000 else 0
+        fault = "may have a decimal mark or a thousands mark"
+        if any(not self._forms[kind].whole for kind in marked):
+            if self._source.stores_numbers or self._request.recorded is not None:
+                return
+            if is_unshown and (separator == ";" or hundreds):
+                self._refuse(Doubt(column, marked, fault, DECIMAL_MARKS, ""))
+            elif hundreds and 2 * hundreds >= len(wholes):
+                answer = Answer(when="If they are fractions", changes={"input.decimal": self._decimal})
+                advice = "If they are thousands, remove that mark from the column."
+                self._refuse(Doubt(column, marked, f"{fault}, beside whole hundreds", [answer], advice))
+        else:
+            # Those who separate cells by commas have a decimal point, and their whole numbers bear that out.
+            is_borne_out = Kind.WHOLE in kinds and (separator == "," or self._source.is_typed)
+            if is_unshown and not is_borne_out and self._units.get(column.name) not in ("$", "£"):
+                self._refuse(Doubt(column, marked, fault, DECIMAL_MARKS, ""))
 
-    def _date(self, column: Column) -> Conversion:
-        given, shown = self._request.options.day_first, order_of(column)
+    def _date(self, column: ColumnSurvey) -> Conversion:
+        given, shown, roles = self._request.options.day_first, order_of(column), self._request.roles
         order = given if given is not None else shown if shown is not None else self._conventions.day_first
         if (against := Kind.MONTH_FIRST if order else Kind.DAY_FIRST) in column.counts:
             first = "day" if order else "month"
             return self._not_dates(column, {against}, f"does not put the {first} first (see `input.day_first`)")
         if 0 < column.with_zone < column.values:
             return self._not_dates(column, DATE_KINDS, "starts dates of which only some have a time zone")
-        if order is None and (example := column.examples.get(Kind.EITHER_FIRST)):
-            start = f"{column.cite(example)} may start with the day or month"
-            if column.name in self._request.chronological:
-                self._error(column, f"{start}. Set `input.day_first` to true or false.")
-            else:
-                message = f"{start}, and was read day first. If the month comes first, run with:"
-                self._warn("ambiguous_date", column, message, {"input.day_first": False})
-        day_first = order is not False
-        if column.counts.keys() != {Kind.DATE}:
-            self._orders.add(day_first)
-        return Conversion(
-            "utc" if column.with_zone else "datetime" if column.with_clock else "date", day_first=day_first
+        if order is None and Kind.EITHER_FIRST in column.counts:
+            if roles.uses_dates or column.name in roles.chronological:
+                self._refuse(Doubt(column, {Kind.EITHER_FIRST}, "may start with the day or the month", DATE_ORDERS, ""))
+        elif column.counts.keys() != {Kind.DATE}:
+            self._orders.add(order is not False)
+        to: Literal["utc", "datetime", "date"] = (
+            "utc" if column.with_zone else "datetime" if column.with_clock else "date"
         )
+        return Conversion(to, day_first=order is not False)
 
-    def _not_dates(self, column: Column, kinds: Collection[Kind], why: str) -> Conversion:
-        advice = "Fix it, or add it to `input.null_values`."
-        if column.name in self._request.chronological:
-            self._error(column, f"{column.cite(column.first(kinds))} {why}. {advice}")
-        else:
-            self._read_as_text(column, kinds, why)
+    def _not_dates(self, column: ColumnSurvey, kinds: Collection[Kind], fault: str) -> Conversion:
+        orders_rows = column.name in self._request.roles.chronological
+        doubt = Doubt(column, kinds, fault, answers_for_strays(column, self._request.options, not orders_rows))
+        (self._refuse if orders_rows else self._ask)(doubt)
         return TEXT
 
-    def _report_strays(self, column: Column, required: bool) -> None:
+    def _strays(self, column: ColumnSurvey, may_be_text: bool = True) -> Doubt:
         strays = column.counts.keys() - self._forms.keys()
-        example, count = column.first(strays), column.count(strays)
-        among = "" if count == 1 else f" (one of {count:,} such cells)"
+        answers = answers_for_strays(column, self._request.options, may_be_text)
         if strays <= NUMBER_KINDS:
             advice = f"Fix it, or set `input.decimal` (now {quoted(self._decimal)}) or `input.thousands`."
-        elif unit := _only_unit(column):
-            advice = f"If all its numbers are in {quoted(unit)}, name that unit in `input.units`."
-        else:
-            advice = "Fix it, or add it to `input.null_values` if it means missing."
-        if example.row == 0 and count == 1 and strays == {Kind.WORD} and "header" in self._source.reading:
-            advice += " If that row holds units or descriptions, set `input.skip_rows_after_header` to 1."
-        if count == 1 and TOTAL.fullmatch(example.text):
-            advice = "If that row sums up the others, delete it."
-        if not required:
-            advice += " If the values are categories, list the column in `columns.categorical`."
-        self._error(
-            column,
-            f"{example.location}: column {quoted(column.name)} holds numbers, but has {example.shown}{among}. {advice}",
-        )
+            return Doubt(column, strays, "has other marks than the file's numbers", answers, advice)
+        if column.count(strays) == 1 and column.first(strays).row == 0 and "header" in self._source.reading:
+            when = "If that row holds units or descriptions"
+            answers.insert(0, Answer(when=when, changes={"input.skip_rows_after_header": 1}))
+        return Doubt(column, strays, "is no plain number", answers)
 
-    def _read_as_text(
-        self, column: Column, kinds: Collection[Kind], why: str, remedy: tuple[str, Fix] | None = None
-    ) -> None:
-        example, (advice, fix) = column.first(kinds), remedy or self._remedy(column)
-        start = f"{example.location}: {example.shown} {why}, so column {quoted(column.name)} was read as text."
-        self._warn("read_as_text", column, f"{start} {advice}", fix)
+    def _note(self, finding: Finding) -> None:
+        if not self._request.ignores(finding.columns[0]):
+            self.warnings.append(finding)
 
-    def _remedy(self, column: Column) -> tuple[str, Fix]:
-        """The likeliest setting for a column that is nearly numbers or dates, and a sentence that leads up to it."""
-        options = self._request.options
-        if unit := _only_unit(column):
-            fix: Fix = {"input.units": {**options.units, column.name: unit}}
-            return f"If all its numbers are in {quoted(unit)}, run with:", fix
-        if 0 < len(column.words) <= FEW_WORDS and max(map(len, column.words)) <= _LONGEST_MARKER:
-            fix = {"input.null_values": [*options.null_values, *sorted(column.words)]}
-            return f"If {listed(sorted(column.words))} means missing, run with:", fix
-        return "Fix such cells or, if the values are categories, run with:", {"columns.categorical": [column.name]}
+    def _ask(self, doubt: Doubt) -> None:
+        # New data has its types from the manifest.
+        if doubt.column.name not in self._request.roles.categorical and self._request.recorded is None:
+            self._note(doubt.as_question(self._request.has_options))
 
-    def _warn_of_markers(self) -> None:
-        if marked := [column for column in self._texts_with_markers if not self._request.ignores(column.name)]:
-            markers = list(dict.fromkeys(column.examples[Kind.MARKER].text for column in marked))
-            message = (
-                f"{listed(markers)} stayed as text in {listed([column.name for column in marked], 4)}. "
-                "If it means missing there, run with:"
-            )
-            column = marked[0].name if len(marked) == 1 else None
-            fix: Fix = {"input.null_values": [*self._request.options.null_values, *markers]}
-            self.warnings.append(Finding(code="marker_as_text", column=column, message=message, fix=fix))
-
-    def _warn(self, code: str, column: Column, message: str, fix: Fix) -> None:
-        if not self._request.ignores(column.name):
-            self.warnings.append(Finding(code=code, column=column.name, message=message, fix=fix))
-
-    def _error(self, column: Column, message: str) -> None:
-        request, name = self._request, column.name
-        needs_type = request.recorded is not None or name in request.options.types or name in request.chronological
+    def _refuse(self, doubt: Doubt) -> None:
+        """A typed table was read with certainty, so there the column can stay text, and is asked about."""
+        request, name = self._request, doubt.column.name
+        needs_type = request.recorded is not None or name in {*request.options.types, *request.roles.chronological}
         if self._source.is_typed and not needs_type:
             self._unconverted.add(name)
-            message += " Until then it is read as text. To keep it so, run with:"
-            self._warn("read_as_text", column, message, {"columns.categorical": [name]})
+            self._ask(doubt)
         elif not request.ignores(name):
-            self._errors.append(message)
+            self._errors.append(doubt.as_error())
 
 
-def _only_unit(column: Column) -> str:
-    """The unit of a column of numbers in which only some cells have one. Otherwise empty."""
-    fits = len(column.units) == 1 and column.counts.keys() <= {*NUMBER_KINDS, Kind.AMOUNT}
-    return next(iter(column.units)) if fits else ""
+def _holds_labels(column: ColumnSurvey, are_whole: bool) -> bool:
+    """Whether a column that is mostly numbers has codes among them, as tickets do, or only a few different ones."""
+    if Kind.AMOUNT in column.counts and column.count({Kind.AMOUNT}) > column.count({Kind.WORD}):
+        return False
+    if 2 * sum(bool(_CODE.fullmatch(word)) for word in column.words) > len(column.words):
+        return True
+    return are_whole and len(column.numbers_seen(NUMBER_KINDS)) <= _FEW_LEVELS

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from featsift.reading.inference.cells import DATE_KINDS, NUMBER_FORMS, NUMBER_KINDS, Kind
-from featsift.reading.inference.survey import Column
+from featsift.reading.inference.survey import ColumnSurvey
 from featsift.reading.options import DecimalMark
-from featsift.reading.request import Request
-from featsift.reading.source import Source
+from featsift.reading.request import ReadRequest
+from featsift.reading.text_table import TextTable
 
 # Up to this share of a column's values may be other than numbers, and it still counts as a column of numbers.
 STRAY_SHARE = 0.05
@@ -23,9 +23,13 @@ class Conventions:
     day_first: bool | None
 
 
-def find_conventions(columns: Collection[Column], source: Source, request: Request) -> Conventions:
+def find_conventions(columns: Collection[ColumnSurvey], source: TextTable, request: ReadRequest) -> Conventions:
     recorded = request.recorded or {}
-    texts = {*request.verbatim, *request.categorical, *(name for name in recorded if recorded[name] == "text")}
+    texts = {
+        *request.roles.verbatim,
+        *request.roles.categorical,
+        *(name for name in recorded if recorded[name] == "text"),
+    }
     texts.update(name for name, wanted in request.options.types.items() if wanted == "text")
     texts.update(name for name, declared in source.declared.items() if declared == "text")
     used = [column for column in columns if column.name not in texts and not request.ignores(column.name)]
@@ -47,7 +51,7 @@ def find_conventions(columns: Collection[Column], source: Source, request: Reque
     return Conventions(decimal, next((one.day_first for one in evidence if one.day_first is not None), None))
 
 
-def _shown_decimal(columns: Sequence[Column], source: Source) -> DecimalMark | None:
+def _shown_decimal(columns: Sequence[ColumnSurvey], source: TextTable) -> DecimalMark | None:
     only_point = _ONLY_POINT | {Kind.POINT_OR_GROUP} if source.stores_numbers else _ONLY_POINT
     points = commas = 0
     for column in columns:
@@ -59,12 +63,12 @@ def _shown_decimal(columns: Sequence[Column], source: Source) -> DecimalMark | N
     return "," if commas > points else "." if points else None
 
 
-def _shown_order(columns: Sequence[Column]) -> bool | None:
+def _shown_order(columns: Sequence[ColumnSurvey]) -> bool | None:
     shown = {order_of(column) for column in columns if column.counts.keys() <= DATE_KINDS} - {None}
     return shown.pop() if len(shown) == 1 else None
 
 
-def order_of(column: Column) -> bool | None:
+def order_of(column: ColumnSurvey) -> bool | None:
     """Whether the column's own dates put the day first, if they show it."""
     if Kind.DAY_FIRST in column.counts or Kind.MONTH_FIRST in column.counts:
         return Kind.DAY_FIRST in column.counts

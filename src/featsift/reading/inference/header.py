@@ -13,7 +13,7 @@ from featsift.arrays import Mask
 from featsift.errors import InputError, listed, quoted
 from featsift.reading.inference.cells import MARKERS, PADDING, Kind, classify, cleaned
 from featsift.reading.options import Format
-from featsift.reading.request import Request, check_width
+from featsift.reading.request import ReadRequest, check_width
 from featsift.replay.encoding import NUMERIC_TYPES
 
 Row = Sequence[str]
@@ -34,7 +34,7 @@ class Head(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class HeaderLayout:
     separator: str
     has_header: bool
     skipped: int
@@ -59,8 +59,8 @@ class Layout:
 
 
 def find_layout(
-    read_head: Callable[[str | None, int], Head], request: Request, kind: Format, file: str, unit: str
-) -> Layout:
+    read_head: Callable[[str | None, int], Head], request: ReadRequest, kind: Format, file: str, unit: str
+) -> HeaderLayout:
     """Where the table starts, and what its columns are called.
 
     `read_head` takes a separator (None to guess it) and the number of lines to skip. New data for a manifest may be
@@ -68,7 +68,7 @@ def find_layout(
     """
     options, earlier = request.options, request.earlier
 
-    def attempt(separator: str | None, skipped: int | None, has_header: bool) -> Layout | None:
+    def attempt(separator: str | None, skipped: int | None, has_header: bool) -> HeaderLayout | None:
         separator, rows, above = read_head(separator, skipped or 0)
         if not any(map(any, rows)):
             return None
@@ -79,7 +79,9 @@ def find_layout(
         has_header = has_header and not options.transpose
         names, unnamed = name_columns(rows[first], has_header)
         ends = [above[index + 1] for index in filled]
-        return Layout(separator, has_header, above[first], [rows[index] for index in filled], ends, names, unnamed)
+        return HeaderLayout(
+            separator, has_header, above[first], [rows[index] for index in filled], ends, names, unnamed
+        )
 
     layouts = [attempt(options.separator, options.skip_rows, options.header is not False)]
     if earlier is not None:
@@ -111,7 +113,7 @@ def find_layout(
     return replace(layout, skipped_after_header=extra or 0)
 
 
-def _words_and_values(layout: Layout, indices: Sequence[int], request: Request) -> tuple[Mask, Mask]:
+def _words_and_values(layout: HeaderLayout, indices: Sequence[int], request: ReadRequest) -> tuple[Mask, Mask]:
     """For the first rows of data and these columns: which cells are words, and which are numbers, dates or the like."""
     rows = layout.rows[layout.has_header :]
     cells = pl.Series([row[at] if at < len(row) else "" for row in rows for at in indices], dtype=pl.String)
@@ -122,9 +124,9 @@ def _words_and_values(layout: Layout, indices: Sequence[int], request: Request) 
     return words.reshape(len(rows), len(indices)), values.reshape(len(rows), len(indices))
 
 
-def _check_no_extra_rows(layout: Layout, request: Request, location: str) -> None:
+def _check_no_extra_rows(layout: HeaderLayout, request: ReadRequest, location: str) -> None:
     """Refuse first rows that have only words in the columns that hold numbers further down."""
-    texts = {*request.verbatim, *request.categorical, *request.unused, *request.options.types}
+    texts = {*request.roles.verbatim, *request.roles.categorical, *request.roles.unused, *request.options.types}
     indices = [index for index, name in enumerate(layout.names) if name not in texts][:_EXTRA_COLUMNS]
     words, values = _words_and_values(layout, indices, request)
     for count in range(1, min(_EXTRA_ROWS, len(words) - 2) + 1):
@@ -139,7 +141,7 @@ def _check_no_extra_rows(layout: Layout, request: Request, location: str) -> Non
             )
 
 
-def _extra_rows_as_before(layout: Layout, request: Request, kind: Format) -> int:
+def _extra_rows_as_before(layout: HeaderLayout, request: ReadRequest, kind: Format) -> int:
     """The training file's rows of units are skipped in new data only if it has them too, so that no data is lost."""
     earlier, recorded = request.earlier, request.recorded or {}
     if earlier is None or not earlier.skip_rows_after_header or earlier.transpose:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +12,7 @@ from featsift.errors import quoted
 from featsift.reading.inference.amounts import unit_of, without_unit
 from featsift.reading.inference.cells import DATE_KINDS, NUMBER_KINDS, Kind, classify
 from featsift.reading.inference.dates import CLOCK, ZONE
-from featsift.reading.source import Block
+from featsift.reading.text_table import Block
 
 # Up to this many different words among numbers are taken for mistakes. The survey stops collecting words beyond it.
 FEW_WORDS = 3
@@ -34,7 +35,7 @@ class Example(NamedTuple):
 
 
 @dataclass(slots=True)
-class Column:
+class ColumnSurvey:
     name: str
     # How many cells there are of each kind, leaving out empty cells and markers.
     counts: dict[Kind, int] = field(default_factory=dict)
@@ -44,9 +45,11 @@ class Column:
     with_zone: int = 0
     # The units of its amounts, and a survey of the numbers in them.
     units: frozenset[str] = frozenset()
-    amounts: "Column | None" = None
+    amounts: "ColumnSurvey | None" = None
+    # Gives its cells in the first block, for a closer look at the few columns that need one.
+    first_cells: Callable[[], pl.Series] | None = None
 
-    def without_unit(self, expected: str | None) -> "Column | None":
+    def without_unit(self, expected: str | None) -> "ColumnSurvey | None":
         """The column as numbers, if all its amounts have one unit. Unless that is `expected`, every cell needs it."""
         if self.amounts is None or len(self.units) != 1 or not self.amounts.counts.keys() <= NUMBER_KINDS:
             return None
@@ -79,17 +82,30 @@ class Column:
     def first(self, kinds: Collection[Kind]) -> Example:
         return min(example for kind, example in self.examples.items() if kind in kinds)
 
-    def cite(self, example: Example) -> str:
-        return f"{example.location}: {example.shown} in column {quoted(self.name)}"
+    def whole_numbers_seen(self) -> list[int]:
+        """As `numbers_seen`, but quick enough to ask of every column."""
+        if Kind.WHOLE not in self.counts or self.first_cells is None:
+            return []
+        cells = self.first_cells() if self.amounts is None else without_unit(self.first_cells())
+        return [*cells.cast(pl.Int64, strict=False).drop_nulls().unique(), int(self.examples[Kind.WHOLE].text)]
+
+    def numbers_seen(self, kinds: Collection[Kind]) -> list[str]:
+        """The different cells of these kinds in the first block, and the first of each kind in the table."""
+        cells = self.first_cells().unique(maintain_order=True) if self.first_cells else pl.Series(dtype=pl.String)
+        cells = cells if self.amounts is None else without_unit(cells)
+        seen = [text for kind, found in classify(cells) if kind in kinds for text in found["text"]]
+        return list(dict.fromkeys([*seen, *(one.text for kind, one in self.examples.items() if kind in kinds)]))
 
 
 class Survey:
     def __init__(self, names: Iterable[str]) -> None:
-        self.columns = {name: Column(name) for name in names}
+        self.columns = {name: ColumnSurvey(name) for name in names}
         self._rows = 0
 
     def add(self, block: Block, source: str) -> None:
         """Take in a block of cleaned cells."""
+        for index, name in enumerate(() if self._rows else block.names):
+            self.columns[name].first_cells = partial(block.column, index)
         for floats in block.floats:
             self.columns[floats.name].counts[Kind.POINT] += floats.count()
         for kind, cells in classify(block.text):
@@ -99,20 +115,20 @@ class Survey:
                     self._count(inner, numbers, block, source, self._amounts)
         self._rows += block.height
 
-    def _amounts(self, name: str) -> Column:
+    def _amounts(self, name: str) -> ColumnSurvey:
         column = self.columns[name]
-        column.amounts = column.amounts or Column(name)
+        column.amounts = column.amounts or ColumnSurvey(name)
         return column.amounts
 
     def _count(
-        self, kind: Kind, cells: pl.DataFrame, block: Block, source: str, column_of: Callable[[str], Column]
+        self, kind: Kind, cells: pl.DataFrame, block: Block, source: str, column_of: Callable[[str], ColumnSurvey]
     ) -> None:
         if cells.is_empty():
             return
         text = pl.col("text")
         details = {"count": pl.len(), "row": pl.first("index") % block.height, "first": text.first()}
         if kind == Kind.WORD:
-            details["words"] = text.unique().head(FEW_WORDS + 1)
+            details["words"] = text.unique(maintain_order=True).head(FEW_WORDS + 1)
         if kind == Kind.AMOUNT:
             details["units"] = unit_of(text).unique().head(2)
         if kind in DATE_KINDS:
