@@ -8,7 +8,7 @@ import polars as pl
 
 from featsift.execution.progress import working
 from featsift.reading.scratch import scratch_file
-from featsift.reading.source import block_rows
+from featsift.reading.text_table import block_rows
 
 # Few columns of long text would otherwise make a large block.
 _MOST_ROWS = 65_536
