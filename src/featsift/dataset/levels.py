@@ -1,12 +1,16 @@
 """How often each level of each categorical column occurs."""
 
+import heapq
+from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from featsift.arrays import Ints, Mask
 from featsift.dataset.gather import Batch
+from featsift.lazy import lazy
 from featsift.replay.encoding import Level, as_levels
 
 # Only the commonest levels get an indicator; the rest share the row of all zeros.
@@ -25,33 +29,41 @@ def may_be_named(sizes: Ints) -> Mask:
 
 @dataclass(frozen=True)
 class LevelCounts:
-    tables: dict[str, pl.DataFrame]  # columns `level` and `count`; more than MOST_LEVELS rows means cut short
+    """In plain dictionaries, because a Polars query for each of thousands of columns is slow."""
+
+    columns: dict[str, Counter[Level]]  # None is missing; more than MOST_LEVELS entries means cut short
 
     @staticmethod
     def of(batch: Batch) -> "LevelCounts":
         return LevelCounts(
-            {
-                column.name: as_levels(column).alias("level").value_counts().cast({"count": pl.Int64})
-                for column in batch.frame.iter_columns()
-            }
+            {column.name: Counter(dict(as_levels(column).value_counts().rows())) for column in batch.frame}
         )
 
     def merge(self, other: "LevelCounts") -> "LevelCounts":
         return LevelCounts(
-            {
-                name: mine
-                if mine.height > MOST_LEVELS
-                else pl.concat([mine, other.tables[name]]).group_by("level").agg(pl.col("count").sum())
-                for name, mine in self.tables.items()
-            }
+            {name: own if len(own) > MOST_LEVELS else own + other.columns[name] for name, own in self.columns.items()}
         )
 
     def commonest(self, name: str, most: int = ENCODED_LEVELS) -> list[Level]:
         """In alphabetical order, with None (missing) last."""
-        top = self.tables[name].sort(["count", "level"], descending=[True, False], nulls_last=True).head(most)
-        return top["level"].sort(nulls_last=True).to_list()
+        counts = self.columns[name]
+        top = heapq.nsmallest(most, counts, key=lambda level: (-counts[level], _alphabetical(level)))
+        return sorted(top, key=_alphabetical)
 
     def hidden(self, name: str) -> frozenset[str]:
         """The levels that no table or message may name."""
-        table = self.tables[name]
-        return frozenset(table["level"].filter(~may_be_named(table["count"].to_numpy())).drop_nulls())
+        counts = self.columns[name]
+        named = may_be_named(np.array(list(counts.values())))
+        return frozenset(level for level in compress(counts, ~named) if level is not None)
+
+    @lazy
+    def tables(self) -> dict[str, pl.DataFrame]:  # TRANSITION
+        schema = {"level": pl.String, "count": pl.Int64}
+        return {
+            name: pl.DataFrame([list(own), list(own.values())], schema, orient="col")
+            for name, own in self.columns.items()
+        }
+
+
+def _alphabetical(level: Level) -> tuple[bool, str]:
+    return level is None, level or ""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ from featsift.arrays import Floats, Ints, Mask
 Level = str | None
 ColumnType = Literal["integer", "float", "boolean", "text", "temporal", "nested"]
 NUMERIC_TYPES = ("integer", "float", "boolean")
+# A call into Polars costs as much as encoding thousands of values, so short text columns are encoded together.
+CELLS_AT_ONCE = 250_000
 
 
 @lru_cache(256)
@@ -138,17 +141,25 @@ class Layout:
         if out is None:
             out = np.empty((frame.height if rows is None else len(rows), self.width), order="F")
         for name, start in zip(self.columns, self.starts.tolist(), strict=True):
-            column = frame.get_column(name)
             if name in self.levels:
-                codes = level_codes(column, self.levels[name])
-                codes = codes if rows is None else codes[rows]
-                for index in range(len(self.levels[name])):
-                    out[:, start + index] = codes == index
-            elif rows is None:
-                out[:, start] = as_floats(column)
+                continue
+            if rows is None:
+                out[:, start] = as_floats(frame.get_column(name))
             else:
-                np.take(as_floats(column), rows, out=out[:, start], mode="clip")
+                np.take(as_floats(frame.get_column(name)), rows, out=out[:, start], mode="clip")
+        categories, step = list(compress(self.columns, self.categorical)), CELLS_AT_ONCE // max(frame.height, 1) + 1
+        for first in range(0, len(categories), step):
+            self._encode_levels(frame, categories[first : first + step], rows, out)
         return out
+
+    def _encode_levels(self, frame: pl.DataFrame, names: Sequence[str], rows: Ints | None, out: Floats) -> None:
+        every = list(dict.fromkeys(level for name in names for level in self.levels[name]))
+        code_of = {level: code for code, level in enumerate(every)}
+        end_to_end = pl.concat([as_levels(frame.get_column(name)) for name in names])
+        for name, codes in zip(names, level_codes(end_to_end, every).reshape(len(names), frame.height), strict=True):
+            own = codes if rows is None else codes[rows]
+            for encoded, level in enumerate(self.levels[name], self.starts[self.index[name]]):
+                out[:, encoded] = own == code_of[level]
 
     def _is_encoded(self, frame: pl.DataFrame) -> bool:
         """Whether the frame has just these columns, as floats. Polars then copies them all in one call."""
