@@ -76,6 +76,8 @@ def test_following_the_advice_gives_the_right_values(read, content, when, values
         (["973", "1.025", "1.5"], [973, 1.025, 1.5]),
         ([*AGES, "A/5 21171", "PC 17599", "LINE", "C.A. 2315", "12A"], None),
         (["250.83", "401.9", "428", "276", "38", "V45", "V57", "E880", "E909"], None),
+        ([*"K123"] * 10, None),
+        ([*"23456789", "10", *"JQKA"] * 8, None),
         (["Pave", "NA", "Grvl"], None),
     ],
 )

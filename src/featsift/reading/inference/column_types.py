@@ -19,7 +19,6 @@ from featsift.reading.text_table import TextTable
 from featsift.replay.encoding import NUMERIC_TYPES, ColumnType
 
 _MOST_ERRORS_SHOWN = 50
-# Up to this many different whole numbers among words are categories, as are the values of playing cards.
 _FEW_LEVELS = 15
 _PLAIN_KINDS = {Kind.WHOLE, Kind.ZERO_PADDED}
 # PC 17599, V45 or 12A, but not 1.5 (est).
@@ -157,9 +156,12 @@ class ColumnTypes:
         """Stop or ask where reading a column as text would throw a measurement or a date away."""
         kinds, values, count = column.counts.keys(), column.values, column.count(numbers)
         has_few_words = len(column.words) <= FEW_WORDS
-        are_strays_few = values - count <= STRAY_SHARE * values or has_few_words
-        if kinds <= NUMBER_KINDS or (are_strays_few and 2 * count > values):
+        if kinds <= NUMBER_KINDS or values - count <= STRAY_SHARE * values:
             self._refuse(self._strays(column))
+        elif has_few_words and 2 * count > values:
+            # A target or a weight must not turn into categories unnoticed.
+            if column.name in self._request.roles.named or not (are_whole and _has_few_levels(column)):
+                self._refuse(self._strays(column))
         elif 2 * column.count(DATE_KINDS) > values:
             self._not_dates(column, kinds - DATE_KINDS, "is no date")
         elif 2 * column.count({*NUMBER_KINDS, Kind.AMOUNT}) > values:
@@ -240,7 +242,9 @@ class ColumnTypes:
         if strays <= NUMBER_KINDS:
             advice = f"Fix it, or set `input.decimal` (now {quoted(self._decimal)}) or `input.thousands`."
             return Doubt(column, strays, "has other marks than the file's numbers", answers, advice)
-        if column.count(strays) == 1 and column.first(strays).row == 0 and "header" in self._source.reading:
+        first = column.first(strays)
+        is_unit = column.count(strays) == 1 and first.row == 0 and not re.search("[0-9]{2}", first.text)
+        if is_unit and "header" in self._source.reading:
             when = "If that row holds units or descriptions"
             answers.insert(0, Answer(when=when, changes={"input.skip_rows_after_header": 1}))
         return Doubt(column, strays, "is no plain number", answers)
@@ -271,4 +275,10 @@ def _holds_labels(column: ColumnSurvey, are_whole: bool) -> bool:
         return False
     if 2 * sum(bool(_CODE.fullmatch(word)) for word in column.words) > len(column.words):
         return True
-    return are_whole and len(column.numbers_seen(NUMBER_KINDS)) <= _FEW_LEVELS
+    return are_whole and _has_few_levels(column)
+
+
+def _has_few_levels(column: ColumnSurvey) -> bool:
+    """Whether a few numbers recur, as do the grades K, 1, 2 and 3. As categories they lose little."""
+    levels = len(column.numbers_seen(NUMBER_KINDS))
+    return levels <= _FEW_LEVELS and column.values >= 10 * levels
