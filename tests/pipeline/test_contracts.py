@@ -1,15 +1,19 @@
+from datetime import datetime
 from decimal import Decimal
 
 import numpy as np
+import pandera.polars as pa
 import polars as pl
 import pytest
+from pandera.errors import SchemaErrors
 from support import dataset
 
 from featsift import InputError
 from featsift.reading.table import FrameTable
-from featsift.schemas.rules import LONGEST_LEVEL, ColumnRules
+from featsift.replay import contracts
+from featsift.replay.rules import LONGEST_LEVEL, ColumnRules
 from featsift.spec.read import check_spec
-from featsift.validation import contracts, table_check
+from featsift.validation import table_check
 
 PLAIN = pl.DataFrame({"a": np.sin(np.arange(40.0)), "y": np.cos(np.arange(40.0))})
 
@@ -52,12 +56,49 @@ def test_one_batch_is_checked_from_its_first_row():
     assert found.drop("value").rows() == [(None, "b", "type number"), (None, "c", "required"), (12, "a", "max 1")]
 
 
-def test_no_rule_fails_unless_pandera_says_so(monkeypatch):
-    validation = {"min_rows": 5, "required": ["b"], "columns": {"a": {"type": "text", "unique": True, "max": 0}}}
-    spec, table = check_spec({"input": "", "validation": validation}), FrameTable(pl.DataFrame({"a": [1, 1]}))
-    assert table_check.check_table(spec, table, [])["rule"].n_unique() == 5
-    monkeypatch.setattr(contracts.pa.DataFrameSchema, "validate", lambda *_, **__: None)
-    assert table_check.check_table(spec, table, []).is_empty()
+def test_failures_are_those_of_panderas_report_on_its_own_column_checks(monkeypatch):
+    validate, reports = pa.DataFrameSchema.validate, []
+
+    def recording(schema, frame, **options):
+        try:
+            return validate(schema, frame, **options)
+        except SchemaErrors as errors:
+            reports.append(errors.failure_cases["schema_context", "check", "index"].rows())
+            errors.failure_cases = errors.failure_cases.tail(-1)
+            raise
+
+    monkeypatch.setattr(pa.DataFrameSchema, "validate", recording)
+    assert failing_rows(pl.Series([5, 0, 7, -2]), min=0, max=1) == [1, 3]
+    least, most = ("Column", "greater_than_or_equal_to(0)"), ("Column", "less_than_or_equal_to(1)")
+    assert reports == [[(*least, 3), (*most, 0), (*most, 2)]]
+
+
+@pytest.mark.parametrize("most_at_once", [0, 10**6])
+def test_a_table_with_no_rules_goes_through_pandera_whatever_its_size(monkeypatch, most_at_once):
+    monkeypatch.setattr("featsift.pipeline.validate.MOST_VALUES_CHECKED_AT_ONCE", most_at_once)
+    monkeypatch.setenv("PANDERA_VALIDATION_ENABLED", "False")
+    spoilt = PLAIN.with_columns(pl.Series("*", [1.0, np.nan, -np.inf, 2.0] * 10))
+    with pytest.raises(InputError, match=r'column "\*" fails finite: 10 rows, first row 3'):
+        dataset(spoilt)
+    monkeypatch.setattr(pa.DataFrameSchema, "validate", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        dataset(PLAIN)
+
+
+def test_rules_are_kept_apart_where_columns_fill_several_schemas(monkeypatch):
+    monkeypatch.setattr(contracts, "SCHEMA_COLUMNS", 2)
+    frame = pl.DataFrame({name: [0, at] for at, name in enumerate(["a", "^a.*$", "*", "0", ""])})
+    found = contracts.failures_in(frame, {name: ColumnRules(max=1.5) for name in frame.columns})
+    assert found.rows() == [(2, "*", "max 1.5", "2"), (2, "0", "max 1.5", "3"), (2, "", "max 1.5", "4")]
+
+
+def test_bounds_take_dates_zones_and_missing_values():
+    moments = pl.Series([datetime(2025, 1, 1, 23), datetime(2025, 1, 2, 1), None])
+    assert failing_rows(moments.dt.replace_time_zone("Asia/Tokyo"), min="2025-01-02") == [1]
+    assert failing_rows(moments.dt.date(), max="2025-01-01", nullable=False) == [2, 3]
+    assert failing_rows(pl.Series([np.nan, 3.0, 10.0]), min=0, max=9) == [3]
+    assert failing_rows(pl.Series([[1], None]), nullable=False) == [2]
+    assert failing_rows(pl.Series(["a", "b", None], dtype=pl.Categorical), allowed=["a"]) == [2]
 
 
 @pytest.mark.parametrize(

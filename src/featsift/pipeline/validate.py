@@ -19,17 +19,19 @@ from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
 from featsift.schemas.spec import Spec
 from featsift.validation.copies import find_copies
-from featsift.validation.failures import Failures, InvalidTable, find_failures, quarantined_rows
+from featsift.validation.failures import Failures, InvalidTable, quarantined_rows
 from featsift.validation.findings.far_values import find_far_values
 from featsift.validation.findings.leaks import find_leaks
 from featsift.validation.findings.row_order import find_row_order
 from featsift.validation.findings.suspects import excerpt
-from featsift.validation.findings.task import find_doubtful_task
+from featsift.validation.findings.task import find_task
 from featsift.validation.precision import find_lost_precision
-from featsift.validation.streaming import rows_and_folds
+from featsift.validation.streaming import divide
+from featsift.validation.table_check import check_table
 from featsift.validation.unusable import not_values, row_counters, tick_boxes
 
 FOLDER = "01-validate"
+MOST_VALUES_CHECKED_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -66,22 +68,24 @@ def validate_table(source: Source) -> Validated:
     """All of validation that writes nothing. Raises `InvalidTable`."""
     table, builder, spec = source.table, source.builder, source.builder.spec
     candidates = builder.candidates
-    # Looking for infinities takes a pass of its own, so it waits until something is known to be wrong.
-    failures = find_failures(spec, table, finite=[])
-    if failures.table.height:
-        failures = find_failures(spec, table, finite=candidates)
+    # A large table is spared a pass of its own for infinities, until something is known to be wrong with it.
+    is_small = table.rows * len(candidates) <= MOST_VALUES_CHECKED_AT_ONCE
+    failures = Failures(check_table(spec, table, finite=candidates if is_small else []))
+    if failures.table.height and not is_small:
+        failures = Failures(check_table(spec, table, finite=candidates))
     data, accepted, reasons, warnings = _screen(source, failures)
     if data.columns and data.profile.infinite.any():
         infinite = np.unique(data.layout.owner[data.profile.infinite > 0])
-        failures = find_failures(spec, table, finite=[data.columns[column] for column in infinite])
+        failures = Failures(check_table(spec, table, finite=[data.columns[column] for column in infinite]))
         data, accepted, reasons, warnings = _screen(source, failures)
     reasons |= row_counters(data) if data.columns else {}
     data = data.only(name for name in data.columns if name not in reasons)
+    if data.columns and (settled := find_task(data, spec)):
+        source = replace(source, builder=replace(builder, target=settled[0]))
+        data, accepted, _, warnings = _screen(source, failures)
+        data, warnings = data.only(name for name in data.columns if name not in reasons), [settled[1], *warnings]
     if data.columns:
         data, doubts = _examine(data, spec)
-        if any(doubt.code == "task_doubtful" for doubt in doubts):
-            # Rare classes are then only a sign of the same trouble, and setting them aside would be bad advice.
-            warnings = [warning for warning in warnings if warning.code != "small_class"]
         warnings += doubts
     if len(accepted) < table.rows:
         row, column, rule, _ = failures.table.row(0)
@@ -89,7 +93,7 @@ def validate_table(source: Source) -> Validated:
             f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside. The first is row "
             f"{row:,}, {'which' if column is None else f'where {quoted(column)}'} fails {printable(rule)}."
         )
-        warnings.insert(0, Finding(code="quarantined", message=message))
+        warnings.insert(0, Finding(code="quarantined", kind="handled", message=message))
     builder = replace(builder, target=data.target.record).without("validate", reasons)
     return Validated(table, builder.plus(warnings), source.watch, data, accepted, failures)
 
@@ -99,7 +103,6 @@ def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[Finding]]:
     copies, repeated = find_copies(data, spec)
     warnings = [
         *find_leaks(data, spec),
-        *find_doubtful_task(excerpt(data), spec),
         *find_far_values(data, spec),
         *find_lost_precision(data),
         # Copies that lie side by side would look like a series, or like groups.
@@ -116,8 +119,9 @@ def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[Finding]]:
 def _screen(source: Source, failures: Failures) -> tuple[Dataset, RowRange, dict[str, str], list[Finding]]:
     table, builder, spec = source.table, source.builder, source.builder.spec
     accepted = RowRange(0, table.rows, quarantined_rows(spec.validation, failures, table.rows))
-    rows, folds, warnings = rows_and_folds(spec, table, accepted, builder.target)
-    for step in spec.steps or ():
+    divided = divide(spec, table, accepted, builder.target)
+    rows, folds, warnings = divided.rows, divided.folds, divided.findings
+    for step in spec.steps:
         with naming(step):
             step.check(rows.target.record)
     text = {name for name in builder.candidates if builder.types[name] == "text"}
@@ -129,6 +133,11 @@ def _screen(source: Source, failures: Failures) -> tuple[Dataset, RowRange, dict
         categorical=frozenset(text.union(spec.columns.categorical)),
         keep=frozenset(spec.columns.keep),
         sets={name: label for label, members in spec.columns.sets.items() for name in members},
+        table_order=tuple(table.schema),
+        known=frozenset(spec.columns.known),
+        costs=spec.columns.costs,
+        families=spec.columns.families,
+        test_rows=divided.test_rows,
         seed=spec.seed,
     )
     reasons = not_values(data)
@@ -143,13 +152,13 @@ def _profile_table(data: Dataset) -> pl.DataFrame:
     schema = {"feature": pl.String, "missing": pl.Int64, "levels": pl.Int64, **numbers}
     if not data.columns:
         return pl.DataFrame(schema=schema)
-    profile, first, counts = data.profile, data.layout.starts, data.level_counts(data.columns).tables
+    profile, first, counts = data.profile, data.layout.starts, data.level_counts(data.columns).columns
     missing, levels = len(data.rows) - profile.count[first], [None] * len(first)
     table = {"feature": data.columns, "missing": missing, "levels": levels}
     for column in np.flatnonzero(data.layout.categorical):
         seen = counts[data.columns[column]]
-        missing[column] = seen.filter(pl.col("level").is_null())["count"].sum()
-        levels[column] = seen.drop_nulls().height  # type: ignore[call-overload]
+        missing[column] = seen[None]
+        levels[column] = len(seen) - (None in seen)  # type: ignore[call-overload]
     is_number = ~data.layout.categorical & (profile.count[first] > 0)
     for name, values in zip(numbers, (profile.low, profile.high, profile.mean, np.sqrt(profile.variance)), strict=True):
         table[name] = np.where(is_number, values[first], np.nan)

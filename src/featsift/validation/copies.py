@@ -15,13 +15,13 @@ from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch, batch_rows, batches
 from featsift.dataset.rows import Rows
+from featsift.dataset.targets.outcomes import outcomes
 from featsift.findings import Finding
 from featsift.replay.encoding import present
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
 from featsift.validation.findings.fixes import setting_aside
-from featsift.validation.findings.outcomes import outcomes
 from featsift.validation.findings.suspects import FEWEST_SUSPECTS, in_one_table, read, sample
 
 # Copies matter where they are these shares of all rows or of one class's rows, and have this many originals.

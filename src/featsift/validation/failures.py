@@ -1,22 +1,12 @@
-"""Run the Pandera contracts over every row, and decide whether the failures stop the run."""
+"""The failures of a table's rules, and whether they stop the run."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from featsift.arrays import Ints
-from featsift.dataset.gather import Batch, gather
-from featsift.dataset.rows import RowRange
 from featsift.errors import InputError, counted, printable, quoted
-from featsift.reading.table import Table
-from featsift.replay.encoding import as_floats, column_type
-from featsift.schemas.rules import FAILURE_COLUMNS, Validation
-from featsift.schemas.spec import Spec
-from featsift.statistics.centred import LARGEST
-from featsift.statistics.sums import Sums
-from featsift.validation.table_check import check_table
+from featsift.schemas.rules import Validation
 
 MOST_LINES = 40
 
@@ -46,27 +36,6 @@ class InvalidTable(InputError):
     def __init__(self, failures: Failures, advice: str) -> None:
         super().__init__(f"the table fails validation:\n{failures.summary()}\n{advice}")
         self.failures = failures
-
-
-def find_failures(spec: Spec, table: Table, finite: Sequence[str]) -> Failures:
-    """The spec's rules, those that the role columns always have, and that these columns hold no infinity."""
-    rules, roles = spec.validation, spec.columns
-    floats = [name for name in (*finite, *spec.target_columns) if column_type(table.schema[name]) == "float"]
-    has_roles = any(name is not None for name in (roles.weight, roles.group, roles.time))
-    # Pandera is slow to import, so a table with nothing for it to find does without.
-    if not (rules.model_fields_set or has_roles or finite or _has_infinity(table, floats)):
-        return Failures(pl.DataFrame(schema=FAILURE_COLUMNS))
-    return Failures(check_table(spec, table, floats))
-
-
-def _has_infinity(table: Table, columns: Sequence[str]) -> bool:
-    if not columns:
-        return False
-    return bool(gather(table, columns, RowRange(0, table.rows), _infinities, "validating", len(columns)).values.any())
-
-
-def _infinities(batch: Batch) -> Sums:
-    return Sums(np.array([(np.abs(as_floats(column)) >= LARGEST).sum() for column in batch.frame]))
 
 
 def quarantined_rows(rules: Validation, failures: Failures, rows: int) -> Ints:

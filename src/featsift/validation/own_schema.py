@@ -16,8 +16,8 @@ from featsift.errors import InputError, printable, quoted, suggestion
 from featsift.execution.serialisation import Shared
 from featsift.lazy import lazy
 from featsift.reading.table import Table
+from featsift.replay.contracts import checking_data
 from featsift.replay.encoding import present
-from featsift.validation.contracts import checking_data
 
 
 def unique_keys(schema: pa.DataFrameSchema, table: Table) -> list[list[str]]:

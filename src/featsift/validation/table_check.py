@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
+import pandera.polars as pa
 import polars as pl
 
 from featsift.dataset.gather import Batch, for_each_batch
 from featsift.dataset.rows import RowRange
 from featsift.reading.table import Table
+from featsift.replay.contracts import Contract, as_failures, check_unique, holds, is_present
+from featsift.replay.encoding import column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST
-from featsift.validation.contracts import Contract, as_failures, check_unique
 from featsift.validation.own_schema import OwnSchema, unique_keys
 
 
 def check_table(spec: Spec, table: Table, finite: Sequence[str]) -> pl.DataFrame:
-    """Every failure, as a row, a column, a rule and a value. The columns in `finite` may hold no infinity."""
+    """Every failure, as a row, column, rule and value. The target and the columns in `finite` may hold no infinity."""
     return as_failures(_failures(spec, table, finite))
 
 
@@ -47,21 +49,21 @@ def _broken_rules(contract: Contract, batch: Batch) -> list[pl.DataFrame]:
 
 def _contract(spec: Spec, table: Table, finite: Sequence[str]) -> Contract:
     contract, validation, roles = Contract(table.schema), spec.validation, spec.columns
-    rows, size = pl.col("rows"), f"it has {table.rows:,} rows"
+    size = f"it has {table.rows:,} rows"
     if validation.min_rows is not None:
-        contract.add_size(f"min_rows {validation.min_rows:,}", rows >= float(validation.min_rows), size)
+        contract.add_size(f"min_rows {validation.min_rows:,}", pa.Check.ge(float(validation.min_rows)), size)
     if validation.max_rows is not None:
-        contract.add_size(f"max_rows {validation.max_rows:,}", rows <= float(validation.max_rows), size)
-    for name in validation.required:
+        contract.add_size(f"max_rows {validation.max_rows:,}", pa.Check.le(float(validation.max_rows)), size)
+    for name in (*spec.target_columns, *validation.required):
         if name not in validation.columns:
             contract.require(name)
     contract.add_columns(validation.columns)
-    for name in finite:
-        contract.add(name, "finite", contract.value(name).abs() < LARGEST)
+    floats = [name for name in (*finite, *spec.target_columns) if column_type(table.schema[name]) == "float"]
+    contract.add_finite(floats, LARGEST)
     for role, column in ("group", roles.group), ("time", roles.time):
         if column is not None:
-            contract.add(column, f"columns.{role}: present", contract.value(column).is_not_null())
+            contract.add(column, f"columns.{role}: present", is_present())
     if roles.weight is not None:
-        usable = contract.value(roles.weight).cast(pl.Float64).is_between(0, LARGEST, "left").fill_null(False)
-        contract.add(roles.weight, "columns.weight: present, finite and 0 or more", usable)
+        usable = pl.first().cast(pl.Float64).is_between(0, LARGEST, "left").fill_null(False)
+        contract.add(roles.weight, "columns.weight: present, finite and 0 or more", holds(usable))
     return contract

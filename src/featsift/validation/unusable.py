@@ -1,5 +1,6 @@
 """Find the columns that cannot be features as they are, whatever the method."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,8 +12,8 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
 from featsift.dataset.levels import MOST_LEVELS
 from featsift.errors import InputError, quoted
-from featsift.replay.encoding import as_levels, column_type
-from featsift.schemas.rules import LONGEST_LEVEL
+from featsift.replay.encoding import Level, as_levels, column_type
+from featsift.replay.rules import LONGEST_LEVEL
 
 # In fewer rows than this, a column may well count up by chance.
 FEWEST_COUNTED_ROWS = 5
@@ -33,21 +34,21 @@ def not_values(data: Dataset) -> dict[str, str]:
             reasons[name] = f"{what}, which no method can use as it is; {OVERRIDE}"
     counts = data.level_counts(data.columns)
     for name in data.columns:
-        if name in data.categorical and (reason := _unusable_category(data, name, counts.tables[name])):
+        if name in data.categorical and (reason := _unusable_category(data, name, counts.columns[name])):
             reasons[name] = reason
     return reasons
 
 
-def _unusable_category(data: Dataset, name: str, counts: pl.DataFrame) -> str | None:
-    rows, cut_short = len(data.rows), counts.height > MOST_LEVELS
+def _unusable_category(data: Dataset, name: str, counts: Counter[Level]) -> str | None:
+    rows, cut_short = len(data.rows), len(counts) > MOST_LEVELS
     if cut_short:
         batches = data.only([name]).batches()
         # Of streamed rows, the first few million show whether it is an id.
         text = pl.concat(batch.frame for batch in islice(batches, 1 if data.rows.is_streamed else None)).to_series()
-        rows, counts = len(text), as_levels(text).alias("level").value_counts()
-    counts = counts.drop_nulls()
-    levels, values = counts.height, int(counts["count"].sum())
-    if (length := longest(counts["level"])) > LONGEST_LEVEL:
+        rows, counts = len(text), Counter(as_levels(text))
+    named = [level for level in counts if level is not None]
+    levels, values = len(named), counts.total() - counts[None]
+    if (length := max(map(len, named), default=0)) > LONGEST_LEVEL:
         reason = f"a value of {length:,} characters, and the limit for a level is {LONGEST_LEVEL:,}"
         if name in data.keep:
             raise InputError(f"column {quoted(name)} has {reason}. Move it from columns.keep to columns.ids.")

@@ -12,6 +12,7 @@ from featsift.dataset.design import least_squares
 from featsift.dataset.folds import leave_each_out
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.rows import Rows
+from featsift.dataset.targets.outcomes import is_plain, outcomes
 from featsift.errors import listed, quoted
 from featsift.findings import Finding
 from featsift.reading.table import FrameTable
@@ -20,7 +21,6 @@ from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ranks
 from featsift.validation.findings.fixes import ignoring
-from featsift.validation.findings.outcomes import is_plain, outcomes
 from featsift.validation.findings.suspects import excerpt, read, sample, suspects
 
 NEARLY_ALL = 0.98

@@ -9,13 +9,13 @@ from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.targets.base import sorted_codes
+from featsift.dataset.targets.outcomes import PlainOutcome, outcomes
 from featsift.errors import quoted
 from featsift.findings import Finding
 from featsift.replay.encoding import as_floats, column_type, present
 from featsift.schemas.spec import Spec
 from featsift.statistics.ties import ranks
 from featsift.validation.findings.explained import beyond_chance, means_by, share_between
-from featsift.validation.findings.outcomes import Outcome, outcomes
 from featsift.validation.findings.suspects import MOST_SUSPECTS, SAMPLE_ROWS, read, suspects
 
 # Order is judged on the first rows, since a random sample would have no neighbours.
@@ -71,7 +71,7 @@ def _is_sorted(codes: Ints) -> bool:
     return bool(more > 0 and fewer <= more // 50)
 
 
-def _grouped(data: Dataset, spec: Spec, outcome: Outcome) -> Finding | None:
+def _grouped(data: Dataset, spec: Spec, outcome: PlainOutcome) -> Finding | None:
     schema, target, found = data.table.schema, outcome.target.take(HEAD), []
     if _is_sorted(sorted_codes(pl.Series(target.values))):
         return None
@@ -102,7 +102,7 @@ def _grouped(data: Dataset, spec: Spec, outcome: Outcome) -> Finding | None:
     return Finding(code="grouped_rows", column=name, message=message, fix={"columns.group": name})
 
 
-def _ordered(data: Dataset, spec: Spec, outcome: Outcome, serial: float) -> Finding | None:
+def _ordered(data: Dataset, spec: Spec, outcome: PlainOutcome, serial: float) -> Finding | None:
     target = outcome.target.take(HEAD)
     target_codes = sorted_codes(pl.Series(target.values))
     # Sorting a file by its target does no harm, since the folds shuffle it again.
