@@ -1,10 +1,15 @@
-# The recommended steps: drop what is useless, let `auto` choose, and score the result on held-out rows.
+# The whole chain: load, validate, filter, select with an embedded model, reduce, then score it and report.
 input: breast_cancer.csv
 output: ../runs/breast_cancer
 target: diagnosis
+validation:
+  columns:
+    diagnosis: {nullable: false, allowed: [benign, malignant]}
+    mean radius: {min: 0}
 steps:
   - {method: variance}
-  - {method: duplicates}
-  - {method: auto}
-evaluate: {model: auto}
+  - {method: correlation, threshold: 0.95}
+  - {method: logistic}
+  - {method: pca, components: 0.95, standardize: true}
+evaluate: true
 report: true

@@ -1,5 +1,7 @@
 import io
 import json
+import os
+import shlex
 import subprocess
 import sys
 import time
@@ -9,7 +11,8 @@ import polars as pl
 import pytest
 from support import messy
 
-from featsift.cli import terminal
+import featsift
+from featsift.cli import arguments, terminal
 from featsift.execution import progress
 
 EXAMPLES = Path(__file__).parents[1] / "data"
@@ -26,30 +29,84 @@ def published(folder):
     return json.loads(Path(folder, "manifest.json").read_text())
 
 
-def test_a_table_and_a_target_are_enough_and_init_prints_that_spec(cli, data):
-    status, out, _ = cli("run", data, "--target", "y", "--direct")
+def test_every_entrance_takes_the_same_steps_and_flags(cli, data):
+    flags = ("-t", "y", "--ignore", "g*", "--ignore", "count", "--keep", "noise", "--set", "evaluate=false")
+    status, out, _ = cli("run", data, *flags, "--direct")
     assert status == 0
     assert "classification, 3 classes (guessed" in out
-    assert [line.split()[:3] for line in out.splitlines()[3:6]] == [
-        ["validate", "11", "10"],
-        ["variance", "10", "8"],
-        ["correlation", "8", "7"],
-    ]
-    assert Path(out.splitlines()[-1].split()[1]) == Path("runs/data/manifest.json").resolve()
-    Path("spec.yaml").write_text(cli("init", data, "--target", "y")[1])
-    assert cli("run", "spec.yaml", "--direct", "--output", "other")[0] == 0
-    quick, spelled = published("runs/data"), published("other")
-    assert [step["method"] for step in quick["steps"]] == ["variance", "correlation", "logistic"]
-    assert [(step["params"], step["op"]) for step in quick["steps"]] == [
-        (step["params"], step["op"]) for step in spelled["steps"]
-    ]
+    assert f"manifest  {Path('runs/data/manifest.json').resolve()}" in out
+    Path("init.yaml").write_text(cli("init", data, *flags)[1])
+    Path("bare.yaml").write_text("{input: data.csv, columns: {ignore: [count]}}")
+    assert cli("select", data, *flags, "-o", "select")[0] == 0
+    assert cli("run", "init.yaml", "--direct", "-o", "init")[0] == 0
+    assert cli("run", "bare.yaml", *flags[:4], *flags[6:], "--direct", "-o", "bare")[0] == 0
+    assert cli("run", "select/spec.yaml", "--direct", "-o", "again")[0] == 0
+    first, *others = map(published, ("runs/data", "select", "init", "bare", "again"))
+    assert [step["method"] for step in first["steps"]] == ["calendar", "variance", "duplicates", "auto"]
+    assert "noise" in first["selected"]
+    assert {name for name, why in first["dropped"].items() if why["step"] == "load"} == {"gappy", "count"}
+    for other in others:
+        assert (other["selected"], other["dropped"]) == (first["selected"], first["dropped"])
+
+
+def test_json_is_all_that_is_on_stdout_and_quiet_prints_nothing(cli, data):
+    steps = ("--set", "steps=[{method: anova, k: 5}]", "--k", 2, "--set", "report=false")
+    status, out, err = cli("select", data, "-t", "y", *steps, "--metric", "accuracy", "--json")
+    result, manifest = json.loads(out), published("runs/data")
+    assert (status, list(result)) == (0, ["run_id", "selected", "outputs", "score", "baseline_score", "warnings"])
+    assert result["selected"] == manifest["selected"] == ["strong", "colour"]
+    assert (result["score"], manifest["evaluation"]["metric"]) == (manifest["evaluation"]["score"], "accuracy")
+    assert 'selected, and not yet scored: "strong", "colour"' in err
+    assert cli("select", data, "-t", "y", *steps, "--quiet") == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--set", "k=12"], "Use --k or --set steps.auto.k=12"),
+        (["--set", "folds=3"], "Use --set cv.folds=3"),
+        (["--set", "steps=[{method: variance}]", "--budget", "3"], 'no step of the spec takes "budget"'),
+        (["--ignore", "tmp_*"], 'the pattern "tmp_*" matches no column'),
+        (["--gap", "soon"], "a duration such as 30d"),
+        (["--group", "shape", "--known", "shape"], "is in both"),
+    ],
+)
+def test_a_flag_that_cannot_be_followed_says_why(cli, data, flags, words):
+    status, _, err = cli("select", data, "-t", "y", *flags)
+    assert (status, words in err) == (2, True), err
+
+
+def test_a_huge_name_is_shortened_in_a_message(cli, data):
+    status, _, err = cli("select", data, "-t", "y" * 50_000)
+    assert status == 2 and len(err) < 1000
+
+
+def test_the_version_is_the_packages(cli, capsys):
+    with pytest.raises(SystemExit):
+        cli("--version")
+    assert capsys.readouterr().out == f"featsift {featsift.__version__}\n"
+
+
+@pytest.mark.slow
+def test_the_examples_in_the_help_work(cli):
+    Path("data").symlink_to(EXAMPLES)
+    for example in arguments.EXAMPLES.values():
+        assert cli(*shlex.split(example))[0] == 0, example
+
+
+@pytest.mark.slow
+def test_the_shell_can_complete_a_flag(tmp_path):
+    line = {"COMP_LINE": "featsift select --ma", "COMP_POINT": "20"}
+    asking = {"_ARGCOMPLETE": "1", "_ARGCOMPLETE_STDOUT_FILENAME": str(tmp_path / "words"), **line}
+    subprocess.run([sys.executable, "-m", "featsift"], env=os.environ | asking, check=True)
+    assert (tmp_path / "words").read_text().split() == ["--max-k"]
 
 
 @pytest.mark.parametrize("name", ["no", "a: b", "1e3", "007", "Höhe #1", "null"])
 def test_init_quotes_any_name(cli, name):
     messy("regression").select("strong", pl.col("y").alias(name)).write_parquet("my data.parquet")
     Path("spec.yaml").write_text(cli("init", "my data.parquet", "--target", name)[1])
-    assert cli("run", "spec.yaml", "--direct", "--output", "out", "--set", "report=false")[0] == 0
+    assert cli("run", "spec.yaml", "--direct", "-o", "out", "--set", "report=false", "--set", "evaluate=false")[0] == 0
     assert published("out")["target"]["name"] == name
 
 
@@ -65,12 +122,12 @@ def test_apply_writes_what_the_run_wrote_and_spares_its_input(cli, data):
 
 
 def test_explain_gives_each_steps_reason_and_keeps_names_as_text(cli, data):
-    cli("run", data, "--target", "y", "--direct", "--output", "out", "--set", "report=false")
+    Path("spec.yaml").write_text("{input: data.csv, target: y, steps: [{method: variance}, {method: logistic}]}")
+    cli("run", "spec.yaml", "--direct", "--output", "out")
     assert cli("explain", "out/manifest.json", "flat")[1].startswith('"flat": dropped by variance: constant')
     assert [line.split(":")[0].strip() for line in cli("explain", "out", "strong")[1].splitlines()] == [
         '"strong"',
         "variance",
-        "correlation",
         "logistic",
     ]
     every = cli("explain", "out/manifest.json")[1]
@@ -132,6 +189,7 @@ def test_a_table_keeps_long_names_whole_and_as_text(capsys):
     assert capsys.readouterr().out.splitlines()[1] == name.replace("\x1b", "\\x1b") + "  12"
 
 
+@pytest.mark.slow
 def test_help_imports_only_the_standard_library():
     script = (
         "import sys; before = set(sys.modules); from featsift.cli import main\n"
@@ -142,25 +200,9 @@ def test_help_imports_only_the_standard_library():
     assert out.splitlines()[-1] == "{'featsift'}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_example_runs_with_no_warning(cli, spec):
     assert cli("run", spec, "--direct", "--output", "out")[0] == 0
     assert published("out")["outputs"]
     assert published("out")["warnings"] == []
-
-
-@pytest.mark.parametrize("target", ["diabetes progression", "breast_cancer diagnosis"])
-def test_the_default_steps_and_their_check_wait_for_no_heavy_import(tmp_path, target):
-    name, column = target.split()
-    command = ["run", str(EXAMPLES / f"{name}.csv"), "--target", column, "--direct", "--output", str(tmp_path)]
-    assert {"sklearn", "pandera", "prefect", "lightgbm", "plotly"}.isdisjoint(imported_by(command))
-
-
-def test_select_on_classes_waits_for_no_heavy_import(tmp_path):
-    command = ["select", str(EXAMPLES / "wine.csv"), "--target", "cultivar", "--output", str(tmp_path)]
-    assert {"sklearn", "pandera", "prefect", "lightgbm"}.isdisjoint(imported_by([*command, "--set", "cv.folds=2"]))
-
-
-def imported_by(command):
-    script = f"import sys; from featsift.cli import main; assert main({command}) == 0; print(*sys.modules)"
-    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

@@ -2,6 +2,7 @@ import pickle
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LinearRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks as checks
 from support import messy
 
 import featsift
-from featsift import InputError, Selector
+from featsift import FeatsiftWarning, InputError, Selector
 
 ROOT = Path(__file__).parents[1]
 VARIANCE, ANOVA = {"method": "variance"}, {"method": "anova", "k": 3}
@@ -37,8 +38,15 @@ def mixed():
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
-@checks.parametrize_with_checks([Selector(), SELECTING, PROJECTING])
+@checks.parametrize_with_checks([SELECTING, PROJECTING])
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:No features were selected")
+@checks.parametrize_with_checks([Selector()])
+def test_estimator_checks_on_the_default_steps(estimator, check):
     check(estimator)
 
 
@@ -83,7 +91,7 @@ def test_it_agrees_with_scikit_learn():
     assert ours.get_support(indices=True).tolist() == theirs.get_support(indices=True).tolist()
     assert ours.get_feature_names_out().tolist() == theirs.get_feature_names_out().tolist()
     np.testing.assert_array_equal(ours.transform(x), theirs.transform(x))
-    projecting = Selector([PCA_2]).fit(x)
+    projecting = Selector([{**PCA_2, "standardize": False}]).fit(x)
     np.testing.assert_allclose(projecting.transform(x), PCA(2, svd_solver="full").fit_transform(x), atol=1e-6)
     assert projecting.get_feature_names_out().tolist() == ["pca_1", "pca_2"]
     assert projecting.get_support().all()
@@ -201,6 +209,8 @@ def test_a_saved_manifest_serves_the_command_line(mixed, cli, tmp_path):
     assert cli("apply", file, "new.parquet", "--output", "out.parquet")[0] == 0
     assert_frame_equal(pl.read_parquet("out.parquet"), expected)
     assert "dropped by anova" in cli("explain", file, "noise")[1]
+    reason = selector.scores_["anova"].row(by_predicate=pl.col("feature") == "strong", named=True)["reason"]
+    assert f"anova: {reason}" in cli("explain", file, "strong")[1]
     assert cli("report", file)[0] == 0
     assert "names none of its tables" in Path("report.html").read_text(encoding="utf-8")
 
@@ -227,7 +237,7 @@ def test_saving_spares_an_output_folder(run, mixed, tmp_path):
         (Selector(cv=1), {}, "cv.folds"),
         (Selector(cv=2.5), {}, "cv"),
         (Selector(cv=[([0], [500]), ([1], [2])]), {}, "rows that X does not have"),
-        (Selector(cv=[([0], [1])]), {}, "at least 2 splits"),
+        (Selector(cv=[([0], [])]), {}, "no split that has both"),
     ],
 )
 def test_bad_input_is_named_and_leaves_it_unfitted(mixed, selector, given, message):
@@ -237,10 +247,41 @@ def test_bad_input_is_named_and_leaves_it_unfitted(mixed, selector, given, messa
         selector.get_support()
 
 
-def test_splits_that_part_the_rows_too_finely_are_refused():
-    x = np.random.default_rng(0).normal(size=(600, 2))
-    with pytest.raises(InputError, match="Use fewer splits"):
-        Selector([VARIANCE], cv=ShuffleSplit(20, test_size=0.5, random_state=0)).fit(x)
+@pytest.mark.parametrize(
+    "cv",
+    [TimeSeriesSplit(3), ShuffleSplit(1, test_size=0.3, random_state=0), RepeatedKFold(random_state=0)],
+    ids=["time", "single", "repeated"],
+)
+@pytest.mark.parametrize("method", ["auto", "lasso"])
+def test_any_splitter_serves(cv, method):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 6))
+    support = Selector([{"method": method}], cv=cv).fit(x, x[:, 0] + x[:, 1] + rng.normal(size=300) / 2).get_support()
+    assert support[:2].all() and support.sum() <= 4
+
+
+def test_a_leak_is_named_in_a_warning_and_never_stops_it(mixed):
+    x, y = mixed[0].with_columns(copy=mixed[1] * 2), mixed[1]
+    with pytest.warns(FeatsiftWarning, match=r"(?s)leak.*columns=\{'ignore': \['copy'\]\}") as caught:
+        Selector([ANOVA]).fit(x, y)
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert "copy" not in Selector([ANOVA], columns={"ignore": ["copy"]}).fit(x, y).get_feature_names_out()
+
+
+def test_a_y_in_another_order_is_refused(mixed):
+    x, y = mixed[0].to_pandas(), mixed[1].to_pandas()
+    with pytest.raises(InputError, match="y has the index of X in another order"):
+        Selector([ANOVA]).fit(x, y.sort_values())
+    assert Selector([ANOVA]).fit(x.set_axis(x.index + 1000), y).get_support().sum() == 3
+
+
+def test_integer_labels_are_names(mixed):
+    x = mixed[0]["strong", "noise", "weak"].to_pandas().set_axis([30, 10, 20], axis=1)
+    selector = Selector([{"method": "anova", "k": 2}], columns={"keep": [10]}).fit(x, mixed[1])
+    assert selector.get_feature_names_out().tolist() == ["30", "10"]
+    np.testing.assert_array_equal(selector.manifest_.apply(x[[10, 30]]), selector.transform(x))
 
 
 def test_a_frame_with_no_columns_is_refused():
@@ -293,18 +334,11 @@ class TestKindsOfTarget:
         assert selector.transform(self.X).shape == (60, 2)
 
 
-@pytest.mark.parametrize(
-    ("task", "step", "parameter"),
-    [("classification", "logistic", "C"), ("regression", "lasso", "alpha"), ("regression", "correlation", "threshold")],
-)
-def test_parameters_of_the_default_steps(task, step, parameter):
-    frame, key = messy(task), f"{step}__{parameter}"
-    selector = clone(Selector().set_params(**{key: 0.5}))
-    assert selector.get_params()[key] == 0.5
-    steps = {one.id: one for one in selector.fit(frame.drop("y"), frame["y"]).manifest_.steps}
-    assert list(steps) == ["variance", "correlation", "logistic" if task == "classification" else "lasso"]
-    assert steps[step].params[parameter] == 0.5
-    assert key not in Selector().get_params()
+def test_parameters_of_the_default_steps(mixed):
+    selector = clone(Selector().set_params(auto__k=2))
+    assert selector.get_params()["auto__k"] == 2
+    assert selector.fit(*mixed).get_support().sum() == 2
+    assert "auto__k" not in Selector().get_params()
 
 
 def test_an_unknown_step_id_is_named():
@@ -312,6 +346,7 @@ def test_an_unknown_step_id_is_named():
         clone(SELECTING).set_params(anvoa__k=1)
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run_without_prefect(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), re.DOTALL)
     assert len(blocks) >= 3

@@ -1,10 +1,13 @@
-"""The two errors a user can act on, and the pieces their messages are made of."""
+"""The errors and the warning that a user can act on, and the pieces their messages are made of."""
 
 import difflib
 import json
 import re
 from collections.abc import Iterable
 from typing import Any
+
+# In characters. Paths are quoted too, and nearly all are shorter than this.
+LONGEST_QUOTE = 300
 
 
 class InputError(ValueError):
@@ -22,13 +25,20 @@ class GateError(Exception):
         self.manifest, self.reasons = manifest, list(reasons)
 
 
+class FeatsiftWarning(UserWarning):
+    """A finding, as Python hears of it."""
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot steer a terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def quoted(name: object) -> str:
-    return printable(json.dumps(str(name), ensure_ascii=False))
+    text = str(name)
+    if len(text) > LONGEST_QUOTE:
+        text = f"{text[: LONGEST_QUOTE // 2]}…{text[-LONGEST_QUOTE // 4 :]}"
+    return printable(json.dumps(text, ensure_ascii=False))
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

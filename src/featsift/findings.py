@@ -3,24 +3,20 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from featsift.errors import printable, quoted
+from featsift.flags import FLAGS, typed
 
 FindingKind = Literal["handled", "question", "information"]
 
 MOST_SHOWN = 20
-# The spec keys that have a flag of their own. A flag for a list adds to that list.
-FLAGS = {
-    "output": "--output",
-    "task": "--task",
-    "evaluate.metric": "--metric",
-    "cv.gap": "--gap",
-    **{f"columns.{role}": f"--{role}" for role in ("time", "group", "weight", "split", "ignore", "keep", "known")},
-}
+_FLAG_OF = {"output": "output"} | {flag.key: name for name, flag in FLAGS.items()}
+# Takes an answer's changes, and gives what to type for them.
+Spelling = Callable[[Mapping[str, Any]], str]
 
 
 class Answer(BaseModel):
@@ -75,34 +71,45 @@ def evidence(finding: Finding) -> str:
     return finding.message if finding.step is None else f"step {quoted(finding.step)}: {finding.message}"
 
 
-def in_words(finding: Finding) -> str:
-    """For a terminal or a log: the evidence, then a line for each answer that ends in flags to paste."""
-    label = {"handled": "handled", "question": "held", "information": "note"}[finding.kind]
-    width = max((len(answer.when) + 1 for answer in finding.answers), default=0)
-    answers = (f"  {answer.when + ':':<{width}}  {as_flags(answer.changes)}" for answer in finding.answers)
-    return "\n".join(map(printable, [f"{label} ({finding.code}): {evidence(finding)}", *answers]))
-
-
-def shown(findings: Iterable[Finding]) -> list[str]:
-    """The findings in words. Every question is shown, and comes last, nearest to the reader's prompt."""
-    every = list(findings)
-    others = list(dict.fromkeys(in_words(finding) for finding in every if finding.kind != "question"))
-    if len(others) > MOST_SHOWN:
-        others[MOST_SHOWN:] = [f"{len(others) - MOST_SHOWN:,} more findings are in the manifest."]
-    return [*others, *map(in_words, questions(every))]
-
-
 def as_flags(changes: Mapping[str, Any]) -> str:
     words = []
     for key, value in changes.items():
         values = value if isinstance(value, list) else [value]
-        if key in FLAGS and values and all(isinstance(one, str) and one.isprintable() for one in values):
+        if key in _FLAG_OF and values and all(isinstance(one, str) and one.isprintable() for one in values):
             # Without the equals sign, a name that starts with a dash would be read as another flag.
-            words += [f"{FLAGS[key]}{'=' if one.startswith('-') else ' '}{shlex.quote(one)}" for one in values]
+            words += [
+                f"{typed(_FLAG_OF[key])}{'=' if one.startswith('-') else ' '}{shlex.quote(one)}" for one in values
+            ]
         else:
             adds = key.startswith("columns.") and isinstance(value, list)
             words.append("--set " + shlex.quote(f"{key}{'+' * adds}={as_yaml(value)}"))
     return " ".join(words)
+
+
+def as_keywords(changes: Mapping[str, Any]) -> str:
+    """For `featsift.select` and `featsift.compare`."""
+    others = {key: value for key, value in changes.items() if key not in _FLAG_OF}
+    keywords = [f"{_FLAG_OF[key]}={value!r}" for key, value in changes.items() if key in _FLAG_OF]
+    return ", ".join([*keywords, *([f"overrides={others!r}"] if others else [])])
+
+
+def in_words(finding: Finding, spell: Spelling = as_flags) -> str:
+    """For a terminal or a log: the evidence, then a line for each answer that ends in something to paste."""
+    label = {"handled": "handled", "question": "held" if spell is as_flags else "question", "information": "note"}[
+        finding.kind
+    ]
+    width = max((len(answer.when) + 1 for answer in finding.answers), default=0)
+    answers = (f"  {answer.when + ':':<{width}}  {spell(answer.changes)}" for answer in finding.answers)
+    return "\n".join(map(printable, [f"{label} ({finding.code}): {evidence(finding)}", *answers]))
+
+
+def shown(findings: Iterable[Finding], spell: Spelling = as_flags) -> list[str]:
+    """The findings in words. Every question is shown, and comes last, nearest to the reader's prompt."""
+    every = list(findings)
+    others = list(dict.fromkeys(in_words(finding, spell) for finding in every if finding.kind != "question"))
+    if len(others) > MOST_SHOWN:
+        others[MOST_SHOWN:] = [f"{len(others) - MOST_SHOWN:,} more findings are in the manifest."]
+    return [*others, *(in_words(finding, spell) for finding in questions(every))]
 
 
 def as_yaml(value: Any) -> str:

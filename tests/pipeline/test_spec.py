@@ -12,6 +12,7 @@ from featsift import GateError, InputError
 from featsift.methods.registry import METHODS
 from featsift.schemas.manifest import parse_manifest
 from featsift.schemas.spec import Columns, Spec
+from featsift.spec.patterns import with_patterns_expanded
 from featsift.spec.read import read_spec
 
 HEAD = "input: data.csv\ntarget: y\n"
@@ -47,6 +48,28 @@ def test_an_override_changes_one_key(read):
     assert [step.id for step in read(text, "steps.lasso=null").steps] == ["late"]
     with pytest.raises(InputError, match=r'no step has the id "laso"\. Did you mean "lasso"'):
         read(text, "steps.laso.alpha=1")
+
+
+def test_a_plus_adds_to_a_list(read):
+    spec = read(HEAD + "columns: {ids: a}", "columns.ids+=[b, a]", "columns.ids+=c")
+    assert spec.columns.ids == ("a", "b", "c")
+
+
+def test_patterns_stand_for_the_columns_that_have_no_other_role(read):
+    columns = {
+        "ignore": ["*_id", "a*"],
+        "keep": ["shop_id"],
+        "families": {"bureau": ["b_?"]},
+        "costs": {"bureau": 2, "c1": 5, "c[12]": 1},
+    }
+    spec = read(yaml.safe_dump({"input": "-", "target": "class_id", "columns": columns}))
+    names = ["class_id", "shop_id", "user_id", "a*", "ab", "b_1", "b_2", "b_10", "c1", "c2"]
+    found = with_patterns_expanded(spec, names).columns
+    assert (found.ignore, found.families) == (("user_id", "a*"), {"bureau": ("b_1", "b_2")})
+    assert found.costs == {"bureau": 2, "c1": 5, "c2": 1}
+    assert with_patterns_expanded(read("{input: '-', target: 'c?'}"), names).target == ("c1", "c2")
+    with pytest.raises(InputError, match='"c1" is in both'):
+        with_patterns_expanded(read(HEAD + "columns: {ignore: ['c*'], keep: ['*1']}"), names)
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
@@ -85,6 +108,8 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
         ("", "should be a mapping"),
         (b"name: caf\xe9", "not YAML in UTF-8"),
         pytest.param("a: " + "[" * 21 + "]" * 21, "nests more than 20 deep", id="deep"),
+        pytest.param("a: " + "[" * 5000 + "]" * 5000, "nests more than 20 deep", id="deeper"),
+        pytest.param("a: " + "{b: " * 5000 + "}" * 5000, "nests more than 20 deep", id="deep mappings"),
         pytest.param(LAUGHS, "aliases included", id="aliases"),
         ("a: &a [*a]", "aliases included"),
         pytest.param("#" * 4_000_001, "is over 4,000,000 bytes", id="long"),

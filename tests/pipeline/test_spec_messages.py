@@ -15,7 +15,7 @@ from featsift.methods.registry import METHODS
 from featsift.schemas.spec import Spec
 from featsift.settings import Settings
 from featsift.spec.messages import spec_error
-from featsift.spec.read import as_mapping, lost_overrides
+from featsift.spec.overrides import as_mapping, lost_overrides
 
 WRONG = [None, True, -1, 0, 1.5, 3, 10**12, float("inf"), "", "?", [], [[]], ["?"] * 101, {}, {"?": []}, {1.5: 1}]
 PYDANTICS_WORDS = r"Input should|a valid|String should|(Tuple|List) should|than or equal|Value error|_type|pattern"
@@ -71,7 +71,7 @@ def quick(cli):
     messy("regression").write_parquet("data.parquet")
 
     def quick(*changes, data="data.parquet", output="out"):
-        flags = [word for change in ("report=false", *changes) for word in ("--set", change)]
+        flags = [word for change in ("report=false", "evaluate=false", *changes) for word in ("--set", change)]
         return cli("run", data, "--target", "y", "--direct", "--output", output, *flags)
 
     return quick
@@ -87,11 +87,11 @@ def test_a_key_that_is_set_twice_warns_with_a_flag_that_has_both(quick):
 
 
 def test_the_default_steps_take_overrides(quick):
-    assert quick("steps.correlation.threshold=0.999", "steps.lasso.alpha=0.3")[0] == 0
-    _, correlation, lasso = featsift.read_manifest("out").steps
-    assert (correlation.params["threshold"], lasso.params["alpha"]) == (0.999, 0.3)
+    assert quick("steps.duplicates=null", "steps.auto.k=2")[0] == 0
+    *others, auto = featsift.read_manifest("out").steps
+    assert ([step.id for step in others], auto.params["k"]) == (["calendar", "variance"], 2)
     assert 'no step has the id "logistic"' in quick("steps.logistic.C=1")[2]
-    assert 'Did you mean "threshold"' in quick("steps.correlation.treshold=1", data="unread.csv")[2]
+    assert 'Did you mean "threshold"' in quick("steps.variance.treshold=1", data="unread.csv")[2]
 
 
 def test_date_stands_in_the_output_but_not_in_the_name_of_a_file_that_exists(quick):
@@ -102,11 +102,3 @@ def test_date_stands_in_the_output_but_not_in_the_name_of_a_file_that_exists(qui
     (output,) = Path("{date}").glob("out-*")
     assert output.name in (f"out-{before}", f"out-{date.today()}")
     assert featsift.read_manifest(output).input.date is None
-
-
-def test_a_held_run_still_shows_its_warnings(quick):
-    frame = messy("regression")
-    frame.with_columns(copy=frame["y"] * 2).write_parquet("data.parquet")
-    status, _, err = quick("gates.min_features=50")
-    assert status == 3
-    assert re.search(r'warning: "copy".*held back: ', err, re.DOTALL)

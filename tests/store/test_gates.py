@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import shlex
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,15 +21,62 @@ def codes(manifest):
     return {warning.code for warning in manifest.warnings}
 
 
-def test_a_listed_warning_holds_the_run_and_leaves_a_record(job):
-    job.run(gates={"warnings": ["drifted", "no_signal"]})
-    job.frame.with_columns(copy=pl.col("y")).write_parquet(job.data)
-    with pytest.raises(GateError, match=r'the warning "leak" about .*"copy"') as held:
-        job.run(gates={"warnings": "leak"})
-    record = json.loads((job.folder(held.value.manifest) / "status.json").read_text())
-    assert record == {"status": "held", "reasons": held.value.reasons}
-    assert "copy" not in job.published.selected
-    assert "leak" in codes(job.run(gates={"warnings": ["no_signal"]}))
+def test_a_question_holds_the_run_before_its_steps_until_it_is_answered(job, cli):
+    before = job.run()
+    job.frame.with_columns(copy=pl.col("y"), twice=2 * pl.col("y")).write_parquet(job.data)
+    with pytest.raises(GateError, match=r"'columns.ignore\+': \['copy'\]") as held:
+        job.run(report=True)
+    manifest, folder = held.value.manifest, job.folder(held.value.manifest)
+    assert (manifest.steps, manifest.selected, job.published.run_id) == ([], [], before.run_id)
+    assert json.loads((folder / "status.json").read_text()) == {"status": "held", "reasons": held.value.reasons}
+    assert "--known copy" in (folder / "report.html").read_text()
+    assert (cli("verify", folder)[0], cli("publish", folder)[0]) == (0, 2)
+    status, _, errors = cli("run", job.spec, "--direct", "--ignore", "copy")
+    assert (status, "--known twice" in errors, "--known copy" in errors) == (3, True, False)
+    assert cli("run", job.spec, "--direct", "--ignore", "copy", "--known", "twice")[0] == 0
+    assert "twice" in job.published.selected and not job.published.warnings
+
+
+NIGHTS = {
+    "a column is gone": ("column_lost", lambda frame: frame.drop("x01")),
+    "a column is empty": ("column_lost", lambda frame: frame.with_columns(x01=pl.when(pl.col("id") < 4).then("x01"))),
+    "a column is shuffled": ("score_fell", lambda frame: frame.with_columns(pl.col("x00").shuffle(0))),
+    "most rows are gone": ("rows_fell", lambda frame: frame.head(190)),
+}
+
+
+@pytest.mark.parametrize("night", NIGHTS)
+def test_a_bad_night_is_held_unless_the_spec_changed_or_allows_it(job, night):
+    code, ruin = NIGHTS[night]
+    settings = {"evaluate": {"model": "linear"}, "columns.known": ["x0*"]}
+    good = job.run(**settings)
+    ruin(job.frame).write_parquet(job.data)
+    with pytest.raises(GateError) as held:
+        job.run(**settings)
+    assert code in codes(held.value.manifest) and job.published.run_id == good.run_id
+    shutil.copytree(job.out, job.home / "copy")
+    assert code not in codes(job.run(3, **settings, output=job.home / "copy"))
+    assert code in codes(job.run(**settings, gates={"allow": sorted(codes(held.value.manifest))}))
+
+
+def test_the_spec_that_select_writes_passes_a_new_season_and_holds_a_lost_column(job, cli):
+    steps = ("--set", "steps=[{method: pearson, k: 2}]", "--set", "report=false")
+    assert cli("select", job.data, "-t", "y", "--ignore", "id", "-o", "o", *steps)[0] == 0
+    season = job.frame.sample(fraction=1, shuffle=True, seed=0).with_columns(pl.col("x01") + 2, pl.col("y") + 16)
+    pl.concat([job.frame, season]).sample(fraction=1, shuffle=True, seed=0).write_parquet(job.data)
+    assert cli("run", "o/spec.yaml", "--direct")[0] == 0
+    assert "drifted" in codes(featsift.read_manifest("o"))
+    assert cli("publish", min(Path("o/runs").iterdir()))[0] == 0
+    job.frame.drop("x00").write_parquet(job.data)
+    status, _, errors = cli("run", "o/spec.yaml", "--direct")
+    assert (status, "column_lost" in errors) == (3, True)
+
+
+def test_a_selection_that_predicts_nothing_is_held(job):
+    job.frame.with_columns(pl.col("y").shuffle(0)).write_parquet(job.data)
+    with pytest.raises(GateError, match="no_signal"):
+        job.run(evaluate=True)
+    assert job.run(evaluate=True, gates={"allow": "no_signal"}).run_id == job.published.run_id
 
 
 def test_data_that_changed_since_the_published_run_is_held(job):
@@ -50,7 +98,7 @@ def test_a_kept_proxy_for_a_protected_column_can_hold_the_run(job):
 
 
 def test_an_unknown_code_is_refused(job):
-    with pytest.raises(InputError, match=r'gates.warnings: .* "drift"\. Did you mean "drifted"'):
+    with pytest.raises(InputError, match=r'gates: .* "drift"\. Did you mean "drifted"'):
         job.run(gates={"warnings": ["leak", "drift"]})
 
 
@@ -95,17 +143,24 @@ def test_a_held_run_ends_with_a_command_that_works(job, cli):
     assert "nothing was found" in empty and "featsift publish" not in empty
 
 
-@pytest.mark.parametrize("change", [{"name": "credit"}, {"target": "x00"}])
-def test_replacing_another_selection_warns(job, change):
+@pytest.mark.parametrize("change", [{"name": "credit"}, {"target": "x00"}, {"input": "other.parquet"}])
+def test_another_target_or_table_does_not_replace_a_selection(job, change):
+    job.frame.rename(lambda name: name.replace("x", "z")).write_parquet(job.home / "other.parquet")
     job.run()
     assert "other_selection" not in codes(job.run(3))
     with pytest.raises(GateError) as held:
-        job.run(**change, gates={"warnings": ["other_selection"]})
+        job.run(**change)
     (warning,) = [one for one in held.value.manifest.warnings if one.code == "other_selection"]
-    assert '"job" (target "y")' in warning.message
-    assert "other_selection" not in codes(
-        job.run(**change, output=shlex.split(warning.message.split("--output")[1])[0])
-    )
+    assert '"job" (target "y"' in warning.message
+    assert "other_selection" not in codes(job.run(**change, **warning.answers[0].changes))
+
+
+def test_select_leaves_another_selections_spec_alone(job, cli):
+    steps = ("--set", "steps=[{method: pearson, k: 2}]", "--set", "evaluate=false", "--set", "report=false")
+    cli("select", job.data, "-t", "y", "-o", "o", *steps)
+    written = Path("o/spec.yaml").read_text()
+    status, _, errors = cli("select", job.data, "-t", "x05", "-o", "o", *steps)
+    assert (status, "--output" in errors, Path("o/spec.yaml").read_text()) == (3, True, written)
 
 
 def test_select_writes_its_spec_even_when_it_is_held(job, cli):

@@ -7,7 +7,6 @@ import threading
 import polars as pl
 import pytest
 import yaml
-from blake3 import blake3
 from support import messy
 
 import featsift
@@ -167,7 +166,7 @@ def test_a_killed_search_goes_on_from_its_last_round(job, monkeypatch):
 def test_a_fingerprint_is_made_as_the_manual_says(tmp_path, monkeypatch):
     monkeypatch.setattr(fingerprint, "PIECE_BYTES", 8)
     monkeypatch.setattr(fingerprint, "BLOCK_BYTES", 4)
-    pieces = (blake3(b"12345678").hexdigest() + blake3(b"9").hexdigest()).encode()
+    pieces = (hashlib.sha256(b"12345678").hexdigest() + hashlib.sha256(b"9").hexdigest()).encode()
     for content, hashed in (b"12345678", b"12345678"), (b"123456789", pieces):
         (tmp_path / "table").write_bytes(content)
         found = fingerprint.file_fingerprint(tmp_path, [tmp_path / "table"], threading.Event())

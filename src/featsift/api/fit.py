@@ -11,8 +11,9 @@ import polars as pl
 
 from featsift.arrays import Ints, Sparse
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.folds import Folds, Split
+from featsift.dataset.folds import Folds
 from featsift.errors import InputError
+from featsift.inspection.explain import without_files
 from featsift.methods.selection import fit_steps
 from featsift.pipeline.input.opening import Opened
 from featsift.pipeline.load import describe, in_memory
@@ -22,16 +23,13 @@ from featsift.reading.sparse_table import SparseTable
 from featsift.reading.table import Table
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, column_type
 from featsift.replay.reference import Sample
-from featsift.schemas.manifest import Manifest, TargetRecord, Task, sampled_columns, with_reference
+from featsift.schemas.manifest import Manifest, sampled_columns, with_reference
 from featsift.schemas.spec import Spec
 from featsift.spec.read import check_spec
 from featsift.store.run_folder import new_run_id
 from featsift.validation.findings.proxies import find_proxies
 
 Splits = Sequence[tuple[Ints, Ints]]
-
-# Statistics are kept for each set of rows that all splits treat alike.
-MOST_PARTS = 256
 
 
 def fit_table(
@@ -45,16 +43,14 @@ def fit_table(
     others, spec = _with_roles(names, document, extras)
     started, opened = datetime.now(UTC), _opened(features, names, others, spec)
     source = describe(spec, opened, None, new_run_id(started), started)
-    if (target := source.builder.target) is not None and not target.parts:
-        target = target.model_copy(update={"task": _task(spec, target, source.table.read([target.name]).to_series())})
-        source = replace(source, builder=replace(source.builder, target=target))
     validated = validate_table(source)
     data = validated.data if splits is None else _with_splits(validated.data, splits)
-    steps = fit_steps(validated.builder.spec.steps or (), data).steps
+    steps = fit_steps(validated.builder.spec.steps, data).steps
     scores = {fitted.step.name: fitted.fit.scores.sort("rank") for fitted in steps}
     builder = validated.builder.with_steps(steps)
     manifest = builder.plus(find_proxies(validated.data, builder.spec, builder.manifest().selected)).manifest()
-    return with_reference(manifest, _reference_rows(source.table, sampled_columns(manifest))), scores
+    manifest = with_reference(manifest, _reference_rows(source.table, sampled_columns(manifest)))
+    return without_files(manifest, scores), scores
 
 
 def _opened(features: pl.DataFrame | Sparse, names: Sequence[str], others: list[pl.Series], spec: Spec) -> Opened:
@@ -105,28 +101,20 @@ def _with_roles(
     return others, spec.model_copy(update={"columns": spec.columns.model_copy(update=roles)})
 
 
-def _task(spec: Spec, target: TargetRecord, y: pl.Series) -> Task:
-    """Whole numbers may be classes or amounts, and a small fold can tip the guess. Steps that serve one settle it."""
-    other: Task = "regression" if target.task == "classification" else "classification"
-    if not target.guessed or column_type(y.dtype) not in NUMERIC_TYPES or (as_floats(y) % 1 > 0).any():
-        return target.task
-    return target.task if all(target.task in step.serves for step in spec.steps or ()) else other
-
-
 def _with_splits(data: Dataset, splits: Splits) -> Dataset:
     """The dataset with the caller's folds in place of its own."""
     rows = np.arange(data.table.rows)
     try:
-        sides = np.array([np.isin(data.rows.index, rows[np.asarray(side)]) for split in splits for side in split])
+        pairs = [
+            (
+                np.flatnonzero(np.isin(data.rows.index, rows[train])),
+                np.flatnonzero(np.isin(data.rows.index, rows[test])),
+            )
+            for train, test in splits
+        ]
     except IndexError as error:
         raise InputError(f"cv names rows that X does not have: {error}.") from None
-    if len(splits) < 2:
-        raise InputError("cv must give at least 2 splits.")
-    kinds, part = np.unique(sides, axis=1, return_inverse=True)
-    if kinds.shape[1] > MOST_PARTS:
-        raise InputError(
-            f"cv divides the rows in {kinds.shape[1]:,} ways, and the limit is {MOST_PARTS}. Use fewer splits."
-        )
-    parts = [tuple(np.flatnonzero(side).tolist()) for side in kinds]
-    usable = [Split(train, test) for train, test in zip(parts[::2], parts[1::2], strict=True) if train and test]
-    return data.changed(folds=Folds(part, tuple(usable), len(splits)))
+    folds = Folds.of(pairs, len(data.rows), data.folds.count)
+    if not folds.splits:
+        raise InputError("cv gives no split that has both training and held-out rows.")
+    return data.changed(folds=folds)

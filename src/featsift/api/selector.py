@@ -10,14 +10,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.model_selection import check_cv
-from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from featsift.api.fit import fit_table
-from featsift.api.tables import as_column, as_frame, as_output, as_table, as_target, plain
-from featsift.errors import InputError, quoted, suggestion
+from featsift.api.notices import warn_of
+from featsift.api.tables import as_column, as_frame, as_output, as_table, as_target, check_index, plain
+from featsift.errors import FeatsiftWarning, InputError, quoted, suggestion
 from featsift.methods.registry import METHODS
 from featsift.reading.load import frame_like
 from featsift.schemas.manifest import Manifest, as_bytes
@@ -32,7 +33,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     steps : list of dict, optional
-        As in a spec: `[{"method": "variance"}, {"method": "lasso"}]`. By default the default pipeline.
+        As in a spec: `[{"method": "variance"}, {"method": "lasso"}]`. By default the recommended steps.
         A step's parameter is `ID__NAME` to `set_params` and `GridSearchCV`, such as `lasso__alpha`.
     task : "auto", "classification", "regression", "count" or "survival"
         For survival, `y` has two columns, the time and the event, or is scikit-survival's structured array.
@@ -50,6 +51,8 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     scores_ : dict of polars.DataFrame
         Each step's score table, by its id.
     """
+
+    _container: str | None = None  # what `set_output` chose
 
     def __init__(
         self,
@@ -77,6 +80,8 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         names = self._input_names().tolist()
         features = table if issparse(table) else as_frame(table, dict(enumerate(names)))
         given, task = {"sample_weight": sample_weight, "groups": groups}, self.task
+        for role, values in {"y": y, **given}.items():
+            check_index(table, values, role)
         extras = {}
         if y is not None:
             extras["y"], task = as_target(y, task, table.shape[0])
@@ -89,6 +94,7 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             splits = list(check_cv(self.cv).split(table, y, groups))
         self.manifest_: Manifest
         self.manifest_, self.scores_ = fit_table(features, names, spec, splits, extras)
+        warn_of(self.manifest_.warnings, _as_parameters)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -99,11 +105,10 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table = as_table(X, fewest_rows=1)
         validate_data(self, table, skip_check_array=True, reset=False)
-        # scikit-learn has no public way to ask what `set_output` chose.
-        container = _get_output_config("transform", self)["dense"]
+        container = self._container or get_config()["transform_output"]
         stays_sparse = issparse(table) and container == "default"
         if not self.manifest_.outputs:
-            warnings.warn("No features were selected. `manifest_.dropped` says why.", UserWarning, stacklevel=3)
+            warnings.warn("No features were selected. `manifest_.dropped` says why.", FeatsiftWarning, stacklevel=3)
             return table[:, :0] if stays_sparse else np.empty((table.shape[0], 0))
         selected = dict(zip(self.get_support(indices=True).tolist(), self.manifest_.selected, strict=True))
         if stays_sparse and self.manifest_.outputs == self.manifest_.selected:
@@ -163,6 +168,15 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.steps = list(steps.values())
         return self
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        super().set_output(transform=transform)
+        self._container = transform or self._container
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        copy: Self = super().__sklearn_clone__()
+        return copy.set_output(transform=self._container) if self._container else copy
+
     def _input_names(self, given: Any = None) -> Any:
         """The names of X's columns, by scikit-learn's rules: its own, those given, or `x0`, `x1`, ..."""
         return OneToOneFeatureMixin.get_feature_names_out(self, given)
@@ -186,3 +200,19 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             method and None not in method.serves for method in methods
         )
         return tags
+
+
+def _as_parameters(changes: Mapping[str, Any]) -> str:
+    """An answer to a finding, as the arguments of a `Selector`."""
+    arguments: dict[str, Any] = {}
+    for key, value in changes.items():
+        section, _, rest = key.partition(".")
+        if section == "columns":
+            arguments.setdefault("columns", {})[rest] = value
+        elif key in ("task", "cv.folds"):
+            arguments[section] = value
+        elif section == "steps" and "." in rest:
+            arguments[rest.replace(".", "__")] = value
+        else:
+            return f"featsift.run(..., overrides={dict(changes)!r}), since a Selector has no such setting"
+    return ", ".join(f"{name}={value!r}" for name, value in arguments.items())

@@ -26,7 +26,8 @@ def _is_pandas(table: Any) -> bool:
 def as_table(given: Any, fewest_rows: int) -> Any:
     """A Polars DataFrame, a pandas one, a 2-D array, or a sparse matrix stored by row or by column."""
     if _is_pandas(given) and given.ndim == 2:
-        return given
+        # scikit-learn goes by names only if they are all text. Integer labels must be names too, to replay by them.
+        return given if all(isinstance(label, str) for label in given.columns) else given.rename(columns=str)
     if isinstance(given, pl.DataFrame | pl.LazyFrame) or hasattr(given, "schema"):
         return load_python(given)
     # NumPy would turn the numbers in a list of mixed rows into text.
@@ -34,6 +35,14 @@ def as_table(given: Any, fewest_rows: int) -> Any:
     return check_array(
         given, ["csr", "csc"], dtype=dtype, ensure_all_finite=False, ensure_min_samples=fewest_rows, input_name="X"
     )
+
+
+def check_index(table: Any, values: Any, role: str) -> None:
+    """Rows are matched by position. That is surely a mistake where pandas gives the same rows in another order."""
+    if not (_is_pandas(table) and _is_pandas(values)) or len(values) != len(table) or values.index.equals(table.index):
+        return
+    if values.index.isin(table.index).all():
+        raise InputError(f"{role} has the index of X in another order. Align it first, as with {role}.loc[X.index].")
 
 
 def as_frame(table: Any, names: Mapping[int, str]) -> pl.DataFrame:

@@ -22,7 +22,10 @@ def program() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    parser = build_parser()
+    if "_ARGCOMPLETE" in os.environ:  # The shell asks for completions.
+        import_module("argcomplete").autocomplete(parser)
+    options = parser.parse_args(arguments)
     os.environ.setdefault("DO_NOT_TRACK", "1")  # Turns off Prefect's telemetry, here and in child processes.
     try:
         import_module(f"featsift.cli.commands.{options.command}").handle(options)
@@ -30,8 +33,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail("error", error, 2)
     except GateError as error:
-        if error.manifest is not None:
-            import_module("featsift.cli.terminal").show_warnings(error.manifest.warnings)
         return _fail("held back", error, 3)
     except BrokenPipeError:
         # The reader, such as `head`, has left. Without this, Python would complain as it flushes stdout at exit.

@@ -13,7 +13,7 @@ from featsift.store.publish_log import LogEntry
 from featsift.tasks.event import emit_published
 
 
-def run_selection(parameters: dict[str, Any]) -> str:
+def run_selection(parameters: dict[str, Any], quiet: bool) -> str:
     """Run `featsift-select`, and return the path of the run's own manifest."""
     settings = get_current_settings()
     # Importing the flow is slow, so it is done while the server starts.
@@ -25,7 +25,8 @@ def run_selection(parameters: dict[str, Any]) -> str:
             logging.getLogger(name).propagate = "level" in settings.logging.model_fields_set
         state = select(**parameters, return_state=True)
         where = f"{settings.ui_url}/runs/flow-run/" if settings.ui_url else ""
-        note(f"Prefect flow run {where}{state.state_details.flow_run_id}: {state.name}")
+        if not quiet:
+            note(f"Prefect flow run {where}{state.state_details.flow_run_id}: {state.name}")
         return str(state.result())
 
 

@@ -6,14 +6,18 @@ from typing import Any
 
 from featsift.cli.terminal import note
 from featsift.execution.dask_setup import check_dask
-from featsift.spec.read import Overrides, absolute, as_mapping, lost_overrides, read_spec
+from featsift.flags import FLAGS
+from featsift.spec.entrances import overrides_of
+from featsift.spec.overrides import Overrides, as_mapping, lost_overrides
+from featsift.spec.read import absolute, read_spec
 
 
-def overrides_of(options: Namespace) -> dict[str, Any]:
-    """The changes to the spec that `--set` and `--output` ask for."""
+def overrides_from(options: Namespace) -> dict[str, Any]:
+    """The changes to the spec that `--set` and the other flags ask for."""
     for message in lost_overrides(options.set):
         note(f"warning: {message}")
-    return as_mapping(options.set) | ({} if options.output is None else {"output": absolute(options.output)})
+    given = vars(options)
+    return overrides_of({name: given.get(name) for name in ("target", "output", *FLAGS)}, options.set)
 
 
 def flow_parameters(spec: str | dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """What `run` and `select` print when they end."""
 
+import json
 import textwrap
+from collections.abc import Sequence
 
-from featsift.cli.terminal import print_table, say, show_warnings
+from featsift.cli.terminal import note, print_table, say
 from featsift.errors import counted, listed
 from featsift.evaluation.verdict import verdict
 from featsift.inspection.explain import strongest_first
@@ -15,8 +17,17 @@ from featsift.store.published import home_of, parse_published
 MOST_COLUMNS = 40
 
 
+def announce(selected: Sequence[str]) -> None:
+    note(f"selected, and not yet scored: {listed(selected, MOST_COLUMNS) or 'nothing'}")
+
+
+def as_json(manifest: Manifest) -> str:
+    result = manifest.model_dump(mode="json", include={"run_id", "selected", "outputs"})
+    result |= {key: getattr(manifest.evaluation, key, None) for key in ("score", "baseline_score")}
+    return json.dumps(result | {"warnings": [one.model_dump(mode="json") for one in manifest.warnings]}, indent=1)
+
+
 def summarise(manifest: Manifest) -> None:
-    show_warnings(manifest.warnings)
     if target := manifest.target:
         classes = f", {len(target.classes)} classes" if target.classes else ""
         guess = " (guessed; `task` overrides it)" if target.guessed else ""

@@ -41,12 +41,15 @@ class Diff(BaseModel):
 def diff(before: Manifest, after: Manifest) -> Diff:
     spec = _changes(_spec(before), _spec(after))
     results = _changes(_results(before), _results(after), shared_only=True)
+    data = _changes(_data(before), _data(after))
+    if before.provenance.versions != after.provenance.versions:
+        data.pop("fingerprint", None)  # Releases make it in different ways, so it compares only within one.
     return Diff(
         run_ids=Change(before=before.run_id, after=after.run_id),
         change=jaccard_distance(before, after),
         added={name: Move(before=out, after=kept) for name, kept, out in _only_in(after, before)},
         removed={name: Move(before=kept, after=out) for name, kept, out in _only_in(before, after)},
-        data=_changes(_data(before), _data(after)),
+        data=data,
         columns=_column_changes(before, after),
         spec=spec,
         results={key: found for key, found in results.items() if spec.get(key) != found},

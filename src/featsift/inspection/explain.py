@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from featsift.errors import InputError, quoted, suggestion
+import polars as pl
+
+from featsift.errors import InputError
 from featsift.replay.ops import Project, Select
 from featsift.schemas.manifest import Manifest, Step, ranks_by_target
 from featsift.store.artifacts import read_table
@@ -37,15 +39,6 @@ def outcomes(manifest: Manifest) -> dict[str, Outcome]:
     return found
 
 
-def history(manifest: Manifest, column: str) -> tuple[Outcome, list[tuple[str, str]]]:
-    """One column's outcome, and what each step that saw it said."""
-    every = outcomes(manifest)
-    if column not in every:
-        raise InputError(f"the manifest knows no column {quoted(column)}. {suggestion(column, every)}")
-    said = [(step.id, reasons_of(manifest, step).get(column)) for step in manifest.steps]
-    return every[column], [(step, reason) for step, reason in said if reason]
-
-
 def strongest_first(manifest: Manifest) -> list[str]:
     """The selected columns, in the order of the last step that ranked them by what they say of the target."""
     steps = [step for step in manifest.steps if ranks_by_target(step.method, step.op)]
@@ -63,10 +56,24 @@ def reasons_of(manifest: Manifest, step: Step) -> dict[str, str]:
     return _score_column(manifest, step, "reason")
 
 
+def without_files(manifest: Manifest, scores: Mapping[str, pl.DataFrame] | None = None) -> Manifest:
+    """A manifest that stands alone: in place of its score tables, it holds the reasons for what was kept.
+
+    `scores` has each step's table by its id, where there never were any files.
+    """
+    kept, steps = {*manifest.selected, *manifest.outputs}, []
+    for step in manifest.steps:
+        table = read_table(manifest, step.artifacts["scores"]) if scores is None else scores[step.id]
+        reasons = {name: reason for name, reason in table.sort("rank")[["feature", "reason"]].rows() if name in kept}
+        steps.append(step.model_copy(update={"artifacts": {}, "reasons": reasons}))
+    return Manifest(**dict(manifest) | {"steps": steps, "artifacts": {}})
+
+
 def _score_column(manifest: Manifest, step: Step, name: str) -> dict[str, Any]:
     """Empty if the manifest was copied without its score tables."""
     if "scores" not in step.artifacts:
-        return {}
+        reasons = step.reasons or {}
+        return dict(reasons) if name == "reason" else {feature: rank for rank, feature in enumerate(reasons, 1)}
     try:
         scores = read_table(manifest, step.artifacts["scores"])
     except InputError:

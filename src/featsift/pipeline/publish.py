@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from featsift.errors import GateError, printable, quoted
 from featsift.execution.progress import working
+from featsift.findings import questions
 from featsift.pipeline.manifest_builder import ManifestBuilder
 from featsift.pipeline.publishing.effects import effect_tables
 from featsift.pipeline.publishing.features import write_features
 from featsift.pipeline.publishing.gates import change_faults, own_faults
-from featsift.pipeline.publishing.review import reviewed, target_of
+from featsift.pipeline.publishing.review import against_published, is_other_selection
 from featsift.pipeline.run import Run
 from featsift.pipeline.validate import Validated
 from featsift.report import page
@@ -18,6 +19,7 @@ from featsift.store.output import MANIFEST, RUNS
 from featsift.store.publish_log import LogEntry, append, published_itself
 from featsift.store.published import overtakes, parse_published, successor
 from featsift.store.status import RunStatus, record_status
+from featsift.validation.findings.proxies import find_proxies
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def _status(run: Run, manifest: Manifest, current: bytes | None) -> RunStatus:
     published = parse_published(run.output, current)
     overtaken = published is not None and overtakes(published, manifest, run.published)
     faults = list(own_faults(run.spec.gates, manifest))
-    if current is not None and not overtaken:
+    if current is not None and not overtaken and not questions(manifest.warnings):
         faults += change_faults(run.spec.gates, manifest, published)
     if faults:
         return RunStatus(status="held", reasons=tuple(faults))
@@ -78,23 +80,37 @@ def _status(run: Run, manifest: Manifest, current: bytes | None) -> RunStatus:
 def _advice(manifest: Manifest) -> str:
     kept = f"Nothing was published. The run is kept at {quoted(location_of(manifest))}."
     folder = printable(shlex.quote(location_of(manifest).removesuffix(f"/{MANIFEST}")))
+    if questions(manifest.warnings):
+        return f"{kept}\nRun it again with one answer to each question."
     if not manifest.outputs:
         return f"{kept}\nTo see why each column was dropped: featsift explain {folder}"
     return f"{kept}\nTo accept it anyway: featsift publish {folder}"
 
 
+def _with_features(run: Run, validated: Validated, builder: ManifestBuilder, published: Manifest | None) -> Manifest:
+    manifest = builder.manifest()
+    proxies = find_proxies(validated.data, builder.spec, manifest.selected)
+    # Another selection's data says nothing about how this one's has changed.
+    comparable = published if published is not None and not is_other_selection(manifest, published) else None
+    with working("writing features", 0):
+        manifest = write_features(run, validated, manifest, comparable)
+    if run.spec.report or run.spec.evaluate:
+        for name, table in effect_tables(validated.data, builder.strongest_first(manifest.selected)).items():
+            manifest.artifacts[name] = run.folder.write_table(f"{name}.parquet", table)
+    replaces = published is not None and not overtakes(published, manifest, run.published)
+    changes = against_published(manifest, published, run.output.location) if published and replaces else []
+    return manifest.model_copy(update={"warnings": [*manifest.warnings, *proxies, *changes]})
+
+
 def _finish(run: Run, validated: Validated, builder: ManifestBuilder) -> Manifest:
     current, folder = run.output.read(MANIFEST), run.folder
     published = parse_published(run.output, current)
-    with validated.watch.blaming_changes():
-        manifest = reviewed(validated, builder, published)
-        # Another target's data says nothing about how this one's has changed.
-        comparable = published if published is not None and target_of(published) == target_of(manifest) else None
-        with working("writing features", 0):
-            manifest = write_features(run, validated, manifest, comparable)
-        if run.spec.report or run.spec.evaluate:
-            for name, table in effect_tables(validated.data, builder.strongest_first(manifest.selected)).items():
-                manifest.artifacts[name] = folder.write_table(f"{name}.parquet", table)
+    if questions(builder.warnings):
+        # No step has run, so nothing is selected, and the manifest must not replay as if all columns were.
+        manifest = builder.manifest().model_copy(update={"selected": [], "outputs": []})
+    else:
+        with validated.watch.blaming_changes():
+            manifest = _with_features(run, validated, builder, published)
     validated.watch.check()
     if run.spec.report:
         html = page.render(located(manifest, folder.at(MANIFEST)), _status(run, manifest, current))

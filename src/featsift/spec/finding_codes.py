@@ -47,4 +47,9 @@ FINDING_CODES = (
     "unseen_level",
     "unused_weights",
     "weak_signal",
+    "column_lost",
+    "rows_fell",
+    "score_fell",
 )
+# A run with one of these is held, unless `gates.allow` lists it.
+HELD_BY_DEFAULT = ("no_signal", "other_selection", "column_lost", "rows_fell", "score_fell")

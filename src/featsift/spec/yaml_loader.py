@@ -41,6 +41,8 @@ def parse_yaml(content: bytes | str, source: str) -> Any:
         _check_size(content, source)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # The parser reads ahead, and may reach its own limit first.
+            raise _too_deep(source) from None
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
             f"{source}{line}: {printable(str(error.problem))}. "
@@ -50,6 +52,10 @@ def parse_yaml(content: bytes | str, source: str) -> Any:
         raise
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise InputError(f"{source} is not YAML in UTF-8: {printable(' '.join(str(error).split()))}") from None
+
+
+def _too_deep(source: str) -> InputError:
+    return InputError(f"{source} nests more than {MOST_DEPTH} deep, which is the limit.")
 
 
 def _check_size(content: bytes | str, source: str) -> None:
@@ -66,7 +72,7 @@ def _check_size(content: bytes | str, source: str) -> None:
             sizes[anchor] = count - before
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(opened) > MOST_DEPTH:
-            raise InputError(f"{source} nests more than {MOST_DEPTH} deep, which is the limit.")
+            raise _too_deep(source)
         if count > MOST_VALUES:
             raise InputError(f"{source} holds more than {MOST_VALUES:,} values, aliases included, which is the limit.")
 

@@ -4,6 +4,7 @@ import posixpath
 from datetime import UTC, datetime
 
 from featsift.errors import InputError, quoted
+from featsift.findings import questions
 from featsift.remote import joined
 from featsift.schemas.manifest import Manifest, as_bytes, located, location_of, parse_manifest, read_manifest
 from featsift.store.artifacts import rebased
@@ -61,6 +62,8 @@ def publish_by_hand(given: Manifest, overriding: bool, reason: str | None) -> tu
     """
     output = home_of(given)
     own = f"{RUNS}/{given.run_id}/{MANIFEST}"
+    if questions(given.warnings):
+        raise InputError(f"run {quoted(given.run_id)} was held by a question, and selected nothing. Answer it first.")
     if "features" not in given.artifacts:
         raise InputError(
             f"manifest {quoted(location_of(given))} is a task's, and only a finished run can be published. "

@@ -17,7 +17,7 @@ from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
-from featsift.cli.parameters import flow_parameters, overrides_of
+from featsift.cli.parameters import flow_parameters, overrides_from
 from featsift.cli.terminal import say
 from featsift.errors import InputError, counted, quoted, suggestion
 from featsift.flows.connection import connected, fits_prefect
@@ -46,7 +46,8 @@ def handle(options: Namespace) -> None:
     if options.name and len(options.name) != len(options.specs):
         given = f"{counted(len(options.name), 'name')} for {counted(len(options.specs), 'spec')}"
         raise InputError(f"--name gives {given}. Give it once for each spec, in their order.")
-    served = [_served(spec, name, overrides_of(options)) for spec, name in zip_longest(options.specs, options.name)]
+    overrides = overrides_from(options)
+    served = [_served(spec, name, overrides) for spec, name in zip_longest(options.specs, options.name)]
     for what, values in ("output", [one.output for one in served]), ("name", [one.name for one in served]):
         if twice := [value for value, count in Counter(values).items() if count > 1]:
             raise InputError(f"two of the specs have the {what} {quoted(twice[0])}. Give each its own.")

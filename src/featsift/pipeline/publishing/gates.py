@@ -3,23 +3,32 @@
 from collections.abc import Iterator
 
 from featsift.errors import counted, listed, quoted
+from featsift.findings import Finding, questions
 from featsift.inspection.summary import jaccard_distance
 from featsift.schemas.manifest import Evaluation, Manifest
 from featsift.schemas.spec import Gates
+from featsift.spec.finding_codes import HELD_BY_DEFAULT
 
 
 def own_faults(gates: Gates, manifest: Manifest) -> Iterator[str]:
+    if asked := questions(manifest.warnings):
+        yield from (f"the question {quoted(one.code)}{_about([one])} has no answer." for one in asked)
+        return
     least = gates.min_features
     if len(manifest.outputs) < least:
         step = next((step.id for step in manifest.steps if len(step.op.produces) < least), "validate")
         left = f"step {quoted(step)} left {counted(len(manifest.outputs), 'column')}"
         yield f"{'' if manifest.outputs else 'nothing was found: '}{left}, and gates.min_features is {least}."
-    for code in dict.fromkeys(gates.warnings):
+    for code in dict.fromkeys([*gates.warnings, *(code for code in HELD_BY_DEFAULT if code not in gates.allow)]):
         if found := [warning for warning in manifest.warnings if warning.code == code]:
-            columns = dict.fromkeys(warning.column for warning in found if warning.column is not None)
-            about = f" about {listed(columns)}" if columns else ""
-            yield f"the run has the warning {quoted(code)}{about}, which gates.warnings lists."
+            why = "which gates.warnings lists" if code in gates.warnings else "and gates.allow does not list it"
+            yield f"the run has the warning {quoted(code)}{_about(found)}, {why}."
     yield from _evaluation_faults(gates, manifest.evaluation)
+
+
+def _about(findings: list[Finding]) -> str:
+    columns = dict.fromkeys(column for finding in findings for column in finding.columns)
+    return f" about {listed(columns)}" if columns else ""
 
 
 def _evaluation_faults(gates: Gates, found: Evaluation | None) -> Iterator[str]:
