@@ -161,7 +161,8 @@ def test_a_streamed_file_is_read_once_for_all_the_linear_steps(tmp_path, monkeyp
     )
     found = run(str(tmp_path / "data.parquet"), *steps)
     assert found.selected == expected.selected == ["x00", "x01", "x02"]
-    assert [width for width in widths if width > 4] == [20]
+    # The search for a row of totals reads up to 16 columns.
+    assert [width for width in widths if width > 16] == [20]
 
 
 @pytest.mark.parametrize(("start", "stop"), [(0, 25), (3, 9), (7, 14), (12, 25), (24, 25)])

@@ -10,6 +10,7 @@ from featsift.errors import InputError, quoted
 from featsift.findings import Finding
 from featsift.methods.fit import Fit
 from featsift.methods.guarantees import doubt
+from featsift.methods.many_levels import with_level_statistics
 from featsift.methods.preference import with_published_back
 from featsift.models.quiet import quiet_solvers
 from featsift.schemas.manifest import Kind, TargetRecord
@@ -27,6 +28,8 @@ class Method(Settings):
     holds_rows: ClassVar[bool] = False
     # Whether it skips the zeros of a sparse table. If not, it is given only as many columns as fit in memory dense.
     takes_sparse: ClassVar[bool] = False
+    # Whether it sees only a column's commonest levels. If so, a column with many more is given to it as a number.
+    caps_levels: ClassVar[bool] = False
     # Parameters that make a working step. The docs show them and the contract tests run them.
     example: ClassVar[Mapping[str, JsonValue]] = {}
 
@@ -70,9 +73,10 @@ class Method(Settings):
     def fit(self, data: Dataset) -> Fit:
         self.check(data.target.record)
         self.check_size(data, data.layout.width)
+        seen, findings = with_level_statistics(data) if self.caps_levels else (data, [])
         with quiet_solvers():
-            fit = self._fit(data)
-        fit = fit.plus(warnings=self._check_guarantee(data, fit))
+            fit = self._fit(seen)
+        fit = fit.plus(warnings=[*findings, *self._check_guarantee(data, fit)])
         return with_published_back(data, fit) if data.published and self._takes_stand_ins else fit
 
     def guarantee(self, fit: Fit) -> str | None:

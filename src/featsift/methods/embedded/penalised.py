@@ -46,6 +46,7 @@ def _walk_fold(walk: Walk, penalties: Floats, fold: tuple[Split, Any]) -> tuple[
 
 class Penalised(Ranker):
     family = "embed"
+    caps_levels = True
     takes_sparse = True
     uncut: ClassVar[Uncut] = "all"
 

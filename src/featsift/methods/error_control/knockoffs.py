@@ -34,6 +34,7 @@ class Knockoffs(Method):
     """
 
     family = "embed"
+    caps_levels = True
     example = {"fdr": 0.2, "offset": 0}
 
     method: Literal["knockoffs"] = "knockoffs"

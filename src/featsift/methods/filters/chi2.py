@@ -27,6 +27,7 @@ class Chi2(Binning, TestedRanker):
     """
 
     family = "filter"
+    caps_levels = True
     takes_sparse = True
     serves = ("classification",)
     example = {"k": 3}

@@ -26,6 +26,7 @@ class InformationValue(Binning, TestedRanker):
     """
 
     family = "filter"
+    caps_levels = True
     serves = ("classification",)
     example = {"k": 3}
 

@@ -21,6 +21,7 @@ PLAIN_OVERLAP = 0.5
 
 class _Greedy(Binning, Ranker):
     family = "filter"
+    caps_levels = True
     example = {"k": 3}
 
     def _pick(self, data: Dataset, criterion: Criterion, label: str, chosen: dict[str, JsonValue]) -> Evidence:

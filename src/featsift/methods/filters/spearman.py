@@ -13,6 +13,7 @@ class Spearman(TestedRanker):
     """`pearson` on ranks: it sees any steadily rising or falling relation, and outliers do not sway it."""
 
     family = "filter"
+    caps_levels = True
     serves = EVERY_TARGET
     example = {"k": 3}
 

@@ -17,6 +17,7 @@ class Pearson(TestedRanker):
     """
 
     family = "filter"
+    caps_levels = True
     takes_sparse = True
     serves = EVERY_TARGET
     example = {"k": 3}
@@ -32,6 +33,7 @@ class Anova(TestedRanker):
     """Ranks by the F statistic of each column against the target. The p-values are those of `pearson`."""
 
     family = "filter"
+    caps_levels = True
     takes_sparse = True
     serves = EVERY_TARGET
     example = {"k": 3}
