@@ -11,8 +11,8 @@ from featsift.errors import InputError, listed, quoted, suggestion
 from featsift.findings import as_flags
 from featsift.reading.table import Table
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, present
+from featsift.replay.rules import LONGEST_LEVEL
 from featsift.schemas.manifest import TargetRecord, Task
-from featsift.schemas.rules import LONGEST_LEVEL
 from featsift.schemas.spec import Spec
 from featsift.validation.unusable import longest
 

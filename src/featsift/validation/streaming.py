@@ -60,13 +60,6 @@ def divide(spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | N
     return DividedRows(rows, make_folds(rows, spec.cv.folds, spec.seed), findings, test_rows)
 
 
-def rows_and_folds(  # TRANSITION
-    spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None
-) -> tuple[Rows, Folds, list[Finding]]:
-    found = divide(spec, table, accepted, first)
-    return found.rows, found.folds, found.findings
-
-
 def _streamed(spec: Spec, table: Table, accepted: RowRange, first: TargetRecord | None) -> DividedRows | None:
     """None where hashed folds would be unsound, or the target is at fault. Held rows then settle it, or say why."""
     roles = Roles(first, spec.columns.weight, spec.columns.group, spec.columns.time)

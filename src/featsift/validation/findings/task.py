@@ -107,7 +107,3 @@ def _is_served(spec: Spec, record: TargetRecord) -> bool:
     if evaluation is None or evaluation.metric is None:
         return True
     return any(word in evaluation.metric for word in NUMBER_METRICS) == (record.task == "regression")
-
-
-def find_doubtful_task(data: Dataset, spec: Spec) -> list[Finding]:  # TRANSITION
-    return []
