@@ -11,8 +11,9 @@ import yaml
 from featsift.methods.base import Method
 from featsift.methods.ranking import TestedRanker
 from featsift.methods.registry import METHODS
+from featsift.replay.rules import ColumnRules
 from featsift.schemas.manifest import Manifest
-from featsift.schemas.rules import ColumnRules, Validation
+from featsift.schemas.rules import Validation
 from featsift.schemas.spec import Columns, CrossValidation, Evaluate, Spec
 
 ROOT = Path(__file__).parents[1]

@@ -107,8 +107,8 @@ class CrossValidation(Settings):
 class Evaluate(Settings):
     metric: str | None = Field(
         None,
-        description="Any scikit-learn scorer. By default `balanced_accuracy`, `r2`, `d2_poisson` for counts or "
-        "`concordance` for survival.",
+        description="Any scikit-learn scorer. By default `r2`, `balanced_accuracy` (`roc_auc` for a rare class), "
+        "`d2_poisson` for counts or `concordance` for survival.",
     )
     model: Annotated[
         Literal["linear", "forest", "gbdt", "knn", "auto"] | OwnEstimator,
@@ -117,6 +117,11 @@ class Evaluate(Settings):
         "auto",
         description="The model that is scored: `linear`, `forest`, `gbdt`, `knn` or [your own](models.md). `auto` "
         "takes `linear` or `gbdt`, whichever suits the table.",
+    )
+    every_fold: bool = Field(
+        False,
+        description="Fit the steps again in each of `cv.folds` folds, even where that is slow. `gates.min_stability` "
+        "implies it.",
     )
 
     @field_validator("metric")
