@@ -12,8 +12,9 @@ from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_valid
 from featsift.errors import InputError, listed, printable, quoted
 from featsift.findings import Finding
 from featsift.remote import is_remote, joined, read_bytes
-from featsift.replay.chain import Replay, check_columns
+from featsift.replay.chain import Replay, check_columns, origins
 from featsift.replay.checks import Checker, Expectations
+from featsift.replay.conversion.record import Conversion
 from featsift.replay.conversions import conversions, converted
 from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Op, Select
@@ -23,12 +24,12 @@ from featsift.replay.reference import Reference, Sample, make_reference
 from featsift.replay.tables import as_polars, column_names, like
 from featsift.schemas.evaluation import Comparison, Evaluation, FoldScore, TargetScore  # noqa: F401  TRANSITION
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
 Table = TypeVar("Table")
 Task = Literal["classification", "regression", "count", "survival"]
 Kind = Task | Literal["several"]
 # These methods rank columns by their own qualities, and not by what they say of the target.
-TIDYING = ("missing", "variance", "duplicates", "vif", "drift")
+TIDYING = ("calendar", "missing", "variance", "duplicates", "vif", "drift")
 _ROWS_LEFT_OUT = ("quarantined", "missing_target")
 
 
@@ -48,6 +49,9 @@ class Input(Record):
     fingerprint: str
     columns: list[InputColumn] = Field(description="The selected and the carried columns.")
     reading: dict[str, JsonValue] = Field({}, description="How the file was read: each option, given or guessed.")
+    conversions: dict[str, Conversion] = Field(
+        {}, description="How the stored values became those that the run used, for each column where they differ."
+    )
     date: str | None = Field(None, description="The ISO date that stood for `{date}` in the path, if it had one.")
 
 
@@ -99,7 +103,9 @@ class Provenance(Record):
 
 
 class Manifest(Record):
-    format_version: Literal[1]
+    format_version: Literal[1, 2] = Field(
+        description="2 where the replay needs `derive`, or a conversion's `codes` or `bounds`. Otherwise 1."
+    )
     name: str
     run_id: str
     input: Input
@@ -126,13 +132,16 @@ class Manifest(Record):
 
     @model_validator(mode="after")
     def _replays(self) -> Self:
-        for key, names in ("selected", self.selected), ("outputs", self.outputs):
+        replay = self._replay()
+        carried_dates = set(self.carried).intersection(replay.dates)
+        selected = [name for name in self.selected if name not in carried_dates]
+        for key, names in ("selected", selected), ("outputs", self.outputs):
             if len({*names, *self.carried}) < len(names) + len(self.carried):
                 raise ValueError(f"{key} and carried name a column twice")
         typed = {column.name for column in self.input.columns}
         if untyped := [name for name in self.selected if name not in typed]:
             raise ValueError(f"input.columns gives no type for {listed(untyped)}")
-        if unselected := set(self._replay().inputs) - set(self.selected):
+        if unselected := set(replay.inputs) - set(self.selected):
             raise ValueError(f"the outputs need {listed(sorted(unselected))}, which is not in selected")
         if self.reference and (strange := self.reference.columns.keys() - set(self.selected)):
             raise ValueError(f"reference describes {listed(sorted(strange))}, which is not in selected")
@@ -140,6 +149,11 @@ class Manifest(Record):
 
     def _replay(self) -> Replay:
         return Replay([step.op for step in self.steps], self.outputs)
+
+    @property
+    def origins(self) -> dict[str, tuple[str, ...]]:
+        """For each part of a date, the input columns that it is made from."""
+        return origins(step.op for step in self.steps)
 
     def apply(self, frame: Table) -> Table:
         """The carried columns that `frame` has, then the outputs.
@@ -161,6 +175,12 @@ class Manifest(Record):
         checker = Checker(expectations(self), schema, ready.height)
         checker.add(checker.examine(ready, 0))
         return list(checker.findings())
+
+    def transformer(self) -> Any:
+        """The selection as a scikit-learn transformer that never fits again."""
+        from featsift.replay.transformer import FrozenSelector  # noqa: PLC0415  (scikit-learn is optional in a replay)
+
+        return FrozenSelector(self)
 
     def _as_recorded(self, frame: Any, names: Iterable[str]) -> tuple[Any, dict[str, pl.DataType], list[str]]:
         """The frame with the types that the run would have given it, its schema, and the columns that this changed.
@@ -209,7 +229,8 @@ def with_reference(manifest: Manifest, rows: pl.DataFrame) -> Manifest:
     sample = Sample(sampled_columns(manifest), rows.height)
     sample.add(rows)
     categorical, group = recorded(manifest, "columns", "categorical"), recorded(manifest, "columns", "group")
-    reference = make_reference(sample.frame(), manifest.selected, set(categorical or ()), group)
+    dates = manifest._replay().dates
+    reference = make_reference(sample.frame(), manifest.selected, set(categorical or ()), group, dates)
     return manifest.model_copy(update={"reference": reference})
 
 
@@ -278,10 +299,10 @@ def parse_manifest(content: bytes, location: str) -> Manifest:
         raise InputError(f"{prefix} is not JSON: {error}. {advice}") from error
     if not isinstance(document, dict) or "format_version" not in document:
         raise InputError(f"{prefix} has no format_version. {advice}")
-    if document["format_version"] != FORMAT_VERSION:
+    if document["format_version"] not in FORMAT_VERSIONS:
         raise InputError(
             f"{prefix} has format_version {printable(str(document['format_version']))}, "
-            f"but this featsift reads version {FORMAT_VERSION}. Upgrade featsift."
+            f"but this featsift reads versions up to {FORMAT_VERSIONS[-1]}. Upgrade featsift."
         )
     try:
         return Manifest.model_validate(document)

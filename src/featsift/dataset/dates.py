@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
 from featsift.replay.date_parts import FIRST_DATE, LAST_DATE, number_as_date
-from featsift.replay.encoding import present
+from featsift.replay.encoding import as_floats, present
 
 # One number in 27 of the right size is a valid date, so three different ones are hardly ever chance.
 FEWEST_DATES = 3
@@ -45,8 +46,10 @@ def _dates_among(data: Dataset, names: Sequence[str]) -> list[str]:
 
 
 def _may_hold_dates(column: pl.Series) -> bool:
-    low, high = column.min(), column.max()
-    return low is None or low == high or float(high) >= FIRST_DATE  # type: ignore[arg-type]
+    """Also where these rows are all blank, or all hold one placeholder."""
+    values = as_floats(column)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return not low < high < FIRST_DATE
 
 
 def _count_dates(values: pl.Series) -> int:

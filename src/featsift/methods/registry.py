@@ -18,6 +18,7 @@ from featsift.methods.embedded.trees import ExtraTrees, Gbdt, RandomForest
 from featsift.methods.error_control.boruta import Boruta
 from featsift.methods.error_control.knockoffs import Knockoffs
 from featsift.methods.error_control.stability import Stability
+from featsift.methods.filters.calendar import Calendar
 from featsift.methods.filters.chi2 import Chi2
 from featsift.methods.filters.correlation import Correlation
 from featsift.methods.filters.drift import Drift
@@ -38,7 +39,8 @@ from featsift.methods.wrappers.rfe import Rfe
 from featsift.methods.wrappers.stepwise import Backward, Forward
 
 AnyMethod = Annotated[
-    Missing
+    Calendar
+    | Missing
     | Variance
     | Duplicates
     | Correlation

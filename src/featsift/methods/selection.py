@@ -13,6 +13,7 @@ from featsift.dataset.projected import after
 from featsift.errors import InputError, quoted
 from featsift.lazy import lazy
 from featsift.methods.base import Method
+from featsift.methods.filters.calendar import Calendar
 from featsift.methods.fit import Fit
 from featsift.replay.chain import Replay
 from featsift.schemas.manifest import Artifact, Dropped
@@ -83,10 +84,10 @@ def fit_step(so_far: Selection, step: Method) -> FittedStep:
 def fit_steps(
     steps: Sequence[Method], data: Dataset, fit: Callable[[Selection, Method], FittedStep] = fit_step
 ) -> Selection:
-    """Stops where no column is left. A run passes a `fit` that also writes each step's files."""
+    """Skips the steps for which no column is left. A run passes a `fit` that also writes each step's files."""
     selection = Selection(data)
     for index, step in enumerate(steps):
-        if selection.data.columns:
+        if selection.data.columns or (selection.data.dates and isinstance(step, Calendar)):
             check_memory(steps[index:], selection.data)
             selection = selection.then(fit(selection, step))
     return selection

@@ -156,7 +156,7 @@ def _writing(role: str, name: str, scratch: Path) -> Iterator[Path]:
 
 
 def _replayed(table: Table, replay: Replay, carried: list[str], checker: Checker) -> Iterator[pl.DataFrame]:
-    columns = [*carried, *replay.inputs]
+    columns = replay.reads(carried)
     if not table.rows:
         yield replay.eager(table.read(columns), carried)
     with working("replaying", table.rows) as advance:

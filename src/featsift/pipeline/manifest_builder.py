@@ -11,9 +11,10 @@ from typing import Self
 from featsift.errors import InputError, listed, quoted
 from featsift.inspection.explain import by_last_ranking
 from featsift.methods.selection import FittedStep
-from featsift.replay.chain import Replay
+from featsift.replay.chain import Replay, input_ranks, origins
+from featsift.replay.conversion.record import as_stored
 from featsift.replay.encoding import ColumnType
-from featsift.replay.ops import Project, Select
+from featsift.replay.ops import Derive, Op, Project, Select
 from featsift.schemas import manifest as stored
 from featsift.schemas.evaluation import Evaluation
 from featsift.schemas.spec import Spec
@@ -58,40 +59,56 @@ class ManifestBuilder:
         ]
         return replace(self, steps=steps).plus(warnings)
 
+    def with_missing_codes(self, codes: Mapping[str, Sequence[float]]) -> Self:
+        """Record numbers that mean missing, by column, so that every replay reads them as the run does."""
+        conversions = dict(self.source.conversions)
+        for name, found in codes.items():
+            known = conversions.get(name) or as_stored(self.types[name])
+            conversions[name] = known.model_copy(update={"codes": tuple(sorted({*known.codes, *map(float, found)}))})
+        return replace(self, source=self.source.model_copy(update={"conversions": conversions}))
+
     def strongest_first(self, selected: list[str]) -> list[str]:
+        parts = origins(one.fit.op for one in self.steps)
         tables = (one.fit.scores for one in reversed(self.steps) if stored.ranks_by_target(one.step.method, one.fit.op))
-        return by_last_ranking(selected, (dict(table[["feature", "rank"]].iter_rows()) for table in tables))
+        rankings = (input_ranks(dict(table[["feature", "rank"]].iter_rows()), parts) for table in tables)
+        return by_last_ranking(selected, rankings)
 
     def manifest(self) -> stored.Manifest:
         """With paths that start at the run folder."""
         roles = {*self.spec.columns.carried, *self.spec.target_columns}
         carried = [name for name in self.types if name in roles and name not in self.spec.target_columns]
         selected = outputs = self.candidates
-        dropped, steps = dict(self.unusable), list[stored.Step]()
+        dropped, ops = dict(self.unusable), list[Op]()
         for fitted in self.steps:
             op, kept = fitted.fit.op, set(fitted.fit.op.produces)
             outputs = [name for name in outputs if name in kept]
             if isinstance(op, Project):
-                _refuse_taken_names(fitted, {*selected, *roles})
-                outputs += op.outputs
-            steps.append(_record(fitted, op if isinstance(op, Project) else Select(columns=outputs)))
-            needed = set(Replay([step.op for step in steps], outputs).inputs)
-            unused = stored.Dropped(step=fitted.step.name, reason="every component that it went into was dropped")
-            dropped |= {name: fitted.dropped.get(name, unused) for name in selected if name not in needed}
-            selected = [name for name in selected if name in needed]
+                _refuse_taken_names(fitted, {*selected, *roles, *origins(ops)})
+            outputs += [] if isinstance(op, Select) else op.outputs
+            ops.append(Select(columns=outputs) if isinstance(op, Select) else op)
+            needed = set(Replay(ops, outputs).inputs)
+            dropped |= fitted.dropped
+            dropped |= {name: _why_unused(name, fitted, ops) for name in selected if name not in needed}
+            selected = [name for name in self.types if name in needed]
+        if not Replay(ops, outputs).derivations:
+            # No part of a date is left to compute, so a release that lacks `derive` can still replay the manifest.
+            ops = [Select(columns=op.produces) if isinstance(op, Derive) else op for op in ops]
         read = {*selected, *carried}
         columns = [column for column in self.source.columns if column.name in read]
+        converted = read.union(self.spec.target_columns)
+        conversions = {name: one for name, one in self.source.conversions.items() if name in converted}
+        converts_in_new_ways = any(one.codes or one.bounds for name, one in conversions.items() if name in read)
         return stored.Manifest(
-            format_version=1,
+            format_version=2 if converts_in_new_ways or any(isinstance(op, Derive) for op in ops) else 1,
             name=self.spec.name,
             run_id=self.run_id,
-            input=self.source.model_copy(update={"columns": columns}),
+            input=self.source.model_copy(update={"columns": columns, "conversions": conversions}),
             target=self.target,
             selected=selected,
             outputs=outputs,
             carried=carried,
-            dropped={name: dropped[name] for name in self.types if name in dropped},
-            steps=steps,
+            dropped={name: dropped[name] for name in self.types if name in dropped and name not in read},
+            steps=list(map(_record, self.steps, ops)),
             artifacts=dict(self.artifacts),
             warnings=list(self.warnings),
             evaluation=self.evaluation,
@@ -105,7 +122,19 @@ class ManifestBuilder:
         )
 
 
-def _record(fitted: FittedStep, op: Select | Project) -> stored.Step:
+def _why_unused(name: str, fitted: FittedStep, ops: Sequence[Op]) -> stored.Dropped:
+    """For an input column that this step, the last of `ops`, left with no output to go into."""
+    if name in fitted.dropped:
+        return fitted.dropped[name]
+    parts = [part for part, inputs in origins(ops).items() if name in inputs and part in fitted.dropped]
+    if not parts:
+        return stored.Dropped(step=fitted.step.name, reason="every component that it went into was dropped")
+    best = min(parts, key=dict(fitted.fit.scores[["feature", "rank"]].iter_rows()).__getitem__)
+    reason = f"no part of this date was kept; {quoted(best)}: {fitted.dropped[best].reason}"
+    return fitted.dropped[best].model_copy(update={"reason": reason})
+
+
+def _record(fitted: FittedStep, op: Op) -> stored.Step:
     step = fitted.step
     return stored.Step(
         id=step.name,

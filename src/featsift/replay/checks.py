@@ -14,7 +14,7 @@ from featsift.findings import Finding
 from featsift.replay.drift import compare
 from featsift.replay.encoding import ColumnType, as_floats, pick
 from featsift.replay.reference import Reference, Sample
-from featsift.schemas.rules import ColumnRules
+from featsift.replay.rules import ColumnRules
 
 _FINITE = "finite"
 _DTYPES: dict[ColumnType, pl.DataType] = {
@@ -93,7 +93,7 @@ class Checker:
         return [*self._broken_rules(), *compare(self._expected.reference, self._sample.frame(), "the training data")]
 
     def _run_rules(self, frame: pl.DataFrame, rules: Mapping[str, Any], first_row: int) -> _Failures:
-        from featsift.validation import contracts  # noqa: PLC0415
+        from featsift.replay import contracts  # noqa: PLC0415
 
         columns = [frame.get_column(name) for name in rules]
         # A column with no values may have no type either, which is no breach of a rule about its type.

@@ -1,5 +1,6 @@
-"""The two operations that a fitted step comes down to. Both are plain data."""
+"""The three operations that a fitted step comes down to. All are plain data."""
 
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -8,6 +9,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from featsift.arrays import Floats
+from featsift.replay.date_parts import Part, as_moments, days_between, part_of, part_type
 from featsift.replay.encoding import Layout, Level
 
 _ROWS_IN_CACHE = 4096
@@ -26,6 +28,59 @@ class Select(_Plain):
     @property
     def produces(self) -> list[str]:
         return self.columns
+
+
+class DatePart(_Plain):
+    """One number made from a date. `days` counts from the date in the column `since`, or else from 1970."""
+
+    name: str
+    part: Part
+    column: str
+    since: str | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.column,) if self.since is None else (self.since, self.column)
+
+    def compute(self, dates: Mapping[str, pl.Series]) -> pl.Series:
+        own = dates[self.column]
+        return part_of(own, self.part) if self.since is None else days_between(dates[self.since], own)
+
+
+class Derive(_Plain):
+    """Numbers made from the table's date columns, which no earlier step needs to have kept.
+
+    `zones` has the time zone of each column that had one. The columns in `passes` are kept unchanged.
+    """
+
+    kind: Literal["derive"] = "derive"
+    parts: list[DatePart]
+    zones: dict[str, str] = {}
+    passes: list[str] = []
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.parts for name in part.inputs))
+
+    @property
+    def outputs(self) -> list[str]:
+        return [part.name for part in self.parts]
+
+    @property
+    def produces(self) -> list[str]:
+        return [*self.passes, *self.outputs]
+
+    @property
+    def dtypes(self) -> dict[str, pl.DataType]:
+        return {part.name: part_type(part.part) for part in self.parts}
+
+    def only(self, names: Collection[str]) -> "Derive":
+        """With only those of its parts that have these names."""
+        return self.model_copy(update={"parts": [part for part in self.parts if part.name in names]})
+
+    def compute(self, frame: pl.DataFrame) -> list[pl.Series]:
+        dates = {name: as_moments(frame.get_column(name), self.zones.get(name)) for name in self.inputs}
+        return [part.compute(dates).alias(part.name) for part in self.parts]
 
 
 class Layer(_Plain):
@@ -120,4 +175,4 @@ def _ordered_product(values: Floats, weights: Floats, bias: list[float] | None) 
     return total.T if bias is None else total.T + np.array(bias)
 
 
-Op = Annotated[Select | Project, Field(discriminator="kind")]
+Op = Annotated[Select | Derive | Project, Field(discriminator="kind")]

@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from featsift.arrays import Floats, Ints
-from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, level_codes, pick
+from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, level_codes, pick, present
 from featsift.replay.record import Record, is_none
 
 # A sample of this many rows shows every change that is large enough to report. A wide table's is smaller.
@@ -93,7 +93,11 @@ class Sample:
 
 
 def make_reference(
-    sample: pl.DataFrame, columns: Sequence[str], categorical: Collection[str] = (), group: str | None = None
+    sample: pl.DataFrame,
+    columns: Sequence[str],
+    categorical: Collection[str] = (),
+    group: str | None = None,
+    dates: Collection[str] = (),
 ) -> Reference:
     """`categorical` names the numeric columns that are labels, and `group` the column of `columns.group`."""
     many = len(columns) > MANY_COLUMNS
@@ -101,13 +105,15 @@ def make_reference(
     described = {}
     for name in columns:
         column = sample.get_column(name)
-        kind = column_type(column.dtype)
+        kind = "temporal" if name in dates else column_type(column.dtype)
         if kind == "text" or (kind in NUMERIC_TYPES and name in categorical):
             found = _of_labels(column, MOST_DIGESTS_IF_MANY if many else MOST_DIGESTS)
         elif kind in NUMERIC_TYPES:
             found = _of_numbers(column, QUARTILES if many else QUANTILES)
         else:
-            found = ColumnReference(missing=column.null_count())  # Later dates always differ from earlier ones.
+            found = ColumnReference(
+                missing=present(column).null_count()
+            )  # Later dates always differ from earlier ones.
         if groups is not None:
             found = _allowing_for_groups(column, found, groups)
         described[name] = found

@@ -7,7 +7,7 @@ from featsift.errors import counted
 from featsift.execution.dask_setup import dask_setting, on_dask
 from featsift.pipeline.apply import apply_to_file
 from featsift.schemas.manifest import read_manifest
-from featsift.spec.read import as_mapping
+from featsift.spec.overrides import as_mapping
 
 
 def handle(options: Namespace) -> None:

@@ -1,8 +1,11 @@
 """A column's conversion, as data. Reading decides it, and `values.py` and `replay/sql` carry it out."""
 
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+
+from featsift.replay.encoding import ColumnType
 
 ReadAs = Literal[
     "text", "label", "integer", "float", "boolean", "date", "datetime", "utc", "time", "month", "duration", "nested"
@@ -33,3 +36,9 @@ class Conversion(BaseModel):
         """A manifest may hold thousands of these."""
         fields = Conversion.model_fields
         return {key: value for key, value in serialize(self).items() if getattr(self, key) != fields[key].default}
+
+
+@cache
+def as_stored(kind: ColumnType) -> Conversion:
+    """For a column of this type that the run took as it was."""
+    return Conversion(to="datetime" if kind == "temporal" else kind, stored="text" if kind == "text" else "typed")

@@ -1,1 +1,0 @@
-from featsift.replay.contracts import failures_in as failures_in  # TRANSITION
