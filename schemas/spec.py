@@ -281,7 +281,7 @@ def with_default_steps(document: Mapping[str, Any]) -> dict[str, Any]:
     """The document of a spec, with the recommended steps where it lists none."""
     if document.get("steps") is not None:
         return dict(document)
-    methods = ["variance", "duplicates", *(["auto"] if document.get("target") is not None else [])]
+    methods = ["calendar", "variance", "duplicates", *(["auto"] if document.get("target") is not None else [])]
     return {**document, "steps": [{"method": method} for method in methods]}
 
 
