@@ -283,7 +283,3 @@ def with_default_steps(document: Mapping[str, Any]) -> dict[str, Any]:
         return dict(document)
     methods = ["calendar", "variance", "duplicates", *(["auto"] if document.get("target") is not None else [])]
     return {**document, "steps": [{"method": method} for method in methods]}
-
-
-def default_steps(_: object) -> list[dict[str, Any]]:  # TRANSITION
-    return list(with_default_steps({"target": "y"})["steps"])

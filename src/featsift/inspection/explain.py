@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from featsift.errors import InputError
+from featsift.replay.chain import input_ranks
 from featsift.replay.ops import Project, Select
 from featsift.schemas.manifest import Manifest, Step, ranks_by_target
 from featsift.store.artifacts import read_table
@@ -42,7 +43,8 @@ def outcomes(manifest: Manifest) -> dict[str, Outcome]:
 def strongest_first(manifest: Manifest) -> list[str]:
     """The selected columns, in the order of the last step that ranked them by what they say of the target."""
     steps = [step for step in manifest.steps if ranks_by_target(step.method, step.op)]
-    return by_last_ranking(manifest.selected, (_score_column(manifest, step, "rank") for step in reversed(steps)))
+    rankings = (input_ranks(_score_column(manifest, step, "rank"), manifest.origins) for step in reversed(steps))
+    return by_last_ranking(manifest.selected, rankings)
 
 
 def by_last_ranking(selected: list[str], rankings: Iterable[Mapping[str, int]]) -> list[str]:
