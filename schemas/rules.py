@@ -4,7 +4,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from featsift.replay.rules import LONGEST_LEVEL as LONGEST_LEVEL  # TRANSITION
 from featsift.replay.rules import ColumnRules
 from featsift.settings import ColumnName, ColumnNames, Settings
 

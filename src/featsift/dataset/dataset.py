@@ -298,6 +298,11 @@ class Dataset(Shared):
         return self.matrix if self.sparse is None else self.sparse
 
     @property
+    def stored_width(self) -> float:
+        """How many values a row takes in `stored`."""
+        return self.layout.width if self.sparse is None else float(self.sparse.nnz / len(self.rows))
+
+    @property
     def centre(self) -> Floats:
         """What a model with an intercept subtracts from each encoded column. It leaves a sparse table sparse."""
         return self.profile.mean if self.sparse is None else sparse_centre(self.profile.mean, self.profile.variance)

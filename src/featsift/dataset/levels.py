@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-import polars as pl
 
 from featsift.arrays import Ints, Mask
 from featsift.dataset.gather import Batch
-from featsift.lazy import lazy
 from featsift.replay.encoding import Level, as_levels
 
 # Only the commonest levels get an indicator; the rest share the row of all zeros.
@@ -55,14 +53,6 @@ class LevelCounts:
         counts = self.columns[name]
         named = may_be_named(np.array(list(counts.values())))
         return frozenset(level for level in compress(counts, ~named) if level is not None)
-
-    @lazy
-    def tables(self) -> dict[str, pl.DataFrame]:  # TRANSITION
-        schema = {"level": pl.String, "count": pl.Int64}
-        return {
-            name: pl.DataFrame([list(own), list(own.values())], schema, orient="col")
-            for name, own in self.columns.items()
-        }
 
 
 def _alphabetical(level: Level) -> tuple[bool, str]:

@@ -27,8 +27,9 @@ def stratified(data: Dataset, among: Ints, most: int) -> Ints:
 
 def in_memory(data: Dataset) -> Dataset:
     """The same rows, read once and kept, so that later passes need not go through the whole table."""
+    names = [*data.columns, *(name for name in data.dates if name not in data.columns)]
     if isinstance(data.table, SparseTable):
-        table: Table = data.table.take(data.columns, data.rows.index)
+        table: Table = data.table.take(names, data.rows.index)
     else:
-        table = FrameTable(pl.concat([batch.frame for batch in data.batches()]))
+        table = FrameTable(pl.concat([batch.frame for batch in data.only(names).batches()]))
     return data.changed(table=table, rows=data.rows.changed(index=np.arange(len(data.rows))))

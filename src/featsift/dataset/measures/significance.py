@@ -63,7 +63,7 @@ def binned_p_values(data: Dataset, sample: int | None, labels: Ints | None = Non
     if data.rows.units is None:
         return np.zeros(len(data.columns))
     count = max(round(min(len(np.unique(data.rows.units)), 1000) ** (1 / 3)), FEWEST_BINS)
-    tests = _ScoreTests(data(data, count) if labels is None else labels)
+    tests = _ScoreTests(data, data.target.bins(count) if labels is None else labels)
     bins, p_values = bins_of(data, count, sample), []
     with working("testing columns", len(data.columns)) as advance:
         for column in whole_columns(data):

@@ -94,6 +94,10 @@ class Target:
         """The `y` and the `sample_weight` for an estimator of `estimator_type`."""
         return self.values, weights
 
+    def for_scorer(self, outputs: Floats) -> tuple[Floats, Floats]:
+        """The truth and the prediction that a scorer of amounts compares, from a model's rows x outputs."""
+        return self.values, outputs[:, 0]
+
     @property
     def output_names(self) -> Sequence[str]:
         """What tells a model's outputs apart: the classes, or several targets. Empty where there is nothing to tell."""

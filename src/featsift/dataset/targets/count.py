@@ -77,6 +77,10 @@ class Count(WithResiduals):
             weights = exposure if weights is None else exposure * weights
         return counts / exposure, weights
 
+    def for_scorer(self, outputs: Floats) -> tuple[Floats, Floats]:
+        counts, exposure, _ = self.values.T
+        return counts, np.exp(outputs[:, 0]) * exposure
+
     def measured_from(self, baseline: Floats) -> Self:
         counts, exposure, _ = self.values.T
         return self.with_values(np.column_stack([counts, exposure, counts - np.exp(baseline) * exposure]))
