@@ -126,6 +126,7 @@ def test_evaluate_scores_a_libsvm_file_as_it_does_the_dense_table(tmp_path, targ
     frame = pl.DataFrame(x, [f"f{index + 1}" for index in range(40)], orient="row")
     frame.with_columns(target=TARGETS[target]).write_parquet(tmp_path / "a.parquet")
     spec = {"evaluate": {"model": model}, "cv": {"folds": 2}, "task": "count" if target == "count" else "auto"}
+    spec["gates"] = {"allow": ["no_signal"]}
     one, two = (
         run(tmp_path, tmp_path / name, [{"method": "pearson", "k": 30}], **spec) for name in ("a.svm", "a.parquet")
     )

@@ -139,6 +139,12 @@ class Dataset(Shared):
         """The input columns that a column comes from: itself, unless it is a calendar part."""
         return self.origins.get(name, (name,))
 
+    def cost_of(self, inputs: Iterable[str]) -> float:
+        """Of these input columns. A family is paid for once, and a column that is not priced is free."""
+        bought = set(inputs)
+        bought |= {family for family, members in self.families.items() if not bought.isdisjoint(members)}
+        return float(sum(cost for name, cost in self.costs.items() if name in bought))
+
     def in_table_order(self, names: Iterable[str]) -> list[str]:
         """A calendar part stands where its first input does, and a column that is new to the table comes last."""
         place = {name: index for index, name in enumerate(self.table_order)}

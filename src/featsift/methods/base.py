@@ -16,7 +16,7 @@ from featsift.models.quiet import quiet_solvers
 from featsift.schemas.manifest import Kind, TargetRecord
 from featsift.settings import Settings
 
-Family = Literal["filter", "search", "embed", "reduce"]
+Family = Literal["filter", "search", "embed", "reduce", "derive"]
 EVERY_TARGET: tuple[Kind, ...] = ("classification", "regression", "count", "survival", "several")
 
 

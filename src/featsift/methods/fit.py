@@ -14,7 +14,7 @@ from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.errors import quoted
 from featsift.findings import Finding
-from featsift.replay.ops import Project, Select
+from featsift.replay.ops import Op, Select
 from featsift.statistics.ties import best_first
 
 LISTED_IN_KEEP = "listed in columns.keep"
@@ -22,7 +22,7 @@ LISTED_IN_KEEP = "listed in columns.keep"
 
 @dataclass(frozen=True)
 class Fit:
-    op: Select | Project
+    op: Op
     scores: pl.DataFrame  # a row for each column seen, in the dataset's order
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further artifacts, by name
     chosen: Mapping[str, JsonValue] = field(default_factory=dict)  # parameters that were left out, as resolved

@@ -20,6 +20,7 @@ from featsift.schemas.manifest import Kind, TargetRecord
 
 # The registry imports the methods that nest others, so they cannot import it. It fills this in once all are defined.
 KNOWN_METHODS: dict[str, type[Method]] = {}
+MAKING_COLUMNS = "reduce", "derive"
 
 
 def as_mapping(given: Any) -> Any:
@@ -27,7 +28,7 @@ def as_mapping(given: Any) -> Any:
 
 
 def _selecting(method: Method) -> Method:
-    if method.family == "reduce":
+    if method.family in MAKING_COLUMNS:
         raise ValueError(
             f"{method.method} makes new columns, and here a method must select. Make it a step of its own."
         )
@@ -42,7 +43,7 @@ class _AnyMethodOrName:
         return handler.generate_schema(Annotated[union, Field(discriminator="method")])
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        names = [name for name, kind in KNOWN_METHODS.items() if kind.family != "reduce"]
+        names = [name for name, kind in KNOWN_METHODS.items() if kind.family not in MAKING_COLUMNS]
         return {"anyOf": [{"enum": names}, handler(schema)]}
 
 
