@@ -13,7 +13,8 @@ from featsift.flows.deployed import scheduled_date, standing_overrides
 from featsift.pipeline.direct import run_stages
 from featsift.pipeline.run import start_run
 from featsift.schemas.manifest import location_of
-from featsift.spec.read import as_mapping, lost_overrides, read_spec
+from featsift.spec.overrides import as_mapping, lost_overrides
+from featsift.spec.read import read_spec
 from featsift.tasks.stages import as_tasks
 
 

@@ -198,7 +198,7 @@ def test_what_cannot_travel_runs_here(client, stored, tmp_path):
 
 
 def test_a_workers_complaint_comes_back_as_it_is(client, stored):
-    with on_dask(client.scheduler.address), pytest.raises(featsift.InputError, match="needs two folds"):
+    with on_dask(client.scheduler.address), pytest.raises(featsift.InputError, match="cannot hold out"):
         each(partial(getattr, stored.subset(np.array([0]))), ["splits", "splits"], "")
 
 

@@ -42,3 +42,15 @@ def test_no_password_reaches_prefect(served, postgres):
     files = [file for folder in (served.folder, served.home) for file in folder.rglob("*") if file.is_file()]
     assert "prefect.db" in {file.name for file in files}
     assert not [file for file in files if postgres.password.encode() in file.read_bytes()]
+
+
+def test_a_cancelled_flow_stops_its_query_and_does_not_try_again(served, postgres):
+    """A worker cancels a flow run by sending SIGTERM to its process."""
+    sleeping = "select pid from pg_stat_activity where wait_event = 'PgSleep'"
+    served.spec("slow", input={"database": postgres.url, "query": "select pg_sleep(600)::text as y"})
+    process = served.start("python", "-c", "from featsift.flows.selection import select; select('slow.yaml')")
+    served.until(lambda: postgres.execute(sleeping))
+    process.terminate()
+    _, _, err = served.finish(process)
+    assert "aborted by a termination signal" in err and "Retry" not in err, err
+    assert not postgres.execute(sleeping)

@@ -135,6 +135,29 @@ with pytest.raises(featsift.GateError):
     assert len(served.until(lambda: events(served, "retried"))) == 1
 
 
+def test_a_question_holds_the_flow_before_its_steps(served):
+    script = """
+from dataclasses import replace
+from featsift.findings import Answer, Finding
+from featsift.flows.selection import select
+from featsift.tasks import stages
+
+answer = Answer(when="If it is known", changes={"columns.known": ["echo"]})
+question = Finding(code="asked", kind="question", column="echo", message="It may leak.", answers=[answer])
+validate = stages.validate_run
+stages.validate_run = lambda *given: replace(found := validate(*given), builder=found.builder.plus([question]))
+state = select("tiny.yaml", return_state=True)
+print(state.name, state.state_details.flow_run_id)
+"""
+    served.spec()
+    _, out, err = served.call("python", "-c", script)
+    assert out.startswith("Held "), err
+    flow_run = out.split()[1]
+    assert ended_tasks(served, flow_run, "publish").keys() == {"load", "validate", "publish"}
+    (artifact,) = [one for one in of_run(served, "artifacts", flow_run) if one["type"] == "markdown"]
+    assert "**Question** ` asked ` It may leak.\n  - If it is known: ` --known echo `" in artifact["data"]
+
+
 def test_a_subflow_reads_the_day_that_its_root_was_due(served):
     script = """
 from datetime import datetime

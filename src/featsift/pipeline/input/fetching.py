@@ -45,10 +45,6 @@ class Fetched:
     # The files that hold only a footer, with the objects that workers read in their place.
     objects: dict[Path, S3Object] = field(default_factory=dict)
 
-    def reworded(self, message: str) -> str:
-        folder, name = self.copy  # TRANSITION
-        return message.replace(quoted(f"{folder}{'/' * name.endswith('/')}")[1:-1], quoted(name)[1:-1])
-
 
 @contextmanager
 def fetched(options: InputOptions, scratch: Path, day: str | None, labels: Collection[str]) -> Iterator[Fetched]:
@@ -61,13 +57,8 @@ def fetched(options: InputOptions, scratch: Path, day: str | None, labels: Colle
         raise InputError(f"input.version is for a Delta table, but {quoted(options.path)} has no folder {DELTA_LOG}.")
     else:
         found = _from_files(options, scratch / DOWNLOADS)
-    try:
-        with known_as(*found.copy):
-            yield found
-    except InputError as error:
-        if found.reworded(str(error)) == str(error):
-            raise
-        raise InputError(found.reworded(str(error))) from error
+    with known_as(*found.copy):
+        yield found
 
 
 def _from_files(options: InputOptions, copies: Path) -> Fetched:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import polars as pl
 
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError
 from featsift.execution.parallel import Cluster, threads
 from featsift.execution.serialisation import Shared
+from featsift.reading.file_names import quoted_file
 from featsift.remote import S3Object
 
 PIECE_BYTES, BLOCK_BYTES = 1 << 26, 1 << 20
@@ -99,8 +100,8 @@ class Watch:
         for file, stamp in self.stamps.items():
             if _stamp(file) != stamp:
                 raise InputError(
-                    f"{quoted(file)} changed while it was being read, so the result would mix two tables and was "
-                    "not kept. Run again once it is written."
+                    f"{quoted_file(file)} changed while it was being read, so the result would mix two tables and "
+                    "was not kept. Run again once it is written."
                 )
 
 

@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from featsift.execution.parallel import cluster
 from featsift.pipeline.input.fetching import fetched
 from featsift.pipeline.input.fingerprint import Watch, file_fingerprint
-from featsift.reading.load import Loaded
+from featsift.reading.loaded import Loaded
 from featsift.reading.locate import find_files
 from featsift.reading.options import InputOptions
 from featsift.reading.table import ParquetTable
@@ -52,8 +52,7 @@ def open_watched(
             watch.check()
         # A file that came into the folder meanwhile was read, but not hashed.
         Watch({file: watch.stamps.get(file) for file in loaded.files}).check()
-    warnings = [one.model_copy(update={"message": local.reworded(one.message)}) for one in loaded.warnings]
     # Workers read the files for themselves, however small they are.
     at_risk = in_place and (cluster.get() or not resident)
-    loaded = Loaded(table, [*loaded.files, *local.originals], loaded.reading | local.reading, warnings)
+    loaded = replace(loaded, files=[*loaded.files, *local.originals], reading=loaded.reading | local.reading)
     return Opened(loaded, fingerprint, watch if at_risk else Watch({}))
