@@ -86,6 +86,14 @@ def test_sound_columns_get_no_advice(read, cells, values):
     assert (result.columns["x"], result.codes) == (values or cells, [])
 
 
+def test_limits_among_measurements_are_read_as_their_numbers(read):
+    result = read(table([*AGES, "<0.5", "> 99", "\u22642"]))
+    assert (result.columns["x"][-4:], result.codes) == ([59, 0.5, 99, 2], ["limits_as_numbers"])
+    for cells in ["<5", "5-10", ">10"] * 10, ["1", "2", "3", ">3"] * 10, ["<5", ">=5"]:
+        result = read(table(cells))
+        assert (result.columns["x"], result.codes) == (cells, [])
+
+
 def test_stray_numbers_among_words_are_named(read):
     (finding,) = read(table(["yes", "no"] * 40 + ["0.5", "1", "2.5"])).loaded.warnings
     assert (finding.code, finding.answers) == ("stray_numbers", [])

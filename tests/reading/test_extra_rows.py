@@ -36,6 +36,11 @@ def test_typed_tables_lose_it_too(read, tmp_path):
     assert infer_frame(frame).table.rows == 11
 
 
+def test_a_long_table_loses_it_too():
+    values = np.random.default_rng(0).normal(5, 1, (70_000, 2))
+    assert infer_frame(pl.DataFrame(np.vstack([values, values.sum(axis=0)])), totals_row=None).table.rows == 70_000
+
+
 def test_new_data_loses_it_only_if_the_training_file_had_one(read):
     content, recorded = CLEAN + "Total,57.5,67\n", {"a": "float", "b": "integer"}
     assert read.like(read(content), content, recorded).frame.height == 10

@@ -70,7 +70,14 @@ def describe(spec: Spec, opened: Opened, path: str | None, run_id: str, started:
     target = find_target(spec, table)
     types = {name: column_type(dtype) for name, dtype in table.schema.items()}
     columns = [InputColumn(name=name, type=kind) for name, kind in types.items()]
-    source = Input(path=path, rows=table.rows, fingerprint=opened.fingerprint, columns=columns, reading=loaded.reading)
+    source = Input(
+        path=path,
+        rows=table.rows,
+        fingerprint=opened.fingerprint,
+        columns=columns,
+        reading=loaded.reading,
+        conversions=loaded.conversions,
+    )
     builder = ManifestBuilder(spec, run_id, source, types, target, started)
     if not builder.candidates and spec.columns.time is None:
         raise InputError(

@@ -1,6 +1,5 @@
 """Turn blocks of text into typed columns."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -13,16 +12,15 @@ from featsift.execution.parallel import read_ahead
 from featsift.execution.progress import working
 from featsift.findings import Finding
 from featsift.reading.extra_rows import without_repeated_headers
-from featsift.reading.inference.amounts import without_unit
-from featsift.reading.inference.cells import cleaned, numeric_nulls, parse_numbers
-from featsift.reading.inference.column_types import ColumnTypes, Conversion
-from featsift.reading.inference.dates import parse_clocks, parse_dates, parse_durations, parse_months
+from featsift.reading.inference.column_types import ColumnTypes
 from featsift.reading.inference.survey import Survey
 from featsift.reading.request import ReadRequest
 from featsift.reading.text_table import Block, TextTable
+from featsift.replay.conversion.record import Conversion
+from featsift.replay.conversion.values import cleaned, from_text, without_codes
 
 
-def convert(
+def convert_blocks(
     sources: Sequence[TextTable],
     request: ReadRequest,
     store: Callable[[int, pl.DataFrame], None],
@@ -63,7 +61,7 @@ def convert(
         for index, (block, first) in enumerate(blocks):
             # A block's share is counted off in two halves, since a wide table may be a single block.
             advance(block.share / 2)
-            store(index, _typed(block, first.conversions, null_values))
+            store(index, _typed(block, first.conversions))
             advance(block.share / 2)
     if first is None:
         file = sources[0].location.rpartition(",")[0]
@@ -78,7 +76,7 @@ def convert(
         again = cleaned_blocks(_plain_floats(survey, types.conversions))
         with working("reading again", len(sources)) as advance:
             for index, (_, block) in enumerate(again):
-                store(index, _typed(block, types.conversions, null_values))
+                store(index, _typed(block, types.conversions))
                 advance(block.share)
     return types
 
@@ -88,53 +86,19 @@ def _plain_floats(survey: Survey, conversions: Mapping[str, Conversion]) -> set[
     return {name for name in floats if survey.columns[name].is_plain_float}
 
 
-def _typed(block: Block, conversions: Mapping[str, Conversion], null_values: Sequence[str]) -> pl.DataFrame:
-    nulls, height = numeric_nulls(null_values), block.height
-    columns = {column.name: _without(column.alias(""), nulls) for column in block.floats}
-    indices = {name: index for index, name in enumerate(block.names)}
+def _typed(block: Block, conversions: Mapping[str, Conversion]) -> pl.DataFrame:
+    columns = {one.name: without_codes(one.alias(""), conversions[one.name]) for one in block.floats}
+    indices, height = {name: index for index, name in enumerate(block.names)}, block.height
+    absent = pl.repeat(None, height, dtype=pl.String, eager=True)
     # Columns of one type are converted in a single call. A column that this file lacks is all null.
     alike = defaultdict(list)
     for name, conversion in conversions.items():
         if name not in columns:
             alike[conversion].append(name)
     for conversion, names in alike.items():
-        starts = pl.Series([indices.get(name) for name in names], dtype=pl.UInt32) * height
-        cells = pl.int_range(len(names) * height, eager=True, dtype=pl.UInt32)
-        values = typed_values(block.text.gather(starts.gather(cells // height) + cells % height), conversion, nulls)
-        columns.update({name: values.slice(index * height, height) for index, name in enumerate(names)})
+        texts = [block.column(indices[name]) if name in indices else absent for name in names]
+        if conversion.to != "text":
+            values = from_text(pl.concat(texts, rechunk=True).alias(""), conversion)
+            texts = [values.slice(index * height, height) for index in range(len(names))]
+        columns.update(zip(names, texts, strict=True))
     return pl.DataFrame({name: columns[name] for name in conversions})
-
-
-def typed_values(text: pl.Series, conversion: Conversion, nulls: Sequence[float]) -> pl.Series:
-    """A cell that does not fit becomes null. Only markers of missing values do, as anything else changes the type."""
-    match conversion.to:
-        case "text":
-            return text
-        case "nested":
-            return text.to_frame("json").to_struct()
-        case "integer" | "float":
-            dtype = pl.Int64 if conversion.to == "integer" else pl.Float64
-            text = without_unit(text) if conversion.has_unit else text
-            return _without(parse_numbers(text, dtype, conversion.decimal, conversion.plain), nulls)
-        case "boolean":
-            return text.str.to_lowercase().replace_strict(
-                {"true": True, "false": False}, default=None, return_dtype=pl.Boolean
-            )
-        case "month":
-            return parse_months(text)
-        case "duration":
-            return parse_durations(text)
-        case "time":
-            return parse_clocks(text)
-        case "date":
-            return parse_dates(text, day_first=conversion.day_first).dt.date()
-        case "datetime" | "utc":
-            zone = "UTC" if conversion.to == "utc" else None
-            return parse_dates(text, day_first=conversion.day_first).dt.replace_time_zone(zone)
-
-
-def _without(numbers: pl.Series, nulls: Sequence[float]) -> pl.Series:
-    """With null for NaN and for each missing-value code."""
-    # A sum finds a NaN without the cost of a query, which would be paid for every column of every block.
-    numbers = numbers.fill_nan(None) if numbers.dtype.is_float() and math.isnan(numbers.sum()) else numbers
-    return numbers.set(numbers.cast(pl.Float64).is_in(nulls).fill_null(False), None) if nulls else numbers

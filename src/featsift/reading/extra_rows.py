@@ -10,12 +10,13 @@ import polars as pl
 from featsift.arrays import Floats
 from featsift.errors import InputError, listed
 from featsift.findings import Answer, Finding
-from featsift.reading.inference.cells import PADDING
 from featsift.reading.inference.header import is_number
 from featsift.reading.loaded import Loaded
 from featsift.reading.request import ReadRequest
 from featsift.reading.table import Table
 from featsift.reading.text_table import Block, TextTable
+from featsift.replay.conversion.values import PADDING
+from featsift.replay.encoding import as_floats
 
 _TOTAL = re.compile(r"(?:(?:grand|overall) )?(?:totals?|sum):?", re.IGNORECASE)
 # So many columns show whether a row holds sums, and so a wide table costs little.
@@ -105,9 +106,10 @@ def _row_of_sums(table: Table, numbers: Sequence[str], texts: Sequence[str]) -> 
 
     def batches() -> Iterator[Floats]:
         for batch in table.batches(numbers, _BATCH_ROWS) if numbers else ():
-            values = np.array([column.alias("").cast(pl.Float64).to_numpy() for column in batch])
-            yield np.where(np.abs(values) < 1e300, values, 0)
+            yield _finite(batch)
 
+    if numbers and table.rows > _BATCH_ROWS and not _has_giant_at_an_end(table, numbers):
+        return None
     half, terms, largest = np.zeros((3, len(numbers)))
     for values in batches():
         half += values.sum(axis=1) / 2
@@ -134,6 +136,19 @@ def _row_of_sums(table: Table, numbers: Sequence[str], texts: Sequence[str]) -> 
     if is_plain or _is_called_total(table, texts, index):
         return index, [numbers[at] for at in np.flatnonzero(is_sum)]
     return None
+
+
+def _finite(batch: pl.DataFrame) -> Floats:
+    """A row for each column, with 0 for what is missing or cannot be added up."""
+    values = np.array([as_floats(column) for column in batch])
+    return np.where(np.abs(values) < 1e300, values, 0)
+
+
+def _has_giant_at_an_end(table: Table, numbers: Sequence[str]) -> bool:
+    """The sum of a long table dwarfs the rows beside it. Looking for that spares most long tables a pass."""
+    ends = [*table.batches(numbers, 100, 0, 100), *table.batches(numbers, 100, table.rows - 100)]
+    sizes = np.sort(np.abs(_finite(pl.concat(ends))))
+    return bool((sizes[:, -1] > 10 * sizes[:, -2]).any())
 
 
 def _is_called_total(table: Table, texts: Sequence[str], index: int) -> bool:

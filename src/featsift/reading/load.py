@@ -11,7 +11,7 @@ from pydantic import JsonValue, ValidationError
 
 from featsift.errors import InputError, listed, printable, quoted, suggestion
 from featsift.findings import Finding
-from featsift.reading.convert import convert
+from featsift.reading.convert import convert_blocks
 from featsift.reading.extra_rows import without_totals_row
 from featsift.reading.file_names import quoted_file
 from featsift.reading.formats.arff import open_arff
@@ -66,7 +66,7 @@ def infer_frame(frame: pl.DataFrame, roles: ColumnRoles = NO_ROLES, totals_row: 
     def typed(without_row: int | None) -> Loaded:
         rows = frame if without_row is None else pl.concat([frame[:without_row], frame[without_row + 1 :]])
         retyping = find_retyping(FrameTable(rows), request, f"{_IN_MEMORY}, row", stored_texts=texts)
-        return Loaded(FrameTable(retyping.apply(rows)), [], retyping.reading, retyping.warnings)
+        return Loaded(FrameTable(retyping.apply(rows)), [], retyping.reading, retyping.warnings, retyping.conversions)
 
     return without_totals_row(typed, request)
 
@@ -164,8 +164,9 @@ def _load_text(files: list[Path], kind: Format, request: ReadRequest, scratch: P
 
     def typed(without_row: int | None) -> Loaded:
         copy = TypedCopy(scratch / f"typed-{len(attempts)}")
-        attempts.append(types := convert(tables, request, copy.store, without_row))
-        return Loaded(copy.table(), files, shared | types.reading, [*findings, *types.warnings], tables[0].weight)
+        attempts.append(types := convert_blocks(tables, request, copy.store, without_row))
+        reading, warnings = shared | types.reading, [*findings, *types.warnings]
+        return Loaded(copy.table(), files, reading, warnings, types.conversions, tables[0].weight)
 
     loaded = without_totals_row(typed, request)
     # Only now, since the word `Total` among numbers is no fault.

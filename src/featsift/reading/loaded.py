@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -12,6 +12,7 @@ from featsift.findings import Finding
 from featsift.reading.file_names import quoted_file
 from featsift.reading.request import ReadRequest
 from featsift.reading.table import Table
+from featsift.replay.conversion.record import Conversion
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Loaded:
     # The manifest's `input.reading`: the options that were given or guessed.
     reading: dict[str, JsonValue]
     warnings: list[Finding]
+    conversions: dict[str, Conversion] = field(default_factory=dict)
     # The column that holds the file's own row weights, if it has any.
     weight: str | None = None
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from featsift.reading.inference.cells import cleaned
 from featsift.reading.inference.header import check_distinct, name_columns, trimmed
 from featsift.reading.request import ReadRequest, check_width
 from featsift.reading.text_table import Block, TextTable
+from featsift.replay.conversion.values import cleaned
 
 
 def transposed(source: TextTable, request: ReadRequest) -> TextTable:

@@ -1,44 +1,54 @@
 """Columns that arrive with a type, in Parquet, Arrow or a Python table, get the type that a CSV file would give them.
 
 Text that holds numbers, dates or booleans is converted, a duration becomes seconds, and a decimal type that holds
-whole numbers becomes integers. Text that stays text is not touched.
+whole numbers becomes integers. Text that stays text is not trimmed.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import polars as pl
 from pydantic import JsonValue
 
 from featsift.findings import Finding
-from featsift.reading.convert import typed_values
-from featsift.reading.inference.cells import TRAILING_ZEROS, Kind, cleaned, numeric_nulls
-from featsift.reading.inference.column_types import TEXT, ColumnTypes, Conversion
+from featsift.reading.inference.cells import Kind
+from featsift.reading.inference.column_types import ColumnTypes
 from featsift.reading.inference.survey import ColumnSurvey, Survey
 from featsift.reading.request import ReadRequest
 from featsift.reading.table import Table
 from featsift.reading.text_table import Block, TextTable, block_rows
-from featsift.replay.encoding import NUMERIC_TYPES, as_levels
+from featsift.replay.conversion.record import Conversion, ReadAs, as_stored
+from featsift.replay.conversion.values import cleaned, convert, digits, is_long_integer, numeric_nulls
+from featsift.replay.encoding import NUMERIC_TYPES, column_type
 
 # A column that is mostly words in this many first rows is left alone, without a pass over the rest.
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS = 200
 # A float tells apart all numbers of up to this many digits.
 _FLOAT_DIGITS = 15
 
 
 @dataclass
 class Retyping:
-    changes: dict[str, Callable[[pl.Series], pl.Series]] = field(default_factory=dict)
+    conversions: dict[str, Conversion] = field(default_factory=dict)
+    # The decimal columns whose digits are converted as text is.
+    by_digits: set[str] = field(default_factory=set)
     reading: dict[str, JsonValue] = field(default_factory=dict)
     warnings: list[Finding] = field(default_factory=list)
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if not self.changes:
+        if not self.conversions:
             return frame
-        # Unnamed, because Polars would take a name such as `*` for a pattern.
-        change = self.changes.get
-        return pl.DataFrame({one.name: how(one.alias("")) if (how := change(one.name)) else one for one in frame})
+        columns, height = frame.to_dict(), frame.height
+        # Columns of one type and conversion are converted in a single call.
+        alike = defaultdict(list)
+        for name, conversion in self.conversions.items():
+            alike[conversion, columns[name].dtype, name in self.by_digits].append(name)
+        for (conversion, _, by_digits), names in alike.items():
+            joined = pl.concat([columns[name].alias("") for name in names], rechunk=True)
+            values = convert(digits(joined) if by_digits else joined, conversion)
+            columns.update({name: values.slice(index * height, height) for index, name in enumerate(names)})
+        return pl.DataFrame(columns)
 
 
 def find_retyping(
@@ -49,52 +59,42 @@ def find_retyping(
     stored_texts: Collection[str] = (),
 ) -> Retyping:
     """`categories` hold labels, whatever their type. `stored_texts` are those that their writer stored as text."""
-    found, texts = Retyping(), []
+    found, texts, roles, options = Retyping(), [], request.roles, request.options
+    has_codes = bool(numeric_nulls(options.null_values))
     for name, dtype in table.schema.items():
-        recorded, is_asked = (request.recorded or {}).get(name), name in categories or name in request.options.types
+        recorded, is_asked = (request.recorded or {}).get(name), name in categories or name in options.types
         # A wide table is mostly floats, which are passed over first because comparing types is slow.
-        if (isinstance(dtype, pl.Float64) and not is_asked) or request.ignores(name):
+        if (isinstance(dtype, pl.Float64) and not is_asked and not has_codes) or request.ignores(name):
             continue
-        if name in categories and recorded in (None, "text") and name not in request.roles.chronological:
-            found.changes[name] = _labels
-        elif dtype == pl.String:
-            is_label = recorded is None and (name in request.roles.verbatim or name in request.roles.categorical)
-            if name in request.options.types or not (is_label or recorded == "text"):
+        to: ReadAs | None = None
+        if name in categories and recorded in (None, "text") and name not in roles.chronological:
+            to = "label"
+        elif isinstance(dtype, pl.String):
+            is_label = recorded is None and (name in roles.verbatim or name in roles.categorical)
+            if name in options.types or not (is_label or recorded == "text"):
                 texts.append(name)
-        elif name in request.options.types and request.options.types[name] == "text":
-            found.changes[name] = _digits
-        elif dtype == pl.Duration:
-            if recorded in NUMERIC_TYPES or (recorded is None and name not in request.roles.verbatim):
-                found.changes[name] = _seconds
-        elif recorded != "float" and _needs_exact_digits(dtype, name in request.roles.verbatim):
-            if recorded != "text" and getattr(dtype, "scale", 0) == 0 and _fits_64_bits(table, name):
-                found.changes[name] = partial(pl.Series.cast, dtype=pl.Int64)
-            else:
-                found.changes[name] = _digits
+        elif options.types.get(name) == "text":
+            to = "text"
+        elif isinstance(dtype, pl.Duration):
+            if recorded in NUMERIC_TYPES or (recorded is None and name not in roles.verbatim):
+                to = "duration"
+        elif recorded != "float" and _needs_exact_digits(dtype, name in roles.verbatim):
+            to = "integer" if recorded != "text" and is_long_integer(dtype) and _fits_64_bits(table, name) else "text"
+            if to == "text":
+                found.by_digits.add(name)
                 texts.append(name)
+        if to is not None:
+            found.conversions[name] = Conversion(to=to, stored="typed", null_values=options.null_values)
+        elif options.null_values and (column_type(dtype) == "text" or (has_codes and dtype.is_numeric())):
+            stored = as_stored(column_type(dtype))
+            found.conversions[name] = stored.model_copy(update={"null_values": options.null_values})
     _add_texts(found, table, texts, request, location, stored_texts)
     return found
 
 
-def _labels(column: pl.Series) -> pl.Series:
-    """As `load_python` spells the categories of a pandas column."""
-    return as_levels(column).str.to_titlecase() if column.dtype == pl.Boolean else as_levels(column)
-
-
-def _seconds(column: pl.Series) -> pl.Series:
-    return column.dt.total_seconds(fractional=True)
-
-
-def _digits(column: pl.Series) -> pl.Series:
-    text = column.cast(pl.String)
-    return text.str.replace(TRAILING_ZEROS, "$1") if column.dtype.is_numeric() else text
-
-
 def _needs_exact_digits(dtype: pl.DataType, is_label: bool) -> bool:
-    """Warehouses export whole numbers and keys as decimals. As floats, long ones would merge."""
-    if isinstance(dtype, pl.Decimal):
-        return dtype.scale == 0 or (is_label and (dtype.precision or 0) > _FLOAT_DIGITS)
-    return dtype in (pl.Int128, pl.UInt128)
+    is_long_key = is_label and isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > _FLOAT_DIGITS
+    return is_long_key or is_long_integer(dtype)
 
 
 def _fits_64_bits(table: Table, name: str) -> bool:
@@ -110,47 +110,36 @@ def _add_texts(
     location: str,
     stored_texts: Collection[str],
 ) -> None:
-    null_values = request.options.null_values
-
-    def surveyed(names: Sequence[str], stop: int) -> Survey:
+    def surveyed(names: Sequence[str], stop: int) -> Collection[ColumnSurvey]:
         survey = Survey(names)
-        for block in _blocks(table, names, stop, null_values) if names else ():
+        for block in _blocks(table, names, stop, request.options.null_values) if names else ():
             survey.add(block, location)
-        return survey
+        return survey.columns.values()
 
     wanted = {*request.options.types, *request.roles.chronological, *(request.recorded or ())}
-    sample = surveyed(names, min(table.rows, _SAMPLE_ROWS)).columns.values()
+    sample = surveyed(names, min(table.rows, _SAMPLE_ROWS))
     names = [one.name for one in sample if one.name in wanted or 2 * one.count({Kind.WORD}) <= one.values]
-    columns = [
-        column
-        for column in surveyed(names, table.rows).columns.values()
-        if column.name in wanted
-        or (column.counts and not (column.name in stored_texts and _holds_codes(column, table, request)))
-    ]
+    columns = surveyed(names, table.rows)
+    # Plain digits stored as text were meant as codes: with no blank or marker, any parser would have made integers.
+    whole = [one.name for one in columns if one.name in stored_texts and one.counts.keys() == {Kind.WHOLE}]
+    filled = dict.fromkeys(whole, 0)
+    for batch in table.batches(whole, block_rows(len(whole))) if whole else ():
+        filled = {column.name: filled[column.name] + column.count() for column in batch}
+    columns = [one for one in columns if one.name in wanted or (one.counts and one.values != filled.get(one.name))]
     types = ColumnTypes(columns, [TextTable(location, names, lambda _: (), is_typed=True)], request)
     types.raise_errors()
     found.warnings = types.warnings
     for name, conversion in types.conversions.items():
-        if conversion != TEXT:
-            found.changes[name] = partial(_converted, conversion, null_values)
-            found.reading = types.reading
-
-
-def _holds_codes(column: ColumnSurvey, table: Table, request: ReadRequest) -> bool:
-    """Plain digits stored as text were meant as codes: with no blank or marker, any parser would have made integers."""
-    # The markers in `null_values` are null by this time, so there any gap may have been one.
-    if column.counts.keys() != {Kind.WHOLE} or (request.options.null_values and column.values < table.rows):
-        return False
-    return column.values == sum(batch.to_series().count() for batch in table.batches([column.name], block_rows(1)))
+        if conversion.to != "text":
+            is_text = name in stored_texts
+            found.conversions[name] = conversion if is_text else conversion.model_copy(update={"stored": "typed"})
+    if any(conversion.to != "text" for conversion in types.conversions.values()):
+        found.reading = types.reading
 
 
 def _blocks(table: Table, names: Sequence[str], stop: int, null_values: Sequence[str]) -> Iterator[Block]:
     done = 0
     for batch in table.batches(names, block_rows(len(names)), stop=stop):
-        text = pl.concat([_digits(column.alias("")) for column in batch], rechunk=True)
-        yield Block(names, cleaned(text, null_values), range(done + 1, done + batch.height + 1))
+        text = pl.concat([one if isinstance(one.dtype, pl.String) else digits(one.alias("")) for one in batch])
+        yield Block(names, cleaned(text.alias("").rechunk(), null_values), range(done + 1, done + batch.height + 1))
         done += batch.height
-
-
-def _converted(conversion: Conversion, null_values: Sequence[str], column: pl.Series) -> pl.Series:
-    return typed_values(cleaned(_digits(column), null_values), conversion, numeric_nulls(null_values))

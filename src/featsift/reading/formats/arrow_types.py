@@ -14,7 +14,7 @@ import pyarrow.parquet
 import pyarrow.types
 
 from featsift.errors import InputError, quoted
-from featsift.reading.inference.cells import TRAILING_ZEROS
+from featsift.replay.conversion.values import TRAILING_ZEROS
 
 _OFFSET = "[-+][0-9]{2}:?[0-9]{2}"
 _MOST_DECIMAL_DIGITS = 38

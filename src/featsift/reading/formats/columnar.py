@@ -12,11 +12,10 @@ import polars as pl
 
 from featsift.errors import InputError, quoted
 from featsift.extras import require_extra
-from featsift.reading.convert import convert
+from featsift.reading.convert import convert_blocks
 from featsift.reading.extra_rows import without_totals_row
 from featsift.reading.file_names import quoted_file
 from featsift.reading.formats.arrow_types import ipc_through_arrow, parquet_through_arrow
-from featsift.reading.inference.cells import numeric_nulls
 from featsift.reading.loaded import Loaded, compare_columns
 from featsift.reading.locate import first_bytes, format_of
 from featsift.reading.options import Format
@@ -125,9 +124,11 @@ def open_columnar(root: Path, files: Sequence[Path], kind: Format, request: Read
         def typed(without_row: int | None) -> Loaded:
             source = table if without_row is None else _copied(table, scratch / "rows", without_row=without_row)
             retyping = find_retyping(source, request, location, categories, texts)
-            if retyping.changes and source.rows:
+            if retyping.conversions and source.rows:
                 source = _copied(source, scratch / f"typed-{source.rows}", retyping.apply)
-            return Loaded(source, list(files), retyping.reading, [*retyping.warnings, *differences])
+            return Loaded(
+                source, list(files), retyping.reading, [*retyping.warnings, *differences], retyping.conversions
+            )
 
         return without_totals_row(typed, request)
 
@@ -161,8 +162,8 @@ def _need_no_copy(root: Path, files: Sequence[Path], opened: Sequence[_File]) ->
 
 
 def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request: ReadRequest, target: Path) -> Table:
-    partitions, null_values = [_partitions(file.relative_to(root)) for file in files], request.options.null_values
-    if not null_values and _need_no_copy(root, files, opened):
+    partitions = [_partitions(file.relative_to(root)) for file in files]
+    if _need_no_copy(root, files, opened):
         return ParquetTable(files, request.objects, [one.scan for one in opened])
     keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
     merged = _merged_schema(files, [one.schema for one in opened])
@@ -174,10 +175,7 @@ def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request:
             # A large table is read back by PyArrow, which lacks these types. The digits get their type afterwards.
             merged[name] = pl.String()
     merged.update({name: dtype for name, dtype in keys.schema.items() if name not in merged})
-    parts = [
-        one.scan.select(_aligned(one.schema, merged, keys.slice(index, 1), null_values))
-        for index, one in enumerate(opened)
-    ]
+    parts = [one.scan.select(_aligned(one.schema, merged, keys.slice(index, 1))) for index, one in enumerate(opened)]
     with scratch_file(target) as stream:
         pl.concat(parts).sink_parquet(stream, compression="lz4", statistics=False)
     return ParquetTable([target])
@@ -215,7 +213,7 @@ def _typed_partitions(partitions: Sequence[Mapping[str, str | None]], request: R
     location = f"{quoted_file(request.options.path)}, partition"
     source = TextTable(location, names, lambda _: blocks_of_rows(names, rows), stores_numbers=True)
     frames: dict[int, pl.DataFrame] = {}
-    convert(
+    convert_blocks(
         [source], replace(request, roles=replace(request.roles, categorical=names)), frames.__setitem__
     ).raise_errors()
     return pl.concat(frames.values())
@@ -251,10 +249,9 @@ def _common_type(one: pl.DataType, other: pl.DataType) -> pl.DataType | None:
         return None
 
 
-def _aligned(schema: Schema, merged: Schema, keys: pl.DataFrame, null_values: Sequence[str]) -> list[pl.Expr]:
+def _aligned(schema: Schema, merged: Schema, keys: pl.DataFrame) -> list[pl.Expr]:
     # By position, because Polars reads names such as `*` as patterns.
     indices = {name: index for index, name in enumerate(schema)}
-    numbers = numeric_nulls(null_values)
     columns = []
     for name, dtype in merged.items():
         if name in indices:
@@ -262,11 +259,5 @@ def _aligned(schema: Schema, merged: Schema, keys: pl.DataFrame, null_values: Se
             column = (column.fill_nan(None) if schema[name].is_float() and dtype.is_integer() else column).cast(dtype)
         else:
             column = pl.repeat(keys.get_column(name).item() if name in keys.schema else None, pl.len()).cast(dtype)
-        if numbers and dtype.is_numeric():
-            # A code such as -999.9 rounds differently in 32 bits, so it is compared at the column's own precision.
-            exact = pl.Float32 if dtype == pl.Float32 else pl.Float64
-            column = pl.when(~column.cast(exact).is_in(pl.Series(numbers, dtype=exact).implode())).then(column)
-        elif null_values and column_type(dtype) == "text":
-            column = pl.when(~column.cast(pl.String).is_in(null_values)).then(column)
         columns.append(column.alias(name))
     return columns

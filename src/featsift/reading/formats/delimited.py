@@ -21,10 +21,10 @@ from featsift.errors import InputError, counted, quoted
 from featsift.execution.parallel import read_ahead
 from featsift.reading.file_names import quoted_file
 from featsift.reading.formats.text import not_text, read_chunks, read_lines
-from featsift.reading.inference.cells import MARKERS, PADDING
 from featsift.reading.inference.header import HEAD_ROWS, Head, HeaderLayout, find_layout, is_number, trimmed
 from featsift.reading.request import WIDE_COLUMNS, ReadRequest, cause
 from featsift.reading.text_table import Block, TextTable, blocks_of_rows
+from featsift.replay.conversion.values import MARKERS, PADDING
 
 _SEPARATORS = ",;\t|"
 # Excel takes a first line such as `sep=;` for the separator.

@@ -12,10 +12,10 @@ import polars as pl
 from featsift.errors import InputError, listed, quoted, suggestion
 from featsift.findings import Answer, Finding
 from featsift.reading.file_names import quoted_file
-from featsift.reading.inference.cells import PADDING
 from featsift.reading.inference.header import HEAD_ROWS, Head, HeaderLayout, find_layout, trimmed
 from featsift.reading.request import ReadRequest, cause
 from featsift.reading.text_table import Block, TextTable
+from featsift.replay.conversion.values import PADDING
 
 # A sheet with less than this share of the largest one's cells is taken for notes.
 _NOTES_SHARE = 0.1

@@ -53,7 +53,7 @@ def open_json(file: Path, request: ReadRequest) -> TextTable:
 
     def blocks(_: object) -> Iterator[Block]:
         remaining = records()
-        while batch := list(itertools.islice(remaining, block_rows(len(names)))):
+        while batch := list(itertools.islice(remaining, 4 * block_rows(len(names)))):
             # Only the cells that are there cost time, however many keys the other records have.
             at = [positions[key] * len(batch) + row for row, (_, record) in enumerate(batch) for key in record]
             cells = pl.Series([_as_text(value) for _, record in batch for value in record.values()], dtype=pl.String)

@@ -1,8 +1,10 @@
 """Read a text file, compressed or not, in chunks of whole lines."""
 
+import codecs
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xopen
@@ -11,29 +13,34 @@ from featsift.errors import InputError, quoted
 from featsift.reading.file_names import quoted_file
 from featsift.reading.request import cause
 
-# A chunk is decoded in pieces that fit the processor's cache, which is about twice as fast as all at once.
-PIECE_CHARACTERS = 1 << 17
-
 
 def read_chunks(file: Path, encoding: str, sizes: Iterable[int], skipped: int = 0) -> Iterator[tuple[int, bytes]]:
     """UTF-8 chunks of about these sizes, each with the number of its first line. Line ends stay as they are."""
-    line = skipped + 1
+    line = 1
+    # UTF-8 is passed on as it is, since decoding it and encoding it again takes a fifth of the time to read a table.
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    # Bytes that do not decode become lone surrogates, which `encode` then finds at their exact position.
+    as_text: dict[str, Any] = {} if is_utf8 else {"encoding": encoding, "errors": "surrogateescape", "newline": ""}
     try:
-        # Bytes that do not decode become lone surrogates, which `encode` then finds at their exact position.
-        with xopen.xopen(file, "rt", threads=0, encoding=encoding, errors="surrogateescape", newline="") as stream:
-            for _ in zip(range(skipped), stream, strict=False):
-                pass
+        with xopen.xopen(file, "rb" if is_utf8 else "rt", threads=0, **as_text) as stream:
             for size in sizes:
-                first, pieces = line, list[bytes]()
-                while size > 0 and (text := stream.read(min(size, PIECE_CHARACTERS)) + stream.readline()):
-                    pieces.append((text if pieces else text.removeprefix("\ufeff")).encode())
-                    line, size = line + _line_ends(pieces[-1]), size - len(text)
-                if not (chunk := b"".join(pieces)):
+                if not (read := stream.read(size) + stream.readline()):
                     return
-                yield first, chunk
+                chunk = (read if is_utf8 else read.encode()).removeprefix(codecs.BOM_UTF8)
+                if line <= skipped:
+                    above = chunk.splitlines(keepends=True)[: skipped + 1 - line]
+                    chunk, line = chunk[sum(map(len, above)) :], line + len(above)
+                if not chunk.isascii():
+                    chunk.decode()
+                if chunk:
+                    yield line, chunk
+                line += _line_ends(chunk)
     except UnicodeError as error:
-        above = _line_ends(error.object[: error.start].encode()) if isinstance(error, UnicodeEncodeError) else 0
-        raise not_text(file, encoding, line + above) from error
+        if isinstance(error, UnicodeEncodeError):
+            line += _line_ends(error.object[: error.start].encode())
+        elif is_utf8 and isinstance(error, UnicodeDecodeError):
+            line += _line_ends(error.object[: error.start])
+        raise not_text(file, encoding, line) from error
     except Exception as error:  # Each decompressor has an error class of its own.
         raise InputError(
             f"{quoted_file(file)} is damaged or cut short: {cause(error)}. Copy or write it again."

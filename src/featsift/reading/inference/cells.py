@@ -1,29 +1,16 @@
-"""What a cell looks like, and the number it stands for."""
+"""What a cell looks like."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
 import polars as pl
 
-from featsift.reading.inference import amounts, dates
 from featsift.reading.options import DecimalMark, ThousandsMark
-
-PADDING = " \t\r\n\0\xa0\u202f\u3000\ufeff"
-# Replacing a match with its first group turns 1.500 into 1.5, and 2.000 into 2.
-TRAILING_ZEROS = r"\.0*$|(\.[0-9]*[1-9])0+$"
-# Errors that recent versions of Excel added.
-NEWER_ERRORS = (
-    *("#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#PYTHON!"),
-    *("#EXTERNAL!", "#TIMEOUT!", "#GETTING_DATA"),
-)
-# Markers mean missing among numbers, dates and booleans. Among words they stay, since NA may be Namibia.
-_MARKER_WORDS = ("na", "n/a", "n.a.", "null", "none", "nan")
-MARKERS = frozenset(spell(word) for word in _MARKER_WORDS for spell in (str, str.upper, str.title)) | {
-    *("NaN", "-nan", "NaT", "<NA>", "?", "-", "--", ".", "\u2013", "\u2014", "\\N"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", *NEWER_ERRORS),
-}
+from featsift.replay.conversion import amounts, dates
+from featsift.replay.conversion.values import BOUND, MARKERS  # TRANSITION
+from featsift.replay.conversion.values import TRAILING_ZEROS as TRAILING_ZEROS
 
 _SIGN, _POWER, _LEAD = amounts.SIGN, "(?:[eE][-+]?[0-9]+)", "[1-9][0-9]{0,2}"
 _SPACE, _APOSTROPHE = amounts.SPACE, "['\u2019]"
@@ -62,6 +49,7 @@ class Kind(Enum):
     MONTH = _Form(dates.MONTH)  # Jan-2016
     DURATION = _Form(dates.DURATION)
     AMOUNT = _Form(amounts.PATTERN)  # $12, 12%, (12), 12 kg
+    BOUND = _Form(f"{BOUND.removeprefix('^')}{_SIGN}[0-9.,]*[0-9]{_POWER}?")  # <0.5
     WORD = _Form("[^0-9]*|[A-Za-z]+[0-9-].*")  # and any cell that fits no pattern
     ZERO_PADDED = _Form("0[0-9]{1,17}", _WHOLE, _WHOLE)
     SIGNED = _Form(f"{_SIGN}[0-9]{{1,18}}", _WHOLE, _WHOLE)  # +12
@@ -88,22 +76,23 @@ NUMBER_FORMS: dict[DecimalMark, dict[Kind, NumberForm]] = {
     ",": {kind: kind.value.with_comma for kind in Kind if kind.value.with_comma},
 }
 NUMBER_KINDS = frozenset({*NUMBER_FORMS["."], *NUMBER_FORMS[","]})
+_LETTERS = "^[A-Za-z][^0-9]*$"
+_SPECIAL_WORDS = "|".join(kind.value.pattern for kind in (Kind.BOOLEAN, Kind.EXPONENT, Kind.MARKER))
 DATE_KINDS = frozenset({Kind.DATE, Kind.DAY_FIRST, Kind.MONTH_FIRST, Kind.EITHER_FIRST})
-
-
-def cleaned(text: pl.Series, null_values: Sequence[str]) -> pl.Series:
-    """Without padding, and null where empty or declared missing."""
-    cell = pl.first().str.strip_chars(PADDING)
-    missing = [value.strip(PADDING) for value in ("", *null_values)]
-    stripped = text.to_frame().select(cell)
-    is_missing = pl.first().is_in(missing) if null_values else pl.first().str.len_bytes() == 0
-    return stripped.select(pl.when(~is_missing).then(pl.first())).to_series()
 
 
 def classify(text: pl.Series, index: pl.Series | None = None) -> Iterator[tuple[Kind, pl.DataFrame]]:
     """The filled cells by kind, as frames of their `index` and `text`. A kind may come more than once."""
     rest = text.to_frame("text").with_row_index() if index is None else pl.DataFrame({"index": index, "text": text})
     rest = rest.drop_nulls()
+    # Where there are words, setting the plainest aside spares them a dozen patterns.
+    if rest["text"].gather_every(rest.height // 100 + 1).str.contains(_LETTERS).sum() > 10:
+        is_word = rest["text"].str.contains(_LETTERS)
+        different = rest["text"].filter(is_word).unique()
+        special = different.filter(different.str.contains(f"^(?:{_SPECIAL_WORDS})$"))
+        is_word = is_word & ~rest["text"].is_in(special.implode()) if len(special) else is_word
+        yield Kind.WORD, rest.filter(is_word)
+        rest = rest.filter(~is_word)
     for kind in Kind:
         if (
             rest.height
@@ -137,17 +126,3 @@ def _refined(kind: Kind, text: pl.Series) -> list[tuple[Kind, pl.Series | bool]]
             (Kind.WORD, ~day & ~month),
         ]
     return [(kind, True)]
-
-
-def parse_numbers(text: pl.Series, dtype: type[pl.DataType], decimal: DecimalMark, plain: bool) -> pl.Series:
-    """Null for whatever is no number. `plain` cells need no rewriting first."""
-    if not plain:
-        group = "," if decimal == "." else "."
-        marks = {**dict.fromkeys(f"{group} \xa0\u202f\u2009'\u2019", ""), decimal: ".", "\u2212": "-"}
-        text = text.str.replace_many(marks)
-    return text.cast(dtype, strict=False)
-
-
-def numeric_nulls(null_values: Sequence[str]) -> list[float]:
-    """A missing-value code such as -200 also stands for -200.0."""
-    return pl.Series(null_values, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()

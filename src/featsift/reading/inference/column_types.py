@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from functools import cache, partial
 
 from pydantic import JsonValue
 
@@ -16,26 +15,13 @@ from featsift.reading.inference.survey import FEW_WORDS, ColumnSurvey
 from featsift.reading.options import DecimalMark
 from featsift.reading.request import ReadRequest
 from featsift.reading.text_table import TextTable
+from featsift.replay.conversion.record import Conversion, ReadAs
 from featsift.replay.encoding import NUMERIC_TYPES, ColumnType
 
 _MOST_ERRORS_SHOWN = 50
 _FEW_LEVELS = 15
-_PLAIN_KINDS = {Kind.WHOLE, Kind.ZERO_PADDED}
 # PC 17599, V45 or 12A, but not 1.5 (est).
 _CODE = re.compile(r"[^\W\d].*[0-9].*|[0-9]+[-/]?[A-Za-z][A-Za-z0-9]?")
-
-
-@dataclass(frozen=True)
-class Conversion:
-    to: Literal["text", "integer", "float", "boolean", "date", "datetime", "utc", "time", "month", "duration", "nested"]
-    decimal: DecimalMark = "."
-    # Whether the numbers can be cast as they stand.
-    plain: bool = True
-    day_first: bool = True
-    has_unit: bool = False
-
-
-TEXT = Conversion("text")
 
 
 class ColumnTypes:
@@ -44,7 +30,11 @@ class ColumnTypes:
     def __init__(self, columns: Collection[ColumnSurvey], sources: Sequence[TextTable], request: ReadRequest) -> None:
         self._request, self._source = request, sources[0]
         self._units: dict[str, str] = {}
-        columns = [self._without_unit(column) for column in columns]
+        # A wide table has few different conversions, so each is made once.
+        stored = "text" if sources[0].is_typed else "cells"
+        self._to = cache(partial(Conversion, stored=stored, null_values=request.options.null_values))
+        self._with_limits: set[str] = set()
+        columns = [self._without_limits(self._without_unit(column)) for column in columns]
         self._conventions = find_conventions(columns, sources[0], request)
         self._decimal: DecimalMark = self._conventions.decimal or "."
         given = request.options.thousands
@@ -67,7 +57,10 @@ class ColumnTypes:
             for column in columns
             if column.name in named or column.counts or column.has_markers
         }
-        self.conversions.update(dict.fromkeys(self._unconverted, TEXT))
+        self.conversions.update(dict.fromkeys(self._unconverted, self._to(to="text")))
+        if bounded := [name for name, how in self.conversions.items() if how.bounds and not request.ignores(name)]:
+            message = f"some cells of {listed(bounded, 4)} give only a limit, as <0.5 does. Each was read as its limit."
+            self.warnings.append(Finding(code="limits_as_numbers", kind="handled", columns=bounded, message=message))
 
     @property
     def reading(self) -> dict[str, JsonValue]:
@@ -78,7 +71,7 @@ class ColumnTypes:
             "day_first": next(iter(self._orders)) if len(self._orders) == 1 else options.day_first,
             "units": {
                 **options.units,
-                **{name: unit for name, unit in self._units.items() if self.conversions[name].has_unit},
+                **{name: unit for name, unit in self._units.items() if self.conversions[name].unit is not None},
             },
         }
 
@@ -100,6 +93,17 @@ class ColumnTypes:
         (self._units[name],) = column.units
         return numbers
 
+    def _without_limits(self, column: ColumnSurvey) -> ColumnSurvey:
+        """A measurement may give <0.5 for what is too small to detect. With few numbers, >3 is a category."""
+        limits, request = column.limits, self._request
+        if limits is None or column.name in request.roles.categorical or not limits.counts.keys() <= NUMBER_KINDS:
+            return column
+        is_number = request.options.types.get(column.name) == "number" or request.recorded is not None
+        if not is_number and len(column.numbers_seen(NUMBER_KINDS)) <= _FEW_LEVELS:
+            return column
+        self._with_limits.add(column.name)
+        return column.unwrapped(Kind.BOUND, limits)
+
     def _infer(self, column: ColumnSurvey, declared: Mapping[str, ColumnType]) -> Conversion:
         request, name, kinds = self._request, column.name, column.counts.keys()
         given: ColumnType | None = None
@@ -107,30 +111,30 @@ class ColumnTypes:
             given = "text" if request.options.types[name] == "text" else "integer"
         wanted = given or (request.recorded or {}).get(name) or declared.get(name)
         if declared.get(name) == "nested":
-            return Conversion("nested")
+            return self._to(to="nested")
         if wanted == "text":
-            return TEXT
+            return self._to(to="text")
         if name in request.roles.verbatim and not given and wanted not in ("float", "boolean", "temporal"):
-            return Conversion("integer") if kinds <= {Kind.WHOLE} and not column.has_markers else TEXT
+            return self._to(to="integer") if kinds <= {Kind.WHOLE} and not column.has_markers else self._to(to="text")
         if kinds == {Kind.BOOLEAN} or (not kinds and wanted == "boolean"):
-            return Conversion("boolean")
+            return self._to(to="boolean")
         # Durations of under a day look like clock times, and the manifest or a longer one shows that they are not.
         is_duration = Kind.DURATION in kinds or (Kind.CLOCK in kinds and wanted in NUMERIC_TYPES)
         if is_duration and kinds <= {Kind.DURATION, Kind.CLOCK} and name not in request.roles.categorical:
-            return Conversion("duration")
+            return self._to(to="duration")
         if wanted in NUMERIC_TYPES:
             if kinds <= self._forms.keys():
                 return self._number(column, wanted)
             self._refuse(self._strays(column, may_be_text=False))
-            return TEXT
+            return self._to(to="text")
         if not kinds:
-            return Conversion("datetime" if wanted == "temporal" else "float")
+            return self._to(to="datetime" if wanted == "temporal" else "float")
         if kinds <= DATE_KINDS:
             return self._date(column)
         if kinds == {Kind.MONTH} and name not in request.roles.categorical:
-            return Conversion("month")
+            return self._to(to="month")
         if Kind.CLOCK in kinds and kinds <= {Kind.CLOCK, Kind.CLOCK_OR_DATE}:
-            return Conversion("time")
+            return self._to(to="time", iso=column.in_iso_form == column.values)
         return self._number_or_text(column)
 
     def _number_or_text(self, column: ColumnSurvey) -> Conversion:
@@ -145,12 +149,12 @@ class ColumnTypes:
             ]
             self._ask(Doubt(column, {Kind.HUGE}, "is too large for an integer", answers, ""))
         if are_whole and (Kind.ZERO_PADDED in kinds or Kind.HUGE in kinds):
-            return TEXT
+            return self._to(to="text")
         if len(numbers) == len(kinds):
             return self._number(column, None)
         if column.name not in self._request.roles.categorical:
             self._check_is_text(column, numbers.keys(), are_whole)
-        return TEXT
+        return self._to(to="text")
 
     def _check_is_text(self, column: ColumnSurvey, numbers: Collection[Kind], are_whole: bool) -> None:
         """Stop or ask where reading a column as text would throw a measurement or a date away."""
@@ -183,8 +187,13 @@ class ColumnTypes:
         forms = [self._forms[kind] for kind in kinds]
         self._thousands.update(form.thousands for form in forms if form.thousands)
         whole = wanted not in ("float", "boolean") and Kind.HUGE not in kinds and all(form.whole for form in forms)
-        plain, has_unit = kinds <= _PLAIN_KINDS, column.name in self._units
-        return Conversion("integer" if whole else "float", self._decimal, plain, has_unit=has_unit)
+        return self._to(
+            to="integer" if whole else "float",
+            decimal=self._decimal,
+            grouped=any(form.thousands for form in forms),
+            unit=self._units.get(column.name),
+            bounds=column.name in self._with_limits,
+        )
 
     def _check_marks(self, column: ColumnSurvey) -> None:
         """1,234 and 1.234 can each be read two ways, unless the options, the file or the column show which."""
@@ -225,16 +234,14 @@ class ColumnTypes:
                 self._refuse(Doubt(column, {Kind.EITHER_FIRST}, "may start with the day or the month", DATE_ORDERS, ""))
         elif column.counts.keys() != {Kind.DATE}:
             self._orders.add(order is not False)
-        to: Literal["utc", "datetime", "date"] = (
-            "utc" if column.with_zone else "datetime" if column.with_clock else "date"
-        )
-        return Conversion(to, day_first=order is not False)
+        to: ReadAs = "utc" if column.with_zone else "datetime" if column.with_clock else "date"
+        return self._to(to=to, day_first=order is not False, iso=column.in_iso_form == column.values)
 
     def _not_dates(self, column: ColumnSurvey, kinds: Collection[Kind], fault: str) -> Conversion:
         orders_rows = column.name in self._request.roles.chronological
         doubt = Doubt(column, kinds, fault, answers_for_strays(column, self._request.options, not orders_rows))
         (self._refuse if orders_rows else self._ask)(doubt)
-        return TEXT
+        return self._to(to="text")
 
     def _strays(self, column: ColumnSurvey, may_be_text: bool = True) -> Doubt:
         strays = column.counts.keys() - self._forms.keys()

@@ -11,9 +11,10 @@ from pydantic import JsonValue
 
 from featsift.arrays import Mask
 from featsift.errors import InputError, listed, quoted
-from featsift.reading.inference.cells import MARKERS, PADDING, Kind, classify, cleaned
+from featsift.reading.inference.cells import Kind, classify
 from featsift.reading.options import Format
 from featsift.reading.request import ReadRequest, check_width
+from featsift.replay.conversion.values import MARKERS, PADDING, cleaned
 from featsift.replay.encoding import NUMERIC_TYPES
 
 Row = Sequence[str]

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import polars as pl
 
 from featsift.errors import quoted
-from featsift.reading.inference.amounts import unit_of, without_unit
 from featsift.reading.inference.cells import DATE_KINDS, NUMBER_KINDS, Kind, classify
-from featsift.reading.inference.dates import CLOCK, ZONE
 from featsift.reading.text_table import Block
+from featsift.replay.conversion.amounts import unit_of, without_unit
+from featsift.replay.conversion.dates import CLOCK, ISO, ZONE
+from featsift.replay.conversion.values import BOUND
 
 # Up to this many different words among numbers are taken for mistakes. The survey stops collecting words beyond it.
 FEW_WORDS = 3
@@ -43,9 +44,13 @@ class ColumnSurvey:
     words: frozenset[str] = frozenset()
     with_clock: int = 0
     with_zone: int = 0
+    # How many of its dates and times are written as in 2024-02-01 13:45:00.
+    in_iso_form: int = 0
     # The units of its amounts, and a survey of the numbers in them.
     units: frozenset[str] = frozenset()
     amounts: "ColumnSurvey | None" = None
+    # A survey of the numbers in its limits, such as <0.5.
+    limits: "ColumnSurvey | None" = None
     # Gives its cells in the first block, for a closer look at the few columns that need one.
     first_cells: Callable[[], pl.Series] | None = None
 
@@ -59,9 +64,13 @@ class ColumnSurvey:
                 return None
         elif self.units != {expected} and (expected is not None or len(self.counts) > 1):
             return None
-        counts = Counter(self.counts) + Counter(self.amounts.counts)
-        del counts[Kind.AMOUNT]
-        return replace(self, counts=dict(counts), examples={**self.amounts.examples, **self.examples})
+        return self.unwrapped(Kind.AMOUNT, self.amounts)
+
+    def unwrapped(self, kind: Kind, numbers: "ColumnSurvey") -> "ColumnSurvey":
+        """The column as if each cell of this kind were the number in it."""
+        counts = Counter(self.counts) + Counter(numbers.counts)
+        del counts[kind]
+        return replace(self, counts=dict(counts), examples={**numbers.examples, **self.examples})
 
     @property
     def has_markers(self) -> bool:
@@ -113,12 +122,20 @@ class Survey:
             if kind == Kind.AMOUNT:
                 for inner, numbers in classify(without_unit(cells["text"]), cells["index"]):
                     self._count(inner, numbers, block, source, self._amounts)
+            if kind == Kind.BOUND:
+                for inner, numbers in classify(cells["text"].str.replace(BOUND, ""), cells["index"]):
+                    self._count(inner, numbers, block, source, self._limits)
         self._rows += block.height
 
     def _amounts(self, name: str) -> ColumnSurvey:
         column = self.columns[name]
         column.amounts = column.amounts or ColumnSurvey(name)
         return column.amounts
+
+    def _limits(self, name: str) -> ColumnSurvey:
+        column = self.columns[name]
+        column.limits = column.limits or ColumnSurvey(name)
+        return column.limits
 
     def _count(
         self, kind: Kind, cells: pl.DataFrame, block: Block, source: str, column_of: Callable[[str], ColumnSurvey]
@@ -134,6 +151,8 @@ class Survey:
         if kind in DATE_KINDS:
             details["clocks"] = text.str.contains(f"[ T](?:{CLOCK})").sum()
             details["zones"] = text.str.contains(f":[0-9.,]+{ZONE}$").sum()
+        if kind in (Kind.DATE, Kind.CLOCK):
+            details["iso"] = text.str.contains(f"^(?:{ISO})$").sum()
         by_column = cells.group_by((pl.col("index") // block.height).set_sorted()).agg(**details)
         for found in by_column.iter_rows(named=True):
             column = column_of(block.names[found["index"]])
@@ -146,4 +165,5 @@ class Survey:
             if kind == Kind.AMOUNT:
                 column.units = column.units.union(found["units"])
             column.with_clock += found.get("clocks", 0)
+            column.in_iso_form += found.get("iso", 0)
             column.with_zone += found.get("zones", 0)
