@@ -106,7 +106,7 @@ def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
         {
             "feature": [names[encoded_column][0] for encoded_column in encoded],
             "level": [names[encoded_column][1] for encoded_column in encoded],
-            "class": [classes[target] if classes else None for target in targets],
+            "class": [classes[target] if classes else None for target in targets.tolist()],
             "coefficient": coefficients[encoded, targets],
         },
         schema_overrides=dict.fromkeys(["feature", "level", "class"], pl.String),

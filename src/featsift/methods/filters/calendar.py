@@ -33,7 +33,7 @@ class Calendar(Method):
     Only the parts that vary are made. Later steps choose among them as among any other columns.
     """
 
-    family = "filter"
+    family = "derive"
     takes_sparse = True
     serves = (*EVERY_TARGET, None)
 
