@@ -2,24 +2,24 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, cast
 
 import polars as pl
 from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
-from featsift.errors import InputError, listed, printable, quoted
+from featsift.errors import InputError, counted, listed, printable, quoted
 from featsift.findings import Finding
 from featsift.remote import is_remote, joined, read_bytes
-from featsift.replay.chain import Replay, check_columns, origins
+from featsift.replay import settling
+from featsift.replay.binding import Binding
+from featsift.replay.chain import Replay, origins
 from featsift.replay.checks import Checker, Expectations
-from featsift.replay.conversion.record import Conversion
-from featsift.replay.conversions import conversions, converted
+from featsift.replay.conversion.record import Conversion, as_stored
 from featsift.replay.encoding import ColumnType
 from featsift.replay.ops import Op, Select
 from featsift.replay.record import Record, is_none
-from featsift.replay.recovered import read_profile, recover_reference
 from featsift.replay.reference import Reference, Sample, make_reference
 from featsift.replay.tables import as_polars, column_names, like
 from featsift.schemas.evaluation import Comparison, Evaluation, FoldScore, TargetScore  # noqa: F401  TRANSITION
@@ -132,7 +132,7 @@ class Manifest(Record):
 
     @model_validator(mode="after")
     def _replays(self) -> Self:
-        replay = self._replay()
+        replay = replay_of(self)
         carried_dates = set(self.carried).intersection(replay.dates)
         selected = [name for name in self.selected if name not in carried_dates]
         for key, names in ("selected", selected), ("outputs", self.outputs):
@@ -147,9 +147,6 @@ class Manifest(Record):
             raise ValueError(f"reference describes {listed(sorted(strange))}, which is not in selected")
         return self
 
-    def _replay(self) -> Replay:
-        return Replay([step.op for step in self.steps], self.outputs)
-
     @property
     def origins(self) -> dict[str, tuple[str, ...]]:
         """For each part of a date, the input columns that it is made from."""
@@ -160,20 +157,21 @@ class Manifest(Record):
 
         It takes a Polars, pandas or Arrow table, and gives the same kind back. A LazyFrame stays lazy.
         """
-        is_polars = isinstance(frame, pl.DataFrame | pl.LazyFrame)
-        given: Any = frame if is_polars else as_polars(frame, {*self.selected, *self.carried})
-        ready, schema, changed = self._as_recorded(given, column_names(frame))
-        replay, carried = binding(self, schema)
-        made: Any = replay.lazy(ready, carried) if isinstance(ready, pl.LazyFrame) else replay.bind(ready, carried)
-        result: Table = made if is_polars else like(frame, made, {*replay.computed, *changed})
-        return result
+        if isinstance(frame, pl.LazyFrame):
+            return cast(Table, binding(self, frame.collect_schema()).lazy(frame))
+        given, bound = self._bound(frame)
+        ready = bound.converted(given)
+        made = bound.replay.eager(ready, bound.carried)
+        if isinstance(frame, pl.DataFrame):
+            return cast(Table, made)
+        changed = {name for name in bound.conversions if not ready[name].equals(given[name], check_dtypes=True)}
+        return cast(Table, like(frame, made, set(bound.columns), changed))
 
     def check(self, frame: Any) -> list[Finding]:
-        """How a table differs from the training data, and which of the spec's rules it breaks."""
-        ready, schema, _ = self._as_recorded(as_polars(frame, {*self.selected, *self.carried}), column_names(frame))
-        binding(self, schema)
-        checker = Checker(expectations(self), schema, ready.height)
-        checker.add(checker.examine(ready, 0))
+        """How a table differs from the training data. A finding of the kind `question` means that it is broken."""
+        given, bound = self._bound(frame)
+        checker = Checker(expectations(self), bound.schema, given.height)
+        checker.add(checker.examine(bound.converted(given), 0))
         return list(checker.findings())
 
     def transformer(self) -> Any:
@@ -182,27 +180,56 @@ class Manifest(Record):
 
         return FrozenSelector(self)
 
-    def _as_recorded(self, frame: Any, names: Iterable[str]) -> tuple[Any, dict[str, pl.DataType], list[str]]:
-        """The frame with the types that the run would have given it, its schema, and the columns that this changed.
+    def _bound(self, table: Any) -> tuple[pl.DataFrame, Binding]:
+        frame = as_polars(table, {*self.selected, *self.carried})
+        # With all the table's names, so that a missing column can be matched with a misspelt one.
+        return frame, binding(self, {**dict.fromkeys(column_names(table), pl.Null()), **frame.schema})
 
-        The schema has all the `names`, so that a missing column can be matched with a misspelt one.
-        """
-        schema = frame.collect_schema()
-        changes = conversions(schema, _selected_types(self), self.input.reading)
-        types = {**dict.fromkeys(names, pl.Null()), **schema, **{name: one.dtype for name, one in changes.items()}}
-        return converted(frame, changes), types, list(changes)
+    def __repr__(self) -> str:
+        lines = [f"Manifest {quoted(self.name)}, run {printable(self.run_id)}, from {counted(self.input.rows, 'row')}"]
+        if self.target:
+            lines.append(f"target: {listed(self.target.columns)} ({self.target.kind})")
+        candidates = len(self.selected) + len(self.dropped)
+        lines.append(f"selected {len(self.selected):,} of {candidates:,}: {listed(self.selected) or 'none'}")
+        if self.outputs != self.selected:
+            lines.append(f"outputs: {listed(self.outputs)}")
+        if self.evaluation and self.evaluation.score is not None:
+            lines.append(f"held-out {printable(self.evaluation.metric)}: {self.evaluation.score:.3f}")
+        if self.warnings:
+            lines.append(f"warnings: {listed(dict.fromkeys(one.code for one in self.warnings))}")
+        return "\n  ".join(lines)
+
+    __str__ = __repr__
 
 
-def _selected_types(manifest: Manifest) -> dict[str, ColumnType]:
-    selected = set(manifest.selected)
-    return {column.name: column.type for column in manifest.input.columns if column.name in selected}
+def replay_of(manifest: Manifest) -> Replay:
+    return Replay([step.op for step in manifest.steps], manifest.outputs)
 
 
-def binding(manifest: Manifest, schema: Mapping[str, pl.DataType]) -> tuple[Replay, list[str]]:
-    """Check that a table with this schema can be replayed. Gives the replay, and the carried columns it has."""
+def types_of(manifest: Manifest) -> dict[str, ColumnType]:
+    return {column.name: column.type for column in manifest.input.columns}
+
+
+def carried_labels(manifest: Manifest) -> list[str]:
+    """The carried columns that are names, not amounts: an id that was 7 in training may be 007 or A7 now."""
+    amounts = [recorded(manifest, "columns", role) for role in ("weight", "frequency", "time", "exposure")]
+    return [name for name in manifest.carried if name not in amounts]
+
+
+def conversions_of(manifest: Manifest) -> dict[str, Conversion]:
+    """For each column that a replay converts. Ids and their like are carried untouched, so that they still join."""
+    types, stored = types_of(manifest), manifest.input.conversions
+    found = {name: as_stored(types[name]) for name in manifest.selected if types[name] not in ("temporal", "nested")}
+    converted = types.keys() - set(carried_labels(manifest))
+    return found | {name: one for name, one in stored.items() if name in converted}
+
+
+def binding(manifest: Manifest, schema: Mapping[str, pl.DataType]) -> Binding:
+    """The replay for tables with this schema. Refuses one that lacks a selected column, or has it in another type."""
+    bound, types = Binding(replay_of(manifest), manifest.carried, conversions_of(manifest), schema), types_of(manifest)
     others = {*manifest.dropped, *manifest.carried, *(manifest.target.columns if manifest.target else ())}
-    check_columns(schema, _selected_types(manifest), others)
-    return manifest._replay(), [name for name in manifest.carried if name in schema]
+    bound.check({name: types[name] for name in manifest.selected}, others)
+    return bound
 
 
 def ranks_by_target(method: str, op: Op) -> bool:
@@ -229,30 +256,19 @@ def with_reference(manifest: Manifest, rows: pl.DataFrame) -> Manifest:
     sample = Sample(sampled_columns(manifest), rows.height)
     sample.add(rows)
     categorical, group = recorded(manifest, "columns", "categorical"), recorded(manifest, "columns", "group")
-    dates = manifest._replay().dates
+    dates = replay_of(manifest).dates
     reference = make_reference(sample.frame(), manifest.selected, set(categorical or ()), group, dates)
     return manifest.model_copy(update={"reference": reference})
-
-
-def reference_of(manifest: Manifest) -> Reference:
-    """Its own, or else as much of one as can be recovered."""
-    if manifest.reference is not None:
-        return manifest.reference
-    profile, artifact = None, manifest.artifacts.get("profile")
-    # The profile counts only the rows that were fitted on, and their number is known only if none was left out.
-    if artifact and manifest._location and all(one.code not in _ROWS_LEFT_OUT for one in manifest.warnings):
-        profile = read_profile(manifest._location, artifact.path)
-    return recover_reference(max(manifest.input.rows, 1), manifest.selected, manifest._replay().projections, profile)
 
 
 def expectations(manifest: Manifest) -> Expectations:
     """`validation.schema` is left out on purpose: it names code, and a manifest never runs any."""
     return Expectations(
-        types={column.name: column.type for column in manifest.input.columns},
+        types=types_of(manifest),
         selected=manifest.selected,
         ids=[name for name in recorded(manifest, "columns", "ids") or () if name in manifest.carried],
         rules=recorded(manifest, "validation", "columns") or {},
-        reference=reference_of(manifest),
+        reference=manifest.reference or Reference(rows=1, columns={}),
     )
 
 
@@ -304,8 +320,10 @@ def parse_manifest(content: bytes, location: str) -> Manifest:
             f"{prefix} has format_version {printable(str(document['format_version']))}, "
             f"but this featsift reads versions up to {FORMAT_VERSIONS[-1]}. Upgrade featsift."
         )
+    if isinstance(warnings := document.get("warnings"), list):
+        document["warnings"] = list(map(settling.with_answers, warnings))
     try:
-        return Manifest.model_validate(document)
+        return _settled(Manifest.model_validate(document), location)
     except ValidationError as error:
         fault = error.errors()[0]
         where = printable(".".join(map(str, fault["loc"]))) or "its content"
@@ -315,3 +333,20 @@ def parse_manifest(content: bytes, location: str) -> Manifest:
                 f"{prefix}: {where} has kind {kind}, which this featsift cannot replay. Upgrade it."
             ) from None
         raise InputError(f"{prefix}: {where}: {fault['msg'].removeprefix('Value error, ')}. {advice}") from None
+
+
+def _settled(manifest: Manifest, location: str) -> Manifest:
+    """With its conversions and a reference, whether or not it was stored with them."""
+    source, reference = manifest.input, manifest.reference
+    if "conversions" not in source.model_fields_set:
+        conversions = settling.conversions_from_reading(types_of(manifest), source.reading)
+        source = source.model_copy(update={"conversions": conversions})
+    if reference is None and manifest.selected:
+        profile, artifact = None, manifest.artifacts.get("profile")
+        # The profile counts only the rows that were fitted on, and their number is known only if none was left out.
+        if artifact and all(one.code not in _ROWS_LEFT_OUT for one in manifest.warnings):
+            profile = settling.read_profile(location, artifact.path)
+        projections = replay_of(manifest).projections
+        reference = settling.recover_reference(max(source.rows, 1), manifest.selected, projections, profile)
+    reference = reference and settling.with_unnamed_counts(reference)
+    return manifest.model_copy(update={"input": source, "reference": reference})

@@ -2,14 +2,13 @@
 
 import json
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import polars as pl
 import pytest
 import sqlglot
+from databases import DIALECTS, Database, exported_query, on_sqlite
 from polars.testing import assert_frame_equal
 from support import artifact, messy, table
 
@@ -46,43 +45,11 @@ def manifest(request, tmp_path_factory):
     return featsift.run({"input": rows(0), "target": "y", "columns": columns, "steps": steps, "output": output})
 
 
-def on_duckdb(frame, query):
-    with duckdb.connect() as connection:
-        connection.from_arrow(frame.to_arrow()).create("rows")
-        return pl.DataFrame(connection.sql(query).to_arrow_table())
-
-
-def on_sqlite(frame, query):
-    with closing(sqlite3.connect(":memory:")) as connection:
-        names = ", ".join('"' + name.replace('"', '""') + '"' for name in frame.columns)
-        connection.execute(f"create table rows ({names})")
-        connection.executemany(f"insert into rows values ({', '.join('?' * frame.width)})", frame.iter_rows())
-        cursor = connection.execute(query)
-        names = [column[0] for column in cursor.description]
-        return pl.DataFrame(cursor.fetchall(), names, orient="row", infer_schema_length=None)
-
-
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+@pytest.fixture(params=DIALECTS)
 def exported(request, cli):
     """Gives the result of a manifest's query on a table."""
-    dialect = request.param
-    server = request.getfixturevalue("postgres") if dialect == "postgres" else None
-
-    def on_postgres(frame, query):
-        with server.connect() as connection, connection.cursor() as cursor:
-            cursor.adbc_ingest("rows", frame.to_arrow(compat_level=pl.CompatLevel.oldest()), mode="replace")
-            cursor.execute(query)
-            return pl.DataFrame(cursor.fetch_arrow_table())
-
-    def exported(manifest, frame):
-        status, query, errors = cli(
-            "export", location_of(manifest), "--to", "sql", "--table", "rows", "--dialect", dialect
-        )
-        assert (status, errors) == (0, "")
-        assert [type(statement) for statement in sqlglot.parse(query, dialect)] == [sqlglot.exp.Select]
-        return {"duckdb": on_duckdb, "sqlite": on_sqlite, "postgres": on_postgres}[dialect](frame, query)
-
-    return exported
+    database = Database(request, request.param)
+    return lambda manifest, frame: database.result(exported_query(cli, manifest, request.param), frame)
 
 
 def assert_same(found, expected):
@@ -171,6 +138,6 @@ def test_names_that_the_database_would_confuse_are_refused(export):
 
 
 def test_without_sqlglot_it_says_what_to_install(export, monkeypatch):
-    monkeypatch.setattr("featsift.cli.commands.export.find_spec", lambda name: None)
+    monkeypatch.setattr("featsift.extras.find_spec", lambda name: None)
     status, _, errors = export("--table", "rows")
-    assert (status, "pip install 'featsift[sql]'" in errors) == (2, True)
+    assert (status, "featsift[sql]" in errors) == (2, True)

@@ -1,9 +1,10 @@
 """Replay a manifest on a table, and check the new data in the same pass."""
 
 import json
+import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,17 +14,20 @@ import polars as pl
 
 from featsift.dataset.gather import Batch, for_each_batch
 from featsift.dataset.rows import RowRange
-from featsift.errors import GateError, InputError, counted, quoted
+from featsift.errors import GateError, InputError, counted, listed, quoted
 from featsift.execution.progress import working
-from featsift.findings import Finding
+from featsift.findings import MOST_SHOWN, Finding, questions
 from featsift.pipeline.input.fetching import DOWNLOADS
-from featsift.pipeline.input.opening import open_watched
+from featsift.pipeline.input.opening import Opened, open_watched
 from featsift.reading.load import Loaded, input_options, load_like
+from featsift.reading.locate import find_files
+from featsift.reading.options import InputOptions
 from featsift.reading.table import Table
 from featsift.remote import SCHEME, S3Object, is_remote, s3
-from featsift.replay.chain import Replay
+from featsift.replay.binding import Binding
 from featsift.replay.checks import Checker, Examined
-from featsift.schemas.manifest import Manifest, binding, expectations, read_manifest, recorded
+from featsift.replay.encoding import column_type
+from featsift.schemas.manifest import Manifest, binding, carried_labels, expectations, read_manifest, types_of
 from featsift.spec.dates import dated_input
 from featsift.spec.read import absolute, with_absolute_location
 from featsift.store.files import replacing_durably, write_batches
@@ -31,7 +35,7 @@ from featsift.store.output import RUNS
 from featsift.store.run_folder import RUN_ID
 from featsift.store.untouchable import in_run_folder
 
-MOST_SHOWN = 20
+_OTHER_FORMATS = (".tsv", ".xlsx", ".json", ".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,9 @@ class Applied:
     warnings: list[Finding]
 
     def shown(self) -> list[str]:
-        """The warnings as lines for a terminal or a log."""
-        lines = [f"{warning.code}: {warning.message}" for warning in self.warnings[:MOST_SHOWN]]
+        """The warnings as lines for a terminal or a log. Those that show the data to be broken come first."""
+        ordered = sorted(self.warnings, key=lambda warning: warning.kind != "question")
+        lines = [f"{warning.code}: {warning.message}" for warning in ordered[:MOST_SHOWN]]
         if (more := len(self.warnings) - MOST_SHOWN) > 0:
             lines.append(f"and {more:,} more. `--checks FILE.json` lists them all.")
         return lines
@@ -55,60 +60,109 @@ def apply_to_file(
     *,
     checks: str | None = None,
     strict: bool = False,
+    force: bool = False,
     day: str | None = None,
 ) -> Applied:
-    """Write the carried columns and outputs of `data` to the Parquet file `output`, and its warnings to `checks`.
+    """Write the carried columns and outputs of `data` to the Parquet or CSV file `output`, and warnings to `checks`.
 
     `data` is a path or a database's URL, and `options` are the keys of a spec's `input`, which may name the
     table instead. `day` stands for `{date}` there.
-    With `strict`, a warning raises `GateError`, and `output` is left as it was.
+    Broken data raises `GateError` and leaves `output` as it was, unless `force`. With `strict`, so does any warning.
     """
+    if strict and force:
+        raise InputError("strict and force do not go together. Leave one out.")
     source = with_absolute_location(input_options((options or {}) | ({} if data is None else {"path": data})))
     source = source if day is None else dated_input(source, day)
-    types = {column.name: column.type for column in manifest.input.columns}
-    if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx", ".json") or _is_folder(output):
-        raise InputError(f"output {quoted(output)} should be the name of a Parquet file, such as features.parquet.")
-    targets = {"output": output}
-    if checks is not None:
-        _check_name_of_checks(checks)
-        targets["checks"] = checks
-    for role, name in targets.items():
-        target = absolute(name)
-        if re.search(f"/{RUNS}/{RUN_ID}/", target) if is_remote(target) else in_run_folder(Path(target)):
-            raise InputError(f"{role} {quoted(name)} is inside a run's folder, which never changes. Name another.")
+    targets = {"output": output} | ({} if checks is None else {"checks": checks})
+    _check_names(targets)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-
-        def read(path: str, objects: Mapping[Path, S3Object]) -> Loaded:
-            return load_like(
-                path, scratch, manifest.input.reading, types, options, verbatim=_labels(manifest), objects=objects
-            )
-
-        labels = [*_labels(manifest), *(name for name, kind in types.items() if kind == "text")]
-        opened = open_watched(source, scratch, read, day=day, labels=labels)
-        table = opened.loaded.table
+        opened = _opened(manifest, source, options or {}, scratch, day)
         for role, name in targets.items():
-            target = absolute(name)
-            # Where the file would be, had it been among the objects that were downloaded.
-            local = scratch / DOWNLOADS / target.removeprefix(SCHEME) if is_remote(target) else Path(target)
-            if local.exists() and any(local.samefile(file) for file in opened.loaded.files):
-                raise InputError(
-                    f"{role} {quoted(name)} is the input, whose other columns would be lost. Name another."
-                )
-        replay, carried = binding(manifest, table.schema)
-        checker = Checker(expectations(manifest), table.schema, table.rows)
+            _refuse_as_input(role, name, source.path, opened.loaded.files, scratch)
+        table = opened.loaded.table
+        bound = binding(_with_null_values(manifest, source), table.schema)
+        checker = Checker(expectations(manifest), bound.schema, table.rows)
         with _writing("output", output, scratch) as file:
-            write_batches(file, _replayed(table, replay, carried, checker))
+            write = _write_csv if output.lower().endswith(".csv") else write_batches
+            write(file, _replayed(table, bound, checker))
             opened.watch.check()
             applied = Applied(table.rows, list(checker.findings()))
             if checks is not None:
                 with _writing("checks", checks, scratch) as report:
                     report.write_text(_as_json(applied), encoding="utf-8")
-            if strict and applied.warnings:
-                count = counted(len(applied.warnings), "warning")
-                summary = f"the new data raised {count}, so nothing was written to {quoted(output)}."
-                raise GateError("\n  ".join([summary, *applied.shown()]), reasons=applied.shown())
+            if not force:
+                _hold_back(applied, output, strict)
     return applied
+
+
+def _opened(
+    manifest: Manifest, source: InputOptions, options: Mapping[str, object], scratch: Path, day: str | None
+) -> Opened:
+    types, verbatim = types_of(manifest), carried_labels(manifest)
+
+    def read(path: str, objects: Mapping[Path, S3Object]) -> Loaded:
+        return load_like(path, scratch, manifest.input.reading, types, options, verbatim=verbatim, objects=objects)
+
+    labels = [*verbatim, *(name for name, kind in types.items() if kind == "text")]
+    return open_watched(source, scratch, read, day=day, labels=labels)
+
+
+def _with_null_values(manifest: Manifest, source: InputOptions) -> Manifest:
+    """Those that are given for the new data take the place of the run's."""
+    if "null_values" not in source.model_fields_set:
+        return manifest
+    given = {"null_values": source.null_values}
+    conversions = {name: one.model_copy(update=given) for name, one in manifest.input.conversions.items()}
+    return manifest.model_copy(update={"input": manifest.input.model_copy(update={"conversions": conversions})})
+
+
+def _hold_back(applied: Applied, output: str, strict: bool) -> None:
+    if questions(applied.warnings):
+        fault, advice = "is broken", ["To write the features all the same, run with: --force"]
+    elif strict and applied.warnings:
+        fault, advice = f"raised {counted(len(applied.warnings), 'warning')}", []
+    else:
+        return
+    summary = f"the new data {fault}, so nothing was written to {quoted(output)}."
+    raise GateError("\n  ".join([summary, *applied.shown(), *advice]), reasons=applied.shown())
+
+
+def _check_names(targets: Mapping[str, str]) -> None:
+    if Path(output := targets["output"]).suffix.lower() in _OTHER_FORMATS or _is_folder(output):
+        raise InputError(f"output {quoted(output)} should name a Parquet or CSV file, such as features.parquet.")
+    if "checks" in targets:
+        _check_name_of_checks(targets["checks"])
+    for role, name in targets.items():
+        target = absolute(name)
+        if re.search(f"/{RUNS}/{RUN_ID}/", target) if is_remote(target) else in_run_folder(Path(target)):
+            raise InputError(f"{role} {quoted(name)} is inside a run's folder, which never changes. Name another.")
+
+
+def _refuse_as_input(role: str, name: str, path: str, files: Sequence[Path], scratch: Path) -> None:
+    target = absolute(name)
+    # Where the file would be, had it been among the objects that were downloaded.
+    local = scratch / DOWNLOADS / target.removeprefix(SCHEME) if is_remote(target) else Path(target)
+    if local.exists() and any(local.samefile(file) for file in files):
+        raise InputError(f"{role} {quoted(name)} is the input, or a part of it, which would be lost. Name another.")
+    if path and is_remote(path) == is_remote(target) and _would_be_read(target, path, scratch / f"{role}.trial"):
+        raise InputError(
+            f"{role} {quoted(name)} would be read as part of {quoted(path)} the next time. Name a place outside it."
+        )
+
+
+def _would_be_read(target: str, path: str, trial: Path) -> bool:
+    """Asks the reader itself, in a copy of the folders that holds only a stand-in for the target."""
+    if not is_remote(path) and Path(path).is_file():
+        return False
+    names = (one.removeprefix(SCHEME) if is_remote(one) else Path(one).resolve().as_posix() for one in (target, path))
+    stand_in, pattern = (trial / os.path.normpath(f"/{one}").lstrip("/") for one in names)
+    try:
+        stand_in.parent.mkdir(parents=True)
+        stand_in.write_bytes(b"text" if target.lower().endswith((".csv", ".json")) else b"PAR1\x15")
+        return stand_in in find_files(pattern)[1]
+    except (InputError, OSError):
+        return False
 
 
 def _is_folder(name: str) -> bool:
@@ -126,14 +180,8 @@ def _check_name_of_checks(checks: str) -> None:
 
 
 def _as_json(applied: Applied) -> str:
-    warnings = [warning.model_dump(include={"code", "column", "message"}) for warning in applied.warnings]
+    warnings = [warning.model_dump(include={"code", "kind", "column", "message"}) for warning in applied.warnings]
     return json.dumps({"rows": applied.rows, "warnings": warnings}, indent=1, ensure_ascii=False) + "\n"
-
-
-def _labels(manifest: Manifest) -> list[str]:
-    """The carried columns that are names, not amounts: an id that was 7 in training may be 007 or A7 now."""
-    amounts = [recorded(manifest, "columns", role) for role in ("weight", "time", "exposure")]
-    return [name for name in manifest.carried if name not in amounts]
 
 
 @contextmanager
@@ -155,19 +203,23 @@ def _writing(role: str, name: str, scratch: Path) -> Iterator[Path]:
             raise InputError(f"{role} {quoted(name)}: there is no such bucket. Create it first.") from None
 
 
-def _replayed(table: Table, replay: Replay, carried: list[str], checker: Checker) -> Iterator[pl.DataFrame]:
-    columns = replay.reads(carried)
-    if not table.rows:
-        yield replay.eager(table.read(columns), carried)
+def _write_csv(path: Path, batches: Iterable[pl.DataFrame]) -> None:
+    with path.open("wb") as file:
+        for number, batch in enumerate(batches):
+            if unfit := [one.name for one in batch if column_type(one.dtype) == "nested" or one.dtype == pl.Duration]:
+                raise InputError(f"a CSV file cannot hold the values of {listed(unfit)}. Write a Parquet file.")
+            batch.write_csv(file, include_header=number == 0)
+
+
+def _replayed(table: Table, bound: Binding, checker: Checker) -> Iterator[pl.DataFrame]:
     with working("replaying", table.rows) as advance:
-        work = partial(_replay_batch, replay, carried, checker)
-        for made, examined, rows in for_each_batch(table, columns, RowRange(0, table.rows), work):
+        work = partial(_replay_batch, bound, checker)
+        for made, examined, rows in for_each_batch(table, bound.columns, RowRange(0, table.rows), work):
             checker.add(examined)
             yield made
             advance(rows)
 
 
-def _replay_batch(
-    replay: Replay, carried: list[str], checker: Checker, batch: Batch
-) -> tuple[pl.DataFrame, Examined, int]:
-    return replay.eager(batch.frame, carried), checker.examine(batch.frame, batch.indices.start), len(batch.rows)
+def _replay_batch(bound: Binding, checker: Checker, batch: Batch) -> tuple[pl.DataFrame, Examined, int]:
+    frame = bound.converted(batch.frame)
+    return bound.replay.eager(frame, bound.carried), checker.examine(frame, batch.indices.start), len(batch.rows)

@@ -1,11 +1,11 @@
 """Run a chain of operations on a frame. The run's own output, `apply` and evaluation all come through here."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import polars as pl
 
-from featsift.errors import InputError, listed, quoted, suggestion
-from featsift.replay.encoding import NUMERIC_TYPES, ColumnType, column_type, pick
+from featsift.errors import InputError, listed
+from featsift.replay.encoding import pick
 from featsift.replay.ops import Derive, Op, Project, Select
 
 
@@ -64,6 +64,8 @@ class Replay:
         return frame.select(pl.nth([indices[name] for name in self.reads(carried)])).map_batches(
             lambda batch: self.eager(batch, carried),
             schema={name: self.computed[name] if name in self.computed else schema[name] for name in wanted},
+            predicate_pushdown=False,
+            projection_pushdown=False,
             streamable=True,
         )
 
@@ -77,27 +79,3 @@ def input_ranks(ranks: Mapping[str, int], parts: Mapping[str, Sequence[str]]) ->
     """A step's ranks by input column. A date ranks where its best part does. `parts` are the `origins`."""
     worst_first = sorted(ranks, key=ranks.__getitem__, reverse=True)
     return {column: ranks[name] for name in worst_first for column in parts.get(name, (name,))}
-
-
-def check_columns(
-    found: Mapping[str, pl.DataType], expected: Mapping[str, ColumnType], others: Collection[str]
-) -> None:
-    """Report every missing or mistyped column at once.
-
-    `others` stood beside the expected columns in training, so none of them is offered as a misspelling of one.
-    """
-    faults: list[str] = []
-    spare = [name for name in found if name not in expected and name not in others]
-    for name, wanted in expected.items():
-        if name not in found:
-            hint = suggestion(name, spare) if len(faults) < 20 else ""
-            faults.append(f"column {quoted(name)} is missing. {hint if hint.startswith('Did') else ''}".rstrip())
-        elif not _serves_as(found[name], wanted):
-            faults.append(f"column {quoted(name)} is {column_type(found[name])}, but was {wanted} when selected.")
-    if faults:
-        raise InputError("the data does not fit the manifest; add or cast these columns:\n  " + "\n  ".join(faults))
-
-
-def _serves_as(dtype: pl.DataType, wanted: ColumnType) -> bool:
-    found = column_type(dtype)
-    return dtype == pl.Null or found == wanted or (found in NUMERIC_TYPES and wanted in NUMERIC_TYPES)

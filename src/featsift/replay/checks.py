@@ -13,6 +13,7 @@ from featsift.errors import InputError, counted, quoted
 from featsift.findings import Finding
 from featsift.replay.drift import compare
 from featsift.replay.encoding import ColumnType, as_floats, pick
+from featsift.replay.privacy import MOST_NAMED_LEVELS
 from featsift.replay.reference import Reference, Sample
 from featsift.replay.rules import ColumnRules
 
@@ -113,7 +114,7 @@ class Checker:
     def _broken_rules(self) -> Iterator[Finding]:
         for name in self._absent_ids:
             message = f"the id column {quoted(name)} is missing, so the features cannot be joined to their rows by it."
-            yield Finding(code="rule_failed", column=name, message=message)
+            yield Finding(code="rule_failed", kind="information", column=name, message=message)
         for (name, rule), failure in sorted(self._failures.items()):
             value = "missing" if failure.first_value is None else quoted(failure.first_value)
             where = f"in {counted(failure.rows, 'row')}, first in row {failure.first_row or 0:,}"
@@ -121,9 +122,18 @@ class Checker:
                 message = f"breaks the rule `{rule}`: {failure.first_value}."
             elif rule == _FINITE:
                 message = f"is infinite {where}. A component treats that as missing; a kept column passes it on."
-            else:
+            elif failure.first_value is None or self._may_quote(name):
                 message = f"breaks the rule `{rule}` {where}, where it is {value}."
-            yield Finding(code="rule_failed", column=name, message=f"{quoted(name)} {message}")
+            else:
+                message = f"breaks the rule `{rule}` {where}."
+            yield Finding(code="rule_failed", kind="question", column=name, message=f"{quoted(name)} {message}")
+
+    def _may_quote(self, name: str) -> bool:
+        """An id, or a level among many, may be a person. The row's number is enough to find it."""
+        seen = self._expected.reference.columns.get(name)
+        if seen is not None and seen.levels is not None:
+            return seen.level_count <= MOST_NAMED_LEVELS
+        return name not in self._expected.ids and self._expected.types[name] != "text"
 
 
 def _parsed(rules: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Compare rows with a reference, and report the changes that are both too large to ignore and beyond chance.
 
 Every comparison is of two shares: the rows that are missing, that lie below an edge, or that hold a level.
+Ordinary drift is information. A column that is broken is a question, which stops `apply`.
 """
 
 import math
@@ -13,12 +14,11 @@ import numpy as np
 import polars as pl
 
 from featsift.errors import listed, quoted
-from featsift.findings import Finding
+from featsift.findings import Finding, FindingKind
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, column_type
+from featsift.replay.privacy import LEAST_NAMED_SHARE, MOST_NAMED_LEVELS
 from featsift.replay.reference import (
-    DIGEST_LENGTH,
     FEWEST_ROWS_TO_NAME,
-    MOST_NAMED,
     ColumnReference,
     Reference,
     digest,
@@ -32,6 +32,8 @@ FALSE_ALARMS = 0.001
 LEAST_CHANGE, LEAST_UNSEEN = 0.2, 0.1
 # Each column's missing values, unseen levels and distribution share the chance of a false alarm equally.
 _CHECKS_PER_COLUMN = 3
+# A column is broken where its share of rows that have a value, or a familiar one, falls below this part of what it was.
+LEAST_PRESENT, LEAST_FAMILIAR = 0.1, 0.5
 
 
 class _Share(NamedTuple):
@@ -64,6 +66,11 @@ class _Judge:
         return size if evidence > math.log(self.columns * _CHECKS_PER_COLUMN * among / FALSE_ALARMS) else 0.0
 
 
+def _kind(before: _Share, after: _Share, least: float) -> FindingKind:
+    """From the shares of rows that are missing or unfamiliar."""
+    return "question" if 1 - after.value < least * (1 - before.value) else "information"
+
+
 def _log_likelihood(share: _Share) -> float:
     return sum(count * math.log(count / share.rows) for count in (share.hits, share.rows - share.hits) if count > 0)
 
@@ -80,6 +87,7 @@ def compare(reference: Reference, sample: pl.DataFrame, source: str) -> Iterator
         if expected.missing is not None and judge.change(before, after) > 0:
             yield Finding(
                 code="more_missing",
+                kind=_kind(before, after, LEAST_PRESENT),
                 column=name,
                 message=f"{quoted(name)} is missing in {after} of the rows, against {before} in {source}.",
             )
@@ -92,7 +100,10 @@ def compare(reference: Reference, sample: pl.DataFrame, source: str) -> Iterator
             yield from _compare_numbers(column, expected.edges, expected.counts, rows, judge, source)
         elif expected.edges:
             yield Finding(
-                code="drifted", column=name, message=f"{quoted(name)} is {kind}, but held numbers in {source}."
+                code="drifted",
+                kind="information",
+                column=name,
+                message=f"{quoted(name)} is {kind}, but held numbers in {source}.",
             )
 
 
@@ -105,6 +116,15 @@ def _compare_numbers(
     column: pl.Series, edges: list[float], counts: list[int], rows: int, judge: _Judge, source: str
 ) -> Iterator[Finding]:
     values = sorted_numbers(column)
+    low, high = values.searchsorted([edges[0], edges[-1]]).tolist()
+    before, after = _Share(counts[0] + counts[-1], rows), _Share(low + len(values) - high, len(values))
+    if _kind(before, after, LEAST_FAMILIAR) == "question" and judge.change(before, after, len(edges)):
+        message = (
+            f"{quoted(column.name)} is outside {edges[0]:,.15g} to {edges[-1]:,.15g} in {after} of the rows, "
+            f"against {before} in {source}."
+        )
+        yield Finding(code="drifted", kind="question", column=column.name, message=message)
+        return
     below = [
         (edge, _Share(old, rows), _Share(new, len(values)))
         for edge, old, new in zip(edges, accumulate(counts), values.searchsorted(edges).tolist(), strict=False)
@@ -113,34 +133,34 @@ def _compare_numbers(
     if largest := max(changes, key=abs):
         edge, *shares = below[changes.index(largest)]
         before, after = shares if largest > 0 else (_Share(one.rows - one.hits, one.rows) for one in shares)
-        yield Finding(
-            code="drifted",
-            column=column.name,
-            message=f"{quoted(column.name)} is {'below' if largest > 0 else 'above'} {edge:,.15g} in {after} of the rows, "
-            f"against {before} in {source}.",
-        )
+        where = f"{'below' if largest > 0 else 'above'} {edge:,.15g}"
+        message = f"{quoted(column.name)} is {where} in {after} of the rows, against {before} in {source}."
+        yield Finding(code="drifted", kind="information", column=column.name, message=message)
 
 
 def _compare_labels(
     column: pl.Series, expected: ColumnReference, rows: int, judge: _Judge, source: str
 ) -> Iterator[Finding]:
     found, name, levels = label_counts(column), column.name, expected.levels or []
-    total, text = sum(found.values()), expected.digests or ""
-    digests = {text[start : start + DIGEST_LENGTH] for start in range(0, len(text), DIGEST_LENGTH)}
-    named = set(levels)
+    total, digests, named = sum(found.values()), expected.known_digests, set(levels)
     unseen = [level for level in found if level not in named and digest(level) not in digests]
+    shown = set(found) | named
+    if expected.level_count + len(unseen) > MOST_NAMED_LEVELS:
+        least = max(LEAST_NAMED_SHARE * total, FEWEST_ROWS_TO_NAME)
+        shown = {level for level in found if found[level] >= least}
     before, after = _Share(expected.unseen or 0, rows), _Share(sum(found[level] for level in unseen), total)
     if judge.change(before, after, least=LEAST_UNSEEN) > 0:
-        shown = listed((level[:60] for level in unseen), 3)
-        message = f"{quoted(name)} has a level that was not seen in {source} in {after} of the rows: {shown}."
-        yield Finding(code="unseen_level", column=name, message=message)
+        examples = [level[:60] for level in unseen if level in shown]
+        message = f"{quoted(name)} has a level that was not seen in {source} in {after} of the rows"
+        message += f": {listed(examples, 3)}." if examples else "."
+        yield Finding(code="unseen_level", kind=_kind(before, after, LEAST_FAMILIAR), column=name, message=message)
         if after.value > 0.01:
             return  # The new levels took their rows from the known ones, which needs no second warning.
     if expected.counts is None:
         return
     counts = dict(zip(levels, expected.counts, strict=True))
     # A level that is not named had at most this many rows, so it can be seen to grow but not to shrink.
-    at_most = min(expected.counts) if len(levels) == MOST_NAMED else FEWEST_ROWS_TO_NAME - 1
+    at_most = expected.most_unnamed or 0
     # The named levels are the luckiest of all those seen, so all of them count as comparisons.
     among = len(levels) + len(digests) + (expected.unseen or 0) + 1
     changes = {}
@@ -148,7 +168,10 @@ def _compare_labels(
         before, after = _Share(counts.get(level, at_most), rows), _Share(found.get(level, 0), total)
         if (change := judge.change(before, after, among)) > 0 or (change and level in named):
             was = before if level in named else f"at most {before}"
-            message = f"{quoted(name)} is {quoted(level[:60])} in {after} of the rows, against {was} in {source}."
+            # A level that was common enough to be named in training may be named as it fades.
+            was_common = level in named and before.value >= LEAST_NAMED_SHARE
+            value = quoted(level[:60]) if level in shown or was_common else "one rare level"
+            message = f"{quoted(name)} is {value} in {after} of the rows, against {was} in {source}."
             changes[message] = abs(change)
     if changes:
-        yield Finding(code="drifted", column=name, message=max(changes, key=changes.__getitem__))
+        yield Finding(code="drifted", kind="information", column=name, message=max(changes, key=changes.__getitem__))

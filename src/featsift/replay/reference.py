@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from operator import not_
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_valid
 
 from featsift.arrays import Floats, Ints
 from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, level_codes, pick, present
+from featsift.replay.privacy import may_be_named
 from featsift.replay.record import Record, is_none
 
 # A sample of this many rows shows every change that is large enough to report. A wide table's is smaller.
@@ -38,12 +40,24 @@ class ColumnReference(Record):
     digests: str | None = Field(
         None, exclude_if=is_none, description="Four hexadecimal digits for each level that is too rare to name."
     )
+    most_unnamed: NonNegativeInt | None = Field(
+        None, exclude_if=is_none, description="The rows with the commonest level that is not in `levels`."
+    )
     unseen: NonNegativeInt | None = Field(
         None, exclude_if=is_none, description="How many rows hold a level that the other rows would not have listed."
     )
     design_effect: float | None = Field(
         None, ge=1, exclude_if=is_none, description="With `columns.group`: how many rows count as one independent row."
     )
+
+    @property
+    def known_digests(self) -> set[str]:
+        text = self.digests or ""
+        return {text[start : start + DIGEST_LENGTH] for start in range(0, len(text), DIGEST_LENGTH)}
+
+    @property
+    def level_count(self) -> int:
+        return len(self.levels or ()) + len(self.digests or "") // DIGEST_LENGTH
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
@@ -58,6 +72,11 @@ class ColumnReference(Record):
 class Reference(Record):
     rows: PositiveInt = Field(description="How many of the training rows were sampled.")
     columns: dict[str, ColumnReference]
+    partial: bool = Field(
+        False,
+        exclude_if=not_,
+        description="Whether it was pieced together, since the manifest had none.",
+    )
 
 
 class Sample:
@@ -138,9 +157,11 @@ def digest(level: str) -> str:
 
 
 def outer_edges(low: float, high: float) -> list[float]:
-    """Round numbers that lie about half the range below the least value, and as far above the greatest."""
+    """Round numbers about half the range beyond each end, or halfway to zero, which shows a change to a larger unit."""
     span = high - low or abs(high) or 1.0
-    return [edge for edge in (_between(low - span, low), _between(high, high + span)) if edge is not None]
+    below = max(low - span, 0.0) if low > 0 else low - span
+    above = min(high + span, 0.0) if high < 0 else high + span
+    return [edge for edge in (_between(below, low), _between(high, above)) if edge is not None]
 
 
 def _between(low: float, high: float) -> float | None:
@@ -169,7 +190,8 @@ def _of_numbers(column: pl.Series, quantiles: Floats) -> ColumnReference:
 def _of_labels(column: pl.Series, most_listed: int) -> ColumnReference:
     found = label_counts(column)
     levels, counts = list(found), list(found.values())
-    named = sum(count >= FEWEST_ROWS_TO_NAME for count in counts[:MOST_NAMED])
+    sizes = np.array(counts, dtype=np.intp)
+    named = int((may_be_named(sizes) & (sizes >= FEWEST_ROWS_TO_NAME))[:MOST_NAMED].sum())
     # Good and Turing's estimate: a new row is as likely to hold an unlisted level as one of these rows would be,
     # had it been left out. Where every level is listed, those are the rows whose level occurs once.
     first_unlisted = counts[most_listed] if len(counts) > most_listed else 0
@@ -177,6 +199,7 @@ def _of_labels(column: pl.Series, most_listed: int) -> ColumnReference:
         missing=len(column) - sum(counts),
         levels=levels[:named],
         counts=counts[:named],
+        most_unnamed=max(counts[named:], default=0),
         digests="".join(sorted(set(map(digest, levels[named:most_listed])))) or None,
         unseen=sum(count for count in counts if count <= first_unlisted + 1),
     )

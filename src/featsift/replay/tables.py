@@ -58,6 +58,8 @@ def as_arrow(name: str, column: Any) -> Any:
     if hasattr(values.dtype, "categories"):
         # Categories may be numbers or intervals, but are labels all the same.
         values = values.cat.rename_categories([_label(level) for level in values.dtype.categories])
+    elif isinstance(values.dtype, sys.modules["pandas"].PeriodDtype):
+        values = values.dt.start_time
     try:
         return pyarrow.array(values, from_pandas=True)
     except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
@@ -72,17 +74,22 @@ def _label(level: object) -> str:
     return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
 
 
-def like(table: Any, made: pl.DataFrame, computed: Collection[str]) -> Any:
-    """`made` as a pandas or Arrow table. A column that was not computed is the table's own, with its own type."""
+def like(table: Any, made: pl.DataFrame, inputs: Collection[str], changed: Collection[str]) -> Any:
+    """`made` as a pandas or Arrow table.
+
+    A column that is among the `inputs` keeps the table's own label, which in pandas may be a number. Unless it was
+    `changed`, it keeps its own type too.
+    """
+    new = {name for name in made.columns if name not in inputs or name in changed}
     indices = {name: index for index, name in enumerate(column_names(table))}
     if _is_pandas(table):
         columns = {
-            one.name: one.to_numpy()
-            if one.name in computed
-            else table.iloc[:, indices[one.name]].set_axis(range(len(one)))
+            table.columns[indices[one.name]] if one.name in inputs else one.name: (
+                one.to_pandas() if one.name in new else table.iloc[:, indices[one.name]].set_axis(range(len(one)))
+            )
             for one in made
         }
         # The index is set last, because pandas would align the columns by it, and it may repeat a label.
         return sys.modules["pandas"].DataFrame(columns, index=range(len(table))).set_axis(table.index)
-    arrays = [one.rechunk().to_arrow() if one.name in computed else table.column(indices[one.name]) for one in made]
+    arrays = [one.rechunk().to_arrow() if one.name in new else table.column(indices[one.name]) for one in made]
     return type(table).from_arrays(arrays, names=made.columns)

@@ -15,12 +15,16 @@ def handle(options: Namespace) -> None:
     reading = {key.removeprefix("input."): value for key, value in as_mapping(options.set).items()}
     with showing_progress(), on_dask(dask_setting(options.dask)):
         applied = apply_to_file(
-            manifest, options.data, options.output, reading, checks=options.checks, strict=options.strict
+            manifest,
+            options.data,
+            options.output,
+            reading,
+            checks=options.checks,
+            strict=options.strict,
+            force=options.force,
         )
-    if manifest.reference is None and manifest.selected and (options.checks or options.strict):
+    if manifest.reference and manifest.reference.partial and (options.checks or options.strict):
         note("note: this manifest has no reference, so only some checks were made. A new run records one.")
     for line in applied.shown():
         note(f"warning: {line}")
-    if applied.warnings:
-        note("To write no features from such data, run with: --strict")
     say(f"{counted(applied.rows, 'row')} of {counted(len(manifest.outputs), 'feature')} written to {options.output}")

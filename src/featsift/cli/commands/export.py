@@ -1,38 +1,55 @@
-"""`export`: print a manifest's replay as SQL."""
+"""`export`: print a selection as a list of columns, as SQL or as a dbt model."""
 
 import sys
 from argparse import Namespace
-from importlib.util import find_spec
 
 from featsift.cli.terminal import note
 from featsift.errors import InputError, listed, printable
-from featsift.replay.chain import Replay
-from featsift.schemas.manifest import read_manifest, recorded
+from featsift.extras import require_extra
+from featsift.inspection.explain import strongest_first
+from featsift.schemas.manifest import Manifest, conversions_of, read_manifest, recorded, replay_of, types_of
+
+# A double holds every whole number up to here.
+_LARGEST_EXACT = 2**53
 
 
 def handle(options: Namespace) -> None:
-    if not find_spec("sqlglot"):
-        raise InputError("export needs sqlglot. Install it with: pip install 'featsift[sql]'")
-    from featsift.replay import sql  # noqa: PLC0415
-
     manifest = read_manifest(options.manifest)
-    dialect, reading = options.dialect.lower().replace("postgresql", "postgres"), manifest.input.reading
-    # A query cannot ask whether a column exists, and a table to be scored seldom has the training weights.
-    weight = recorded(manifest, "columns", "weight")
-    ids = recorded(manifest, "columns", "ids") or ()
-    carried = [name for name in manifest.carried if name != weight or name in ids]
-    null_values, units = reading.get("null_values"), reading.get("units")
-    query = sql.as_sql(
-        Replay([step.op for step in manifest.steps], manifest.outputs),
-        {column.name: column.type for column in manifest.input.columns},
-        carried,
-        [str(code) for code in null_values] if isinstance(null_values, list) else [],
-        options.table,
-        dialect,
+    if options.to == "list":
+        lines = strongest_first(manifest)
+        if broken := [name for name in lines if "\n" in name or "\r" in name]:
+            raise InputError(f"a list cannot hold {listed(broken)}, with its line break. Read `selected` instead.")
+    else:
+        dialect = options.dialect.lower().replace("postgresql", "postgres")
+        table = manifest.name if options.table is None else options.table
+        lines = _query(manifest, table, dialect, for_dbt=options.to == "dbt").split("\n")
+    for line in lines:
+        # A file or a pipe gets every name exactly, but a control code in one must not steer a terminal.
+        print(printable(line) if sys.stdout.isatty() else line)
+
+
+def _query(manifest: Manifest, table: str, dialect: str, for_dbt: bool) -> str:
+    require_extra("sql", ["sqlglot"], "export")
+    from featsift.replay.sql import query, syntax  # noqa: PLC0415
+
+    replay = query.ReplayQuery(
+        replay_of(manifest), _carried(manifest), types_of(manifest), conversions_of(manifest), _exact(manifest)
     )
-    if dialect not in sql.TESTED_DIALECTS:
+    text = replay.dbt_model(table, dialect) if for_dbt else replay.sql(table, dialect)
+    if dialect not in syntax.TESTED_DIALECTS:
         note(f"warning: the dialect {dialect} is untested. Compare its result with that of `featsift apply`.")
-    if isinstance(units, dict) and (with_units := [name for name in manifest.selected if name in units]):
-        note(f"warning: the run took the units off {listed(with_units)}. The query expects plain numbers there.")
-    # A file or a pipe gets every name exactly, but a control code in one must not steer a terminal.
-    print("\n".join(map(printable, query.split("\n"))) if sys.stdout.isatty() else query)
+    return text
+
+
+def _carried(manifest: Manifest) -> list[str]:
+    """A query cannot ask whether a column exists, and a table to be scored seldom has those that serve training."""
+    ids = recorded(manifest, "columns", "ids") or ()
+    for_training = [recorded(manifest, "columns", role) for role in ("weight", "frequency", "split")]
+    return [name for name in manifest.carried if name not in for_training or name in ids]
+
+
+def _exact(manifest: Manifest) -> set[str]:
+    """The columns that are carried or are labels, and those whose numbers are too long for a double."""
+    seen = manifest.reference.columns if manifest.reference else {}
+    long = {name for name, one in seen.items() if max(map(abs, one.edges or [0])) > _LARGEST_EXACT}
+    return {*long, *manifest.carried, *(recorded(manifest, "columns", "categorical") or ())}

@@ -7,18 +7,20 @@ import polars as pl
 
 from featsift.dataset.gather import Batch, for_each_batch
 from featsift.errors import quoted
+from featsift.findings import Finding
+from featsift.pipeline.publishing.review import has_same_spec
 from featsift.pipeline.run import Run
 from featsift.pipeline.validate import Validated
 from featsift.replay.chain import Replay
 from featsift.replay.drift import compare
 from featsift.replay.encoding import pick
 from featsift.replay.reference import Sample
-from featsift.schemas.manifest import Manifest, binding, reference_of, sampled_columns, with_reference
+from featsift.schemas.manifest import Manifest, replay_of, sampled_columns, with_reference
 
 
 def write_features(run: Run, validated: Validated, manifest: Manifest, published: Manifest | None) -> Manifest:
     """The manifest with its features, its reference, and a warning for each column that changed since `published`."""
-    earlier = None if published is None else reference_of(published)
+    earlier = None if published is None else published.reference
     own = Sample(sampled_columns(manifest), len(validated.accepted))
     # A column that was ruined is unlikely to be selected again, so these are read whether they were or not.
     watched = [name for name in (earlier.columns if earlier else ()) if name in validated.table.schema]
@@ -27,9 +29,17 @@ def write_features(run: Run, validated: Validated, manifest: Manifest, published
     warnings = list(manifest.warnings)
     if published is not None and earlier is not None:
         changes = compare(earlier, again.frame(), f"the data of published run {quoted(published.run_id)}")
-        warnings += changes
+        same_spec = has_same_spec(manifest, published)
+        warnings += [_as_information(change, same_spec) for change in changes]
     update = {"artifacts": {**manifest.artifacts, "features": artifact}, "warnings": warnings}
     return with_reference(manifest.model_copy(update=update), own.frame())
+
+
+def _as_information(change: Finding, same_spec: bool) -> Finding:
+    """A run selects afresh, so a changed column does not make it wrong. One that was lost has a gate of its own."""
+    if same_spec and (change.code, change.kind) == ("more_missing", "question"):
+        return Finding(code="column_lost", kind="information", column=change.column, message=change.message)
+    return change.model_copy(update={"kind": "information"})
 
 
 def features(validated: Validated, manifest: Manifest, samples: Sequence[Sample] = ()) -> Iterator[pl.DataFrame]:
@@ -37,7 +47,7 @@ def features(validated: Validated, manifest: Manifest, samples: Sequence[Sample]
 
     Each of the samples is filled on the way.
     """
-    replay, carried = binding(manifest, validated.table.schema)
+    replay, carried = replay_of(manifest), manifest.carried
     target = [] if manifest.target is None else manifest.target.columns
     needed = [*carried, *replay.inputs, *target]
     columns = list(dict.fromkeys([*needed, *(name for sample in samples for name in sample.columns)]))
