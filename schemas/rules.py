@@ -1,6 +1,6 @@
 """The spec's `validation`: what must hold of the table before anything is fitted."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,9 @@ from featsift.settings import ColumnName, ColumnNames, Settings
 
 class Validation(Settings):
     columns: dict[ColumnName, ColumnRules] = Field({}, description="Rules by column. Each such column must exist.")
+    missing_codes: dict[ColumnName, tuple[Annotated[float, Field(allow_inf_nan=False)], ...]] = Field(
+        {}, description="By column, the numbers that mean missing. An empty list says that all its values are real."
+    )
     required: ColumnNames = Field((), description="More columns that must exist.")
     min_rows: int | None = Field(None, ge=0, description="The fewest rows that the table may have.")
     max_rows: int | None = Field(None, ge=0, description="The most rows that the table may have.")

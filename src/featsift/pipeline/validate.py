@@ -1,6 +1,6 @@
-"""The validate stage: check the rows, settle which columns can be features, and warn of doubtful data."""
+"""The validate stage: check the rows, settle which columns can be features, and examine the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -8,27 +8,24 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.folds import make_folds
+from featsift.dataset.dates import with_dates
 from featsift.dataset.gather import for_each_batch
+from featsift.dataset.projected import TableWithoutCodes
 from featsift.dataset.rows import RowRange, Rows
-from featsift.errors import InputError, counted, printable, quoted
+from featsift.errors import InputError, quoted, suggestion
 from featsift.evaluation.judge import evaluator_for
 from featsift.findings import Finding
 from featsift.methods.selection import check_memory, naming
 from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
-from featsift.schemas.spec import Spec
-from featsift.validation.copies import find_copies
+from featsift.validation.examine import examine
 from featsift.validation.failures import Failures, InvalidTable, quarantined_rows
-from featsift.validation.findings.far_values import find_far_values
-from featsift.validation.findings.leaks import find_leaks
-from featsift.validation.findings.row_order import find_row_order
-from featsift.validation.findings.suspects import excerpt
+from featsift.validation.findings.far_values import FarValues, find_far_values
+from featsift.validation.findings.suspects import has_calendar
 from featsift.validation.findings.task import find_task
-from featsift.validation.precision import find_lost_precision
 from featsift.validation.streaming import divide
 from featsift.validation.table_check import check_table
-from featsift.validation.unusable import not_values, row_counters, tick_boxes
+from featsift.validation.unusable import not_values, row_counters
 
 FOLDER = "01-validate"
 MOST_VALUES_CHECKED_AT_ONCE = 2_000_000
@@ -39,6 +36,15 @@ class Validated(Source):
     data: Dataset  # as the first step sees it
     accepted: RowRange  # the rows that were not quarantined
     failures: Failures
+
+
+@dataclass(frozen=True)
+class _Screened:
+    data: Dataset
+    accepted: RowRange
+    failures: Failures
+    reasons: dict[str, str]  # why each column that cannot be a feature was dropped
+    findings: list[Finding]
 
 
 def validate(run: Run, source: Source) -> Validated:
@@ -64,71 +70,76 @@ def validate(run: Run, source: Source) -> Validated:
     return replace(found, builder=builder, data=replace(found.data, published=frozenset(preferred)))
 
 
-def validate_table(source: Source) -> Validated:
+def validate_table(source: Source, folds_are_given: bool = False) -> Validated:
     """All of validation that writes nothing. Raises `InvalidTable`."""
-    table, builder, spec = source.table, source.builder, source.builder.spec
-    candidates = builder.candidates
-    # A large table is spared a pass of its own for infinities, until something is known to be wrong with it.
+    spec = source.builder.spec
+    source = _without_codes(source, _declared_codes(source))
+    screened = _checked(source)
+    far = find_far_values(screened.data, spec) if screened.data.columns else FarValues()
+    source = _without_codes(source, far.codes)
+    # The steps take outliers as missing, while the output keeps them.
+    fitted = replace(source, table=TableWithoutCodes(source.table, far.outliers)) if far.outliers else source
+    if far.codes or far.outliers:
+        screened = _screen(fitted, screened.failures)
+    findings = list(far.findings)
+    counters = row_counters(screened.data) if screened.data.columns else {}
+    data = screened.data.only(name for name in screened.data.columns if name not in counters)
+    if data.columns and (settled := find_task(data, spec)):
+        screened = _screen(replace(fitted, builder=replace(fitted.builder, target=settled[0])), screened.failures)
+        data, findings = screened.data.only(data.columns), [*findings, settled[1]]
+    data, examined = examine(data, spec, folds_are_given)
+    builder = replace(source.builder, target=data.target.record).without("validate", screened.reasons | counters)
+    builder = builder.plus([*screened.findings, *findings, *examined])
+    return Validated(source.table, builder, source.watch, data, screened.accepted, screened.failures)
+
+
+def _declared_codes(source: Source) -> dict[str, Sequence[float]]:
+    declared, types = source.builder.spec.validation.missing_codes, source.builder.types
+    for name in declared:
+        if name not in types:
+            raise InputError(
+                f"validation.missing_codes: the table has no column {quoted(name)}. {suggestion(name, types)}"
+            )
+        if types[name] not in ("integer", "float"):
+            raise InputError(
+                f"validation.missing_codes: column {quoted(name)} is {types[name]}. For text, use input.null_values."
+            )
+    return {name: codes for name, codes in declared.items() if codes}
+
+
+def _without_codes(source: Source, codes: Mapping[str, Sequence[float]]) -> Source:
+    if not codes:
+        return source
+    table = TableWithoutCodes(source.table, codes)
+    return replace(source, table=table, builder=source.builder.with_missing_codes(codes))
+
+
+def _checked(source: Source) -> _Screened:
+    """A large table is spared a pass of its own for infinities, until something is known to be wrong with it."""
+    table, spec, candidates = source.table, source.builder.spec, source.builder.candidates
     is_small = table.rows * len(candidates) <= MOST_VALUES_CHECKED_AT_ONCE
     failures = Failures(check_table(spec, table, finite=candidates if is_small else []))
     if failures.table.height and not is_small:
         failures = Failures(check_table(spec, table, finite=candidates))
-    data, accepted, reasons, warnings = _screen(source, failures)
-    if data.columns and data.profile.infinite.any():
-        infinite = np.unique(data.layout.owner[data.profile.infinite > 0])
-        failures = Failures(check_table(spec, table, finite=[data.columns[column] for column in infinite]))
-        data, accepted, reasons, warnings = _screen(source, failures)
-    reasons |= row_counters(data) if data.columns else {}
-    data = data.only(name for name in data.columns if name not in reasons)
-    if data.columns and (settled := find_task(data, spec)):
-        source = replace(source, builder=replace(builder, target=settled[0]))
-        data, accepted, _, warnings = _screen(source, failures)
-        data, warnings = data.only(name for name in data.columns if name not in reasons), [settled[1], *warnings]
-    if data.columns:
-        data, doubts = _examine(data, spec)
-        warnings += doubts
-    if len(accepted) < table.rows:
-        row, column, rule, _ = failures.table.row(0)
-        message = (
-            f"{counted(table.rows - len(accepted), 'row')} failed validation and were set aside. The first is row "
-            f"{row:,}, {'which' if column is None else f'where {quoted(column)}'} fails {printable(rule)}."
-        )
-        warnings.insert(0, Finding(code="quarantined", kind="handled", message=message))
-    builder = replace(builder, target=data.target.record).without("validate", reasons)
-    return Validated(table, builder.plus(warnings), source.watch, data, accepted, failures)
+    screened = _screen(source, failures)
+    if not (data := screened.data).columns or not data.profile.infinite.any():
+        return screened
+    infinite = np.unique(data.layout.owner[data.profile.infinite > 0])
+    return _screen(source, Failures(check_table(spec, table, finite=[data.columns[column] for column in infinite])))
 
 
-def _examine(data: Dataset, spec: Spec) -> tuple[Dataset, list[Finding]]:
-    """The warnings about the data, and the dataset as the profile shows that it should be read and divided."""
-    copies, repeated = find_copies(data, spec)
-    warnings = [
-        *find_leaks(data, spec),
-        *find_far_values(data, spec),
-        *find_lost_precision(data),
-        # Copies that lie side by side would look like a series, or like groups.
-        *(repeated or find_row_order(excerpt(data), spec)),
-    ]
-    if ticks := tick_boxes(data):
-        data = data.changed(categorical=data.categorical | ticks)
-    if copies is not None:
-        rows = data.rows.changed(copies=copies)
-        data = data.changed(rows=rows, folds=make_folds(rows, spec.cv.folds, spec.seed))
-    return data, warnings
-
-
-def _screen(source: Source, failures: Failures) -> tuple[Dataset, RowRange, dict[str, str], list[Finding]]:
+def _screen(source: Source, failures: Failures) -> _Screened:
     table, builder, spec = source.table, source.builder, source.builder.spec
-    accepted = RowRange(0, table.rows, quarantined_rows(spec.validation, failures, table.rows))
+    accepted = RowRange(0, table.rows, quarantined_rows(spec.validation, failures, table))
     divided = divide(spec, table, accepted, builder.target)
-    rows, folds, warnings = divided.rows, divided.folds, divided.findings
     for step in spec.steps:
         with naming(step):
-            step.check(rows.target.record)
+            step.check(divided.rows.target.record)
     text = {name for name in builder.candidates if builder.types[name] == "text"}
     data = Dataset(
         table=table,
-        rows=rows,
-        folds=folds,
+        rows=divided.rows,
+        folds=divided.folds,
         columns=tuple(sorted(builder.candidates)),
         categorical=frozenset(text.union(spec.columns.categorical)),
         keep=frozenset(spec.columns.keep),
@@ -140,11 +151,13 @@ def _screen(source: Source, failures: Failures) -> tuple[Dataset, RowRange, dict
         test_rows=divided.test_rows,
         seed=spec.seed,
     )
-    reasons = not_values(data)
+    time = None if spec.columns.time in (*spec.columns.ignore, *spec.columns.protected) else spec.columns.time
+    data, reasons = with_dates(data, time, has_calendar(spec))
+    reasons |= not_values(data)
     data = data.only(name for name in data.columns if name not in reasons)
     if data.columns:
-        check_memory(spec.steps or (), data)
-    return data, accepted, reasons, warnings
+        check_memory(spec.steps, data)
+    return _Screened(data, accepted, failures, reasons, [*failures.findings(), *divided.findings])
 
 
 def _profile_table(data: Dataset) -> pl.DataFrame:

@@ -16,12 +16,12 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch, batch_rows, batches
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.outcomes import outcomes
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.replay.encoding import present
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
-from featsift.validation.findings.fixes import setting_aside
+from featsift.validation.findings.answers import for_one_column, setting_aside
 from featsift.validation.findings.suspects import FEWEST_SUSPECTS, in_one_table, read, sample
 
 # Copies matter where they are these shares of all rows or of one class's rows, and have this many originals.
@@ -39,14 +39,14 @@ HASHED_SAMPLE_ROWS = 100_000
 
 def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[Finding]]:
     """For each row, the index of its first copy; or None where rows repeat no more than chance explains."""
-    # The copies of a row belong to its group, which the folds keep whole already.
-    if not data.target or data.rows.is_grouped:
+    # The copies of a row belong to its group, which the folds keep whole already. Counted rows are meant to repeat.
+    if data.rows.is_grouped or spec.columns.frequency is not None:
         return None, []
     names = _most_varied_first(data)
     if data.rows.is_streamed and not _sample_has_copies(data, names):
         return None, []
     copies = _copies(data, names)
-    return copies, [] if copies is None else [_warning(data, spec, names, copies)]
+    return copies, [] if copies is None else [_finding(data, spec, names, copies)]
 
 
 def _sample_has_copies(data: Dataset, names: Sequence[str]) -> bool:
@@ -96,7 +96,7 @@ def _copies(data: Dataset, names: Sequence[str]) -> Ints | None:
     return copies
 
 
-def _warning(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> Finding:
+def _finding(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> Finding:
     later = np.flatnonzero(copies != np.arange(len(copies)))
     one, other = data.rows.index[[later[0], copies[later[0]]]] + 1
     message = (
@@ -104,11 +104,17 @@ def _warning(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> F
         f"{one:,} is a copy of row {other:,}. The folds keep copies together, but every copy counts in the fit."
     )
     # A rule can take the copies out where they are the only repeats in some column.
+    answers = []
     for column in read(data, [*spec.columns.ids, *names[:FEWEST_SUSPECTS]]):
         if not present(column).has_nulls() and present(column).n_unique() == len(copies) - len(later):
-            fix = setting_aside(spec, column.name, {"unique": True}, len(later) / len(copies))
-            return Finding(code="repeated_rows", message=f"{message} To set them aside, run with:", fix=fix)
-    return Finding(code="repeated_rows", message=f"{message} If rows were oversampled, select on the originals.")
+            given = {name: own.model_dump(exclude_defaults=True) for name, own in spec.validation.columns.items()}
+            rule = for_one_column(
+                "validation.columns", given, column.name, given.get(column.name, {}) | {"unique": True}
+            )
+            changes = rule | setting_aside(spec, len(later) / len(copies))
+            answers = [Answer(when="To set the copies aside", changes=changes)]
+            break
+    return Finding(code="repeated_rows", kind="handled", message=message, answers=answers)
 
 
 def _most_varied_first(data: Dataset) -> list[str]:

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.levels import ENCODED_LEVELS
 from featsift.errors import InputError, quoted
 from featsift.findings import Finding
 from featsift.replay.encoding import as_floats, column_type, unnamed
+from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST_EXACT_INTEGER
+from featsift.validation.findings.answers import giving_a_role
 
 # Rounding is harmless to integers that spread over more than this many of its steps.
 HARMLESS_STEPS = 1000
@@ -33,33 +34,32 @@ def check_target_precision(column: pl.Series) -> None:
         )
 
 
-def find_lost_precision(data: Dataset) -> list[Finding]:
+def find_lost_precision(data: Dataset, spec: Spec) -> list[Finding]:
     profile, numbers = data.profile.take(data.layout.starts), ~data.layout.categorical
     size, span = np.maximum(-profile.low, profile.high), profile.high - profile.low
-    warnings = []
+    findings = []
     for index in np.flatnonzero(numbers & (span > 0) & (span < SMALLEST_SPAN)):
         name = data.columns[index]
         message = (
             f"{quoted(name)} varies by only {span[index]:.3g}, so its squares are below the precision of 64-bit "
-            f"floats, and correlations and linear models cannot see it. Divide it by {span[index]:.0e} first"
+            f"floats, and correlations and linear models cannot see it. To use it, divide it by {span[index]:.0e}."
         )
-        warnings.append(_warning(data, name, message, "ignore"))
+        findings += _question(spec, name, message)
     for index in np.flatnonzero(numbers & (size >= LARGEST_EXACT_INTEGER) & (span < HARMLESS_STEPS * np.spacing(size))):
         name = data.columns[index]
         column = data.table.read([name])[name][data.rows.index]
         if rounding := _rounding(column):
-            message = f"{quoted(name)} {rounding}. Subtract its least value, {unnamed(column).min()!s}, first"
-            role = "categorical" if unnamed(column).n_unique() <= ENCODED_LEVELS else "ignore"
-            warnings.append(_warning(data, name, message, role))
-    return warnings
+            message = f"{quoted(name)} {rounding}. To use it as an amount, subtract its least value."
+            findings += _question(spec, name, message, categorical="If its values are labels")
+    return findings
 
 
-def _warning(data: Dataset, name: str, message: str, role: str) -> Finding:
-    if role == "ignore" and (name in data.keep or name in data.sets):
-        return Finding(code="precision", column=name, message=f"{message}.")
-    other_way = "to leave it out" if role == "ignore" else "to take its values as labels"
-    message = f"{message} or, {other_way}, run with:"
-    return Finding(code="precision", column=name, message=message, fix={f"columns.{role}": [name]})
+def _question(spec: Spec, name: str, message: str, **other_answers: str) -> list[Finding]:
+    """Nothing is asked about a column that is kept whatever the statistics say."""
+    if name in spec.columns.keep:
+        return []
+    answers = giving_a_role(spec, name, **other_answers, ignore="To leave it out")
+    return [Finding(code="precision", kind="question", column=name, message=message, answers=answers)]
 
 
 def _rounding(column: pl.Series) -> str | None:

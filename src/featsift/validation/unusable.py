@@ -11,9 +11,11 @@ from featsift.arrays import Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
 from featsift.dataset.levels import MOST_LEVELS
+from featsift.dataset.targets.outcomes import outcomes
 from featsift.errors import InputError, quoted
 from featsift.replay.encoding import Level, as_levels, column_type
 from featsift.replay.rules import LONGEST_LEVEL
+from featsift.validation.findings.explained import as_series, explained_by
 
 # In fewer rows than this, a column may well count up by chance.
 FEWEST_COUNTED_ROWS = 5
@@ -21,6 +23,9 @@ FEWEST_COUNTED_ROWS = 5
 NEARLY_UNIQUE, FEWEST_NEARLY_UNIQUE = 0.8, 30
 # One value with blanks is a tick box if that value is 1 or true, or else if this share of the rows is blank.
 BLANK_SHARE = 0.1
+AGES, YEARS = (0, 125), (1500, 2200)
+# The target follows a column where it differs among this many ranges of it, with a p-value below the second.
+TESTED_RANGES, BY_CHANCE = 5, 0.001
 OVERRIDE = "list it in columns.ids to carry it, or in columns.keep to keep it"
 
 
@@ -75,19 +80,40 @@ def longest(text: pl.Series) -> int:
 
 
 def row_counters(data: Dataset) -> dict[str, str]:
-    """Integers that go up by one from each row of the file to the next."""
+    """Integers that go up by one from each row of the file to the next, other than ages and years."""
     (start, stop), rows, profile, first = data.rows.span, len(data.rows), data.profile, data.layout.starts
     spans = (profile.high[first] - profile.low[first] == stop - 1 - start) & (profile.count[first] == rows)
     suspects = data.only(
         data.columns[column]
         for column in np.flatnonzero(spans & ~data.must_keep & ~data.layout.categorical)
-        if data.table.schema[data.columns[column]].is_integer() and rows >= FEWEST_COUNTED_ROWS
+        if data.table.schema[data.columns[column]].is_integer()
+        and rows >= FEWEST_COUNTED_ROWS
+        and data.columns[column] not in data.known
+        and not _is_measurement(data, column)
     )
     if not suspects.columns:
         return {}
     offsets = suspects.gather(_Offsets.of, "looking for ids")
     reason = f"an integer that counts the rows in order, like an id; {OVERRIDE}"
     return {suspects.columns[column]: reason for column in np.flatnonzero(offsets.low == offsets.high)}
+
+
+def may_be_ages_or_years(low: float, high: float) -> bool:
+    return any(least <= low and high <= most for least, most in (AGES, YEARS))
+
+
+def _is_measurement(data: Dataset, column: int) -> bool:
+    """Row numbers start at 0 or 1, as ages may. Those are ages if the target follows them, and is not just sorted."""
+    first = data.layout.starts[column]
+    if not may_be_ages_or_years(low := data.profile.low[first], data.profile.high[first]):
+        return False
+    if low > 1 or not data.target:
+        return bool(low > 1)
+    codes = data.target.codes
+    if codes is not None and np.count_nonzero(np.diff(codes)) < data.target.classes:
+        return False
+    ranges = np.arange(len(data.rows)) * TESTED_RANGES // len(data.rows)
+    return any(explained_by(ranges, as_series(one.target))[1] < BY_CHANCE for one in outcomes(data.target))
 
 
 @dataclass(frozen=True)

@@ -1,73 +1,202 @@
-"""Warn of far values in a column of numbers: one that stands for missing, or a few that rule its variance."""
+"""Settle what far values in a column of numbers are: codes for missing, outliers, or something to ask about."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch, gather
-from featsift.errors import counted, quoted
-from featsift.findings import Finding
-from featsift.replay.encoding import NUMERIC_TYPES, as_floats, column_type
+from featsift.dataset.measures.association import with_target
+from featsift.dataset.projected import TableWithoutCodes
+from featsift.errors import counted, listed, quoted
+from featsift.findings import Answer, Finding
+from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
-from featsift.validation.findings.fixes import Fix, setting_aside
-from featsift.validation.findings.suspects import excerpt, read, suspects
+from featsift.validation.findings.answers import for_one_column, giving_a_role
+from featsift.validation.findings.missing_codes import codes_at, is_code_like, is_usual, may_be_a_cap, plain
+from featsift.validation.findings.outliers import OUTLIER_SHARE, OUTLIER_VARIANCE, outliers, share_of_variance
+from featsift.validation.findings.suspects import excerpt, looks_at_target, most_suspects, read, suspects
 
 FEWEST_VALUES = 20
-
-# Such as -1, 9, -99, 998, 999.9, 8888, and the ends of the integer types.
-USUAL_CODE = re.compile(r"-1|-?9+(\.9+)?|-?9+[78]|-?(7{3,}|8{3,})|65535|-?3276[78]|-?214748364[78]|4294967295")
-FEWEST_REPEATS, MOST_CODES = 3, 3
-# A value that could well be a real one, such as 9 or 37.5, counts as a code only on this many rows and this share.
-FEWEST_PLAUSIBLE, PLAUSIBLE_SHARE = 5, 0.005
-FEWEST_SCALE_ROWS = 200
-# A code lies this many times further from the other values than the last few of those lie from each other.
-CODE_GAP, NEIGHBOURS = 3, 5
-
-# Outliers are at most this share of the values, hold this share of the variance, and lie this many times further
-# from the median than any other value.
-OUTLIER_SHARE, OUTLIER_VARIANCE, OUTLIER_GAP = 0.02, 0.5, 4
-# The weight of a tail is estimated from this many values, and is never taken for less than a normal one's.
-TAIL_VALUES, FEWEST_TAIL_VALUES, LIGHTEST_TAIL = 50, 8, 0.15
-# How often a table of columns with heavy (Pareto) tails may get a warning by chance.
-FALSE_ALARMS = 0.02
 # The farthest outlier holds at least one part in this many of the variance.
 MOST_FARTHEST = 200
+# These methods see only the order of a column's values, or only whether they are equal.
+UNMOVED = {
+    *("calendar", "missing", "variance", "duplicates", "drift", "spearman", "mutual_info", "information_value", "jmi"),
+    *("random_forest", "extra_trees", "gbdt", "boruta", "auto"),
+}
+# Far values hide a column where it explains under this share of what it does without them, and that is beyond chance.
+HIDDEN_SHARE, BY_CHANCE = 1 / 3, 0.001
+# They rule a step that has no target, or the target itself, where they hold this share of the variance.
+RULING_SHARE = 0.9
 
 
-class _Coded(NamedTuple):
-    codes: list[float]
-    values: Floats  # all of the column's, sorted
+@dataclass(frozen=True)
+class FarValues:
+    codes: dict[str, list[float]] = field(default_factory=dict)  # missing, in this run and in every replay
+    outliers: dict[str, list[float]] = field(default_factory=dict)  # missing only to the steps
+    findings: list[Finding] = field(default_factory=list)
 
 
-def find_far_values(data: Dataset, spec: Spec) -> list[Finding]:
-    labels = {part.record.name for part in data.target.parts if part.record and part.classes}
-    targets = [
-        name
-        for name in spec.target_columns
-        if name not in labels and column_type(data.table.schema[name]) in NUMERIC_TYPES
+@dataclass(frozen=True)
+class _Far:
+    """Some values of one column."""
+
+    values: list[float]
+    is_repeated: bool
+    variance_share: float
+    may_be_a_cap: bool
+    evidence: str
+
+
+def find_far_values(data: Dataset, spec: Spec) -> FarValues:
+    if data.table.is_sparse:
+        return FarValues()
+    found = _far_by_column(data, spec)
+    shared = Counter(one for far in found.values() if far.is_repeated and not far.may_be_a_cap for one in far.values)
+    coded = {
+        name: far
+        for name, far in found.items()
+        if far.is_repeated
+        and not far.may_be_a_cap
+        and any(is_usual(one) or (shared[one] > 1 and name not in data.known) for one in far.values)
+    }
+    others = {name: far for name, far in found.items() if name not in coded and name not in data.known}
+    others = {name: others[name] for name in _changing_the_answer(data, spec, others)}
+    wild = {name: far for name, far in others.items() if not far.is_repeated}
+    findings = [
+        *([_about_codes(spec, coded)] if coded else []),
+        *([_about_outliers(spec, wild)] if wild else []),
+        *(_question(spec, name, far) for name, far in others.items() if far.is_repeated),
     ]
-    tested = len(targets) + int((~data.layout.categorical).sum())
-    coded, outliers = {}, []
+    return FarValues(*({name: far.values for name, far in some.items()} for some in (coded, wild)), findings)
+
+
+def _far_by_column(data: Dataset, spec: Spec) -> dict[str, _Far]:
+    targets = [name for name in spec.target_columns if column_type(data.table.schema[name]) in ("integer", "float")]
     names = [*targets, *_suspects(data)]
-    farthest = _farthest(data, names, spec.target_columns) if data.rows.is_streamed else {}
-    for column in read(excerpt(data), names):
-        values, far = as_floats(column), farthest.get(column.name)
-        values = np.sort(values if far is None else np.concatenate([values[~np.isin(values, far)], far]))
-        values = values[: np.searchsorted(values, np.nan)]  # NaN sorts last.
-        if len(values) < FEWEST_VALUES:
-            continue
-        if found := [*_codes(values, 1), *_codes(values, -1)]:
-            coded[column.name] = _Coded(found, values)
-        elif warning := _outliers(column.name, values, len(values) * len(data.rows) / len(column), tested, spec):
-            outliers.append(warning)
-    return [*_sentinels(data, spec, coded), *sorted(outliers, key=lambda warning: str(warning.column))]
+    found = dict(_examined(data, spec, names))
+    # However many columns end in a usual code, or in one that was just found, all are read.
+    seen_codes = {one for far in found.values() if far.is_repeated for one in far.values}
+    lows, highs = (end[data.layout.starts].tolist() for end in (data.profile.low, data.profile.high))
+    more = [
+        name
+        for name, low, high in zip(data.columns, lows, highs, strict=True)
+        if (is_usual(low) or low in seen_codes or high in seen_codes) and name not in data.categorical
+    ]
+    found |= _examined(data, spec, sorted(set(more).difference(names)))
+    return dict(sorted(found.items()))
+
+
+def _examined(data: Dataset, spec: Spec, names: Sequence[str]) -> Iterator[tuple[str, _Far]]:
+    names = [name for name in names if name not in spec.validation.missing_codes]
+    labels = {part.record.name for part in data.target.parts if part.record and part.has_indicators}
+    tested = len(spec.target_columns) + int((~data.layout.categorical).sum())
+    amounts = [name for name in names if name not in labels]
+    farthest = _farthest(data, amounts, spec.target_columns) if data.rows.is_streamed else {}
+    for start in range(0, len(names), most_suspects(data)):
+        for column in read(excerpt(data), names[start : start + most_suspects(data)]):
+            values, far = as_floats(column), farthest.get(column.name)
+            values = np.sort(values if far is None else np.concatenate([values[~np.isin(values, far)], far]))
+            values = values[: np.searchsorted(values, np.nan)]  # NaN sorts last.
+            if len(values) < FEWEST_VALUES:
+                continue
+            rows = len(values) * len(data.rows) / len(column)
+            if codes := [*codes_at(values, 1), *codes_at(values, -1)]:
+                if column.name not in labels or any(map(is_usual, codes)):
+                    yield column.name, _described(column.name, values, codes, len(values), is_repeated=True)
+            elif column.name not in labels and len(wild := outliers(values, rows, tested)):
+                yield column.name, _described(column.name, values, np.unique(wild).tolist(), rows, is_repeated=False)
+
+
+def _described(name: str, values: Floats, far: list[float], rows: float, is_repeated: bool) -> _Far:
+    is_far = np.isin(values, far)
+    others, share = values[~is_far], is_far.sum() / rows
+    variance_share = share_of_variance(values[is_far], others, rows)
+    if is_repeated:
+        what = f"is {' or '.join(map(plain, far))} on {100 * share:.2g}% of its rows"
+    else:
+        what = f"has {counted(int(is_far.sum()), 'far value')}, out to {max(far, key=abs):.6g}"
+    evidence = f"{quoted(name)} {what}, and its other values run from {others[0]:.6g} to {others[-1]:.6g}."
+    return _Far(far, is_repeated, variance_share, all(may_be_a_cap(one, others) for one in far), evidence)
+
+
+def _changing_the_answer(data: Dataset, spec: Spec, found: Mapping[str, _Far]) -> list[str]:
+    """The columns whose far values would mislead one of the steps that run."""
+    moved = [step for step in spec.steps if step.method not in UNMOVED]
+    features = [name for name in found if name in data.layout.index]
+    ruled = {name for name, far in found.items() if far.variance_share >= RULING_SHARE}
+    changing = ruled.difference(features) if looks_at_target(spec) else set()
+    if any(None not in step.serves for step in moved) and features:
+        seen = excerpt(data).only(features)
+        without = seen.changed(table=TableWithoutCodes(seen.table, {name: found[name].values for name in features}))
+        before, after = with_target(data.only(features)), with_target(without)
+        explained = before.share * before.count / len(data.rows), after.share * after.count / len(seen.rows)
+        hidden = (explained[0] < HIDDEN_SHARE * explained[1]) & (after.p_value < BY_CHANCE / len(features))
+        changing.update(seen.columns[column] for column in np.flatnonzero(hidden))
+    elif moved:
+        changing |= ruled.intersection(features)
+    return sorted(changing)
+
+
+def _with_codes(spec: Spec, name: str, codes: Iterable[float], when: str) -> Answer:
+    given = {other: list(own) for other, own in spec.validation.missing_codes.items()}
+    numbers = [int(code) if code.is_integer() else code for code in codes]
+    return Answer(when=when, changes=for_one_column("validation.missing_codes", given, name, numbers))
+
+
+def _as_real(spec: Spec, name: str, when: str) -> list[Answer]:
+    return [_with_codes(spec, name, [], when)] if name in spec.target_columns else giving_a_role(spec, name, known=when)
+
+
+def _about_codes(spec: Spec, coded: Mapping[str, _Far]) -> Finding:
+    first, *rest = coded
+    message = f"{coded[first].evidence} That is read as missing, here and in every replay."
+    if rest:
+        codes = sorted({code for name in rest for code in coded[name].values})
+        message += f" So is {' or '.join(map(plain, codes[:5]))} in {listed(rest)}."
+    answer = _with_codes(spec, first, [], f"If it is a real value of {quoted(first)}")
+    return Finding(code="sentinel", kind="handled", columns=list(coded), message=message, answers=[answer])
+
+
+def _about_outliers(spec: Spec, wild: Mapping[str, _Far]) -> Finding:
+    first, *rest = wild
+    message = wild[first].evidence + (f" There are such values in {listed(rest)} too." if rest else "")
+    message += " They would rule the fit, so the steps and the score take them as missing. The output still has them."
+    answers = _as_real(spec, first, f"To fit on those of {quoted(first)} too")
+    return Finding(code="outlier", kind="handled", columns=list(wild), message=message, answers=answers)
+
+
+def _question(spec: Spec, name: str, far: _Far) -> Finding:
+    message = f"{far.evidence} Those rows hold {far.variance_share:.1%} of its variance, so the steps see little else."
+    answers = [_with_codes(spec, name, far.values, "If that means missing"), *_as_real(spec, name, "If it is real")]
+    return Finding(code="far_value", kind="question", column=name, message=message, answers=answers)
+
+
+def _suspects(data: Dataset) -> list[str]:
+    """The columns whose range, mean and variance leave room for an outlier or a code."""
+    profile, first = data.profile, data.layout.starts
+    low, high, mean, variance = (one[first] for one in (profile.low, profile.high, profile.mean, profile.variance))
+    # This is 1 where every value lies at one end of the range or the other, and 1/3 where they are spread evenly.
+    at_ends = ratio(variance, (high - mean) * (mean - low))
+    is_flag = (at_ends > 1 - 1e-9) & (high - low <= 2)
+    usable = ~data.layout.categorical & ~is_flag & (variance > 0) & (profile.count[first] >= FEWEST_VALUES)
+    # The farthest value's squared z-score. The outliers that are looked for cannot give less than `least`.
+    farthest = ratio(np.maximum(high - mean, mean - low) ** 2, variance)
+    least = OUTLIER_VARIANCE / np.maximum(OUTLIER_SHARE, 3 / np.maximum(profile.count[first], 1))
+    outlying = farthest * (farthest >= least) * (farthest >= profile.count[first] / MOST_FARTHEST)
+    coded = at_ends * (at_ends > 0.5)
+    for end in low, high:
+        rounded = np.flatnonzero(usable & (np.abs(end) >= 1) & (np.round(end, 2) == end))
+        ends, which = np.unique(end[rounded], return_inverse=True)
+        usual = np.array([is_code_like(one) or (one < 0 and one % 10 == 0) for one in ends], dtype=bool)
+        coded[rounded] += usual[which] * np.log1p(np.abs(end[rounded]))
+    return list(dict.fromkeys([*suspects(data, outlying * usable), *suspects(data, coded * usable)]))
 
 
 def _farthest(data: Dataset, names: Sequence[str], targets: Sequence[str]) -> dict[str, Floats]:
@@ -99,163 +228,3 @@ class _Beyond:
 
     def merge(self, other: "_Beyond") -> "_Beyond":
         return _Beyond({name: np.concatenate([mine, other.values[name]]) for name, mine in self.values.items()})
-
-
-def _sentinels(data: Dataset, spec: Spec, coded: Mapping[str, _Coded]) -> Iterator[Finding]:
-    """`input.null_values` is for all columns, so it is not offered for a small code that is a real value elsewhere."""
-    if not coded:
-        return
-    profile, first = data.profile, data.layout.starts
-    others = ~data.layout.categorical & np.array([name not in coded for name in data.columns])
-    spans = [(profile.low[first][others], profile.high[first][others])]
-    targets = read(excerpt(data), [name for name in spec.target_columns if data.table.schema[name].is_integer()])
-    spans += [(as_floats(one).min(), as_floats(one).max()) for one in targets if one.name not in coded]
-    safe = {
-        code: abs(code) >= 100 or not any(np.any((low <= code) & (code <= high)) for low, high in spans)
-        for _, one in sorted(coded.items())
-        for code in one.codes
-    }
-    # `--set` replaces the list, so every warning gives every code.
-    every = dict.fromkeys([*spec.input.null_values, *(_plain(code) for code in safe if safe[code])])
-    null_values = [int(code) if re.fullmatch(r"-?[1-9]\d{,17}", code) else code for code in every]
-    for name, one in sorted(coded.items()):
-        real = one.values[~np.isin(one.values, one.codes)]
-        count = len(one.values) - len(real)
-        rows = f"{count:,} of {len(one.values):,} sampled rows" if data.rows.is_streamed else counted(count, "row")
-        message = (
-            f"{quoted(name)} is {' or '.join(map(_plain, one.codes))} on {rows}, and {_span(real)}. "
-            "That looks like a code for missing."
-        )
-        fix: Fix = {"input.null_values": null_values}
-        advice = "To read it as missing in every column, run with:"
-        if not all(safe[code] for code in one.codes):
-            sides = {"min": min(one.codes) < real[0], "max": max(one.codes) > real[-1]}
-            limits = {"min": float(real[0]), "max": float(real[-1])}
-            rules = {key: limit for key, limit in limits.items() if sides[key]}
-            fix = setting_aside(spec, name, rules, count / len(one.values))
-            advice = "Other columns may hold that value, so blank it in the file. Or to set those rows aside, run with:"
-        yield Finding(code="sentinel", column=name, message=f"{message} {advice}", fix=fix)
-
-
-def _suspects(data: Dataset) -> list[str]:
-    """The columns whose range, mean and variance leave room for an outlier or a code."""
-    profile, first = data.profile, data.layout.starts
-    low, high, mean, variance = (one[first] for one in (profile.low, profile.high, profile.mean, profile.variance))
-    # This is 1 where every value lies at one end of the range or the other, and 1/3 where they are spread evenly.
-    at_ends = ratio(variance, (high - mean) * (mean - low))
-    is_flag = (at_ends > 1 - 1e-9) & (high - low <= 2)
-    usable = ~data.layout.categorical & ~is_flag & (variance > 0) & (profile.count[first] >= FEWEST_VALUES)
-    # The farthest value's squared z-score. The outliers that are looked for cannot give less than `least`.
-    farthest = ratio(np.maximum(high - mean, mean - low) ** 2, variance)
-    least = OUTLIER_VARIANCE / np.maximum(OUTLIER_SHARE, 3 / np.maximum(profile.count[first], 1))
-    outlying = farthest * (farthest >= least) * (farthest >= profile.count[first] / MOST_FARTHEST)
-    coded = at_ends * (at_ends > 0.5)
-    for end in low, high:
-        rounded = np.flatnonzero(usable & (np.abs(end) >= 1) & (np.round(end, 2) == end))
-        ends, which = np.unique(end[rounded], return_inverse=True)
-        usual = np.array([_is_usual(one) or (one < 0 and one % 10 == 0) for one in ends], dtype=bool)
-        coded[rounded] += usual[which] * np.log1p(np.abs(end[rounded]))
-    return list(dict.fromkeys([*suspects(data, outlying * usable), *suspects(data, coded * usable)]))
-
-
-def _plain(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
-
-
-def _is_usual(value: float) -> bool:
-    return USUAL_CODE.fullmatch(f"{value:.7g}" if value % 1 else _plain(value)) is not None
-
-
-def _codes(values: Floats, end: int) -> list[float]:
-    """The codes at the low end of these sorted values where `end` is 1, or at the high end where it is -1."""
-    # Both ends are real in a share, and in a flag whose gaps were filled with estimates.
-    if (values[0], values[-1]) == (0, 1):
-        return []
-    if values[::end][0] != values[::end][1] and not _is_usual(values[::end][0]):
-        return []
-    distinct, counts = np.unique(values, return_counts=True)
-    distinct, counts = distinct[::end], counts[::end]
-    for size in range(1, min(MOST_CODES, len(distinct) - 2) + 1):
-        codes, rest, repeats = distinct[:size], distinct[size:], int(counts[:size].sum())
-        gap, steps = abs(rest[0] - codes[-1]), np.abs(np.diff(rest[: NEIGHBOURS + 1]))
-        # Beside amounts in the thousands, -99 stands apart by its sign and not by its distance.
-        apart = gap >= CODE_GAP * steps.max() or (end == 1 and codes[-1] <= -9 and rest[0] >= 0 and _is_usual(codes[0]))
-        # Amounts are often 0 for most rows and far from it for the others.
-        if repeats < FEWEST_REPEATS or 0 in codes or not apart:
-            continue
-        # How far the other values reach from their median towards the code.
-        reach = abs(rest[0] - np.median(np.repeat(rest, counts[size:])))
-        if _are_codes(codes, rest, reach, repeats, len(values)):
-            return [float(code) for code in codes]
-    return []
-
-
-def _are_codes(codes: Floats, rest: Floats, reach: float, repeats: int, count: int) -> bool:
-    """For repeated values beyond a gap. The less they look like codes, the more evidence it takes."""
-    gap, outermost, many_others = abs(rest[0] - codes[-1]), codes[0], len(rest) > NEIGHBOURS
-    often, only_negative = repeats >= max(FEWEST_PLAUSIBLE, PLAUSIBLE_SHARE * count), outermost < 0 <= rest[0]
-    if not all(map(_is_usual, codes)):
-        far = gap >= (reach if only_negative else OUTLIER_GAP * abs(rest[-1] - rest[0]))
-        return bool(len(codes) == 1 and often and many_others and far)
-    if outermost <= -9 or outermost >= 100:
-        return bool(only_negative or gap >= reach)
-    # These are -1, 9 and 99. A scale of ratings may end in -1 or 9, and a few rows may skip its last steps.
-    unlike_a_scale = many_others if outermost < 0 else outermost > 9 or count >= max(FEWEST_SCALE_ROWS, 4 * repeats)
-    return bool(often and unlike_a_scale and gap >= reach / 2)
-
-
-def _span(others: Floats) -> str:
-    return f"its other values run from {others[0]:.6g} to {others[-1]:.6g}"
-
-
-def _outliers(name: str, values: Floats, rows: float, tested: int, spec: Spec) -> Finding | None:
-    """`values` are sorted, and stand for so many rows. `tested` counts the columns that could have shown one."""
-    median = values[len(values) // 2]
-    most = max(3, int(OUTLIER_SHARE * len(values)))
-    # The tail lies within the two ends, so the middle of a long column need not be sorted again.
-    end = most + 6 * TAIL_VALUES
-    farthest = np.abs((values if len(values) <= 2 * end else np.concatenate([values[:end], values[-end:]])) - median)
-    farthest = np.sort(farthest[farthest > 0])[::-1]
-    for count in _beyond_the_tail(farthest, most, tested):
-        distance = np.abs(values - median)
-        is_far = distance >= farthest[count - 1]
-        far, others = values[is_far], values[~is_far]
-        rest = rows - len(far)
-        own = len(far) * (far.var() + rest / rows * (far.mean() - others.mean()) ** 2)
-        share = own / (own + others.var() * rest)
-        if share < OUTLIER_VARIANCE:
-            continue
-        # A round number between the outliers and the rest.
-        reach = farthest[count] * 2
-        digits = -int(np.floor(np.log10(reach / 2)))
-        limits = {"min": median - reach, "max": median + reach}
-        sides = {"min": far[0] < median, "max": far[-1] > median}
-        rules = {key: round(float(limit), digits) for key, limit in limits.items() if sides[key]}
-        message = (
-            f"{quoted(name)} has {counted(count, 'far value')}, out to {values[distance.argmax()]:.6g}, with "
-            f"{share:.1%} of its variance; {_span(others)}. Correlations and linear models see little else. "
-            "To set such rows aside, run with:"
-        )
-        fix = setting_aside(spec, name, rules, count / len(values))
-        return Finding(code="outlier", column=name, message=message, fix=fix)
-    return None
-
-
-def _beyond_the_tail(farthest: Floats, most: int, tested: int) -> Iterator[int]:
-    """Each count of farthest values, largest first, that lie further out than the tail below them explains.
-
-    In a Pareto tail, k times the log of the kth largest value over the next is exponential, with the same mean for
-    every k. Hill's estimator takes that mean from the values below the gap, which gives the gap a p-value.
-    """
-    logs = np.log(farthest[: most + TAIL_VALUES + 1])
-    gaps = -np.diff(logs)
-    spacings = gaps * np.arange(1, len(logs))
-    for count in np.flatnonzero(gaps[:most] >= np.log(OUTLIER_GAP))[::-1] + 1:
-        # Only the outer fifth of the values are taken for the tail.
-        below = spacings[count : count + min(TAIL_VALUES, max((len(farthest) - count) // 5, FEWEST_TAIL_VALUES))]
-        if len(below) < FEWEST_TAIL_VALUES:
-            continue
-        chance = (1 + spacings[count - 1] / (len(below) * max(below.mean(), LIGHTEST_TAIL))) ** -len(below)
-        # The shares 1 / (k (k + 1)) add up to 1 over all counts.
-        if chance * count * (count + 1) * tested <= FALSE_ALARMS:
-            yield int(count)

@@ -1,4 +1,4 @@
-"""Warn of kept columns that predict a protected one."""
+"""Name kept columns that predict a protected one."""
 
 import math
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ from featsift.findings import Finding
 from featsift.replay.encoding import as_floats, as_levels, column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.ties import ranks
+from featsift.validation.findings.answers import giving_a_role
 from featsift.validation.findings.explained import beyond_chance, share_between
-from featsift.validation.findings.fixes import ignoring
 from featsift.validation.findings.suspects import MOST_SUSPECTS, read, sample
 
 # The least strength that is reported, on the scale of a correlation.
 CLEAR = 0.4
-# How often a run may get a warning by chance, over all its pairs of columns.
+# How often a run may name one by chance, over all its pairs of columns.
 FALSE_ALARMS = 0.005
 MOST_BINS, PROTECTED_BINS, PROTECTED_LEVELS = 32, 4, 20
 # A level with fewer rows than this is pooled with the other rare ones, since it would predict anything.
@@ -46,16 +46,15 @@ def find_proxies(data: Dataset, spec: Spec, selected: Sequence[str]) -> list[Fin
                 strength = max((_strength(bins, aspect, weights, level) for aspect in aspects), default=0.0)
                 if strength >= CLEAR:
                     found.append((column.name, hidden, strength))
-    warnings = []
+    findings = []
     for name, hidden, strength in sorted(found, key=lambda one: -one[2]):
-        fix = ignoring(spec, [name])
         message = (
             f"{quoted(name)} is kept, and predicts the protected column {quoted(hidden)} with a strength of "
-            f"{strength:.2f}, where 0 is not at all and 1 is exactly. To select without it, "
-            f"{'run with:' if fix else 'move it to columns.ignore.'}"
+            f"{strength:.2f}, where 0 is not at all and 1 is exactly."
         )
-        warnings.append(Finding(code="proxy", column=name, message=message, fix=fix))
-    return warnings
+        answers = giving_a_role(spec, name, ignore="To select without it")
+        findings.append(Finding(code="proxy", kind="information", column=name, message=message, answers=answers))
+    return findings
 
 
 def _independent_rows(data: Dataset, hidden: str) -> Ints:

@@ -1,0 +1,143 @@
+"""Ask about a column whose levels may be people, sites or the like, each with several rows.
+
+A cheap screen finds levels that differ in the target. A trial then shows whether a model does better on the subjects
+that it has seen than on new ones.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from featsift.arrays import Ints
+from featsift.dataset.dataset import Dataset
+from featsift.dataset.measures.association import with_target
+from featsift.dataset.targets.outcomes import PlainOutcome, outcomes
+from featsift.errors import quoted
+from featsift.findings import Finding
+from featsift.models.target_statistics import label_codes
+from featsift.replay.encoding import as_floats, column_type
+from featsift.schemas.spec import Spec
+from featsift.statistics.ties import best_first
+from featsift.validation.findings.answers import giving_a_role, setting_aside
+from featsift.validation.findings.explained import as_series, explained_by, in_ranges
+from featsift.validation.findings.subject_trial import Trial, try_new_subjects
+from featsift.validation.findings.suspects import excerpt, label_columns, read, sample
+
+FEWEST_SUBJECTS, FEWEST_REPEATS = 8, 20
+# A column with no more levels than this is an ordinary category, unless it is set aside as an id or has steady traits.
+MOST_CATEGORIES = 30
+# A trait is steady where the subjects explain this share of it. It takes this many to recognise a subject by.
+STEADY_SHARE, FEWEST_TRAITS = 0.9, 2
+# A level on more than this share of the rows is no one subject. It may be the code for all guests, say.
+LARGEST_SUBJECT = 0.2
+# The levels must explain this share of the target, with a p-value below the second.
+LEAST_SHARE, BY_CHANCE = 0.02, 0.001
+# A whole number is an amount where this many ranges of it explain the second share of what its levels do.
+RANGES, SMOOTH_SHARE = 12, 0.6
+MOST_TRIALS, TRIAL_COLUMNS = 3, 30
+# Beyond its noise, the score must fall by this share of the target, and by the second share of itself.
+LEAST_FALL, LEAST_RELATIVE_FALL = 0.02, 0.1
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    name: str
+    codes: Ints  # on the sample
+    outcome: PlainOutcome
+    share: float  # of that outcome, explained by the levels
+
+
+def find_subjects(data: Dataset, spec: Spec, leaks: Collection[str]) -> list[Finding]:
+    """The question with the greatest fall comes first."""
+    if not (names := label_columns(data, spec, FEWEST_SUBJECTS)):
+        return []
+    seen, strength = excerpt(data), with_target(data).strength if data.columns else np.empty(0)
+    features = [data.columns[column] for column in best_first(strength) if data.columns[column] not in leaks]
+    suspects = _suspects(seen, spec, names, features[:TRIAL_COLUMNS])
+    settled, found = [], []
+    # The finest come first, since a patient's hospital or height needs no question once the patient has one.
+    for suspect in sorted(suspects, key=lambda one: _precedence(data, one)):
+        if any(_determines(finer.codes, suspect.codes) for finer in settled):
+            continue
+        if suspect.name in data.known or suspect.name in data.keep:
+            settled.append(suspect)
+            continue
+        labels = read(seen, [suspect.name]).to_series()
+        trial = try_new_subjects(seen, suspect.outcome, _subjects(labels), suspect.name, features[:TRIAL_COLUMNS])
+        if trial and trial.fall.low > 0 and trial.fall.value >= max(LEAST_FALL, LEAST_RELATIVE_FALL * trial.seen):
+            settled.append(suspect)
+            found.append((trial.fall.value, _question(spec, labels, suspect.outcome, trial)))
+    return [finding for _, finding in sorted(found, key=lambda one: -one[0])]
+
+
+def _suspects(data: Dataset, spec: Spec, names: list[str], features: list[str]) -> list[_Suspect]:
+    """A known column keeps its place among them, so that answering for it cannot bring up another."""
+    rows, parts = sample(data), outcomes(data.target)
+    frame, found = read(data, list(dict.fromkeys([*names, *features])), rows), []
+    series = [as_series(part.target.take(rows)) for part in parts]
+    for name in names:
+        codes = _subjects(frame[name])
+        used = codes > 0
+        levels = len(np.unique(codes[used]))
+        if used.mean() < 0.5 or levels < FEWEST_SUBJECTS or used.sum() - levels < FEWEST_REPEATS:
+            continue
+        tests = [explained_by(codes[used], [one[used] for one in own]) for own in series]
+        best = int(np.argmax([share * (p_value < BY_CHANCE) for share, p_value in tests]))
+        if (share := tests[best][0]) < LEAST_SHARE or tests[best][1] >= BY_CHANCE:
+            continue
+        is_label = levels > MOST_CATEGORIES
+        if is_label and name not in data.categorical:
+            ranges = in_ranges(codes[used], RANGES)
+            is_label = explained_by(ranges, [one[used] for one in series[best]])[0] < SMOOTH_SHARE * share
+        if is_label or name not in data.columns or _has_steady_traits(frame, name, codes):
+            found.append(_Suspect(name, codes, parts[best], share))
+    chosen: list[_Suspect] = []
+    for one in sorted(found, key=lambda one: (-round(one.share, 9), _precedence(data, one))):
+        if not any(_determines(one.codes, other.codes) and _determines(other.codes, one.codes) for other in chosen):
+            chosen.append(one)
+        if len(chosen) == MOST_TRIALS:
+            break
+    return chosen
+
+
+def _subjects(column: pl.Series) -> Ints:
+    """A code from 1 for each row's subject, or 0 where it has none."""
+    if column_type(column.dtype) == "float" and (np.nan_to_num(as_floats(column)) % 1).any():
+        return np.zeros(len(column), dtype=np.intp)
+    codes = label_codes(column)
+    return np.where(np.bincount(codes)[codes] > LARGEST_SUBJECT * len(codes), 0, codes)
+
+
+def _has_steady_traits(frame: pl.DataFrame, name: str, codes: Ints) -> bool:
+    others = (label_codes(column)[codes > 0] * 1.0 for column in frame if column.name != name)
+    return sum(explained_by(codes[codes > 0], [values])[0] >= STEADY_SHARE for values in others) >= FEWEST_TRAITS
+
+
+def _precedence(data: Dataset, one: _Suspect) -> tuple[int, bool, bool, bool, str]:
+    """More levels first. Of equals: one that is known, then one that is set aside, then text."""
+    name, levels = one.name, len(np.unique(one.codes))
+    return -levels, name not in data.known, name in data.columns, name not in data.categorical, name
+
+
+def _determines(finer: Ints, coarser: Ints) -> bool:
+    """Whether nearly every level of the one lies within a single level of the other."""
+    return len(np.unique(finer * (coarser.max() + 1) + coarser)) <= 1.02 * len(np.unique(finer))
+
+
+def _question(spec: Spec, labels: pl.Series, outcome: PlainOutcome, trial: Trial) -> Finding:
+    name, codes = labels.name, label_codes(labels)
+    message = (
+        f"each {quoted(name)} has about {np.count_nonzero(codes) / codes.max():,.0f} rows. A quick model explains "
+        f"{trial.seen:.0%} of {outcome.words} for those that it has seen, and {max(trial.new, 0):.0%} for new ones."
+    )
+    answers = giving_a_role(
+        spec, name, group="If you will predict for new ones", known="If you will predict for these same ones"
+    )
+    if blank := float(np.mean(codes == 0)):
+        message += f" A group is needed on every row, and {blank:.1%} have none."
+        answers[:-1] = [
+            one.model_copy(update={"changes": one.changes | setting_aside(spec, blank)}) for one in answers[:-1]
+        ]
+    return Finding(code="grouped_rows", kind="question", column=name, message=message, answers=answers)
