@@ -3,8 +3,12 @@
 import numpy as np
 from support import folds, table
 
-from featsift.replay.chain import Replay
-from featsift.scoring.evaluator import Evaluator
+from featsift.evaluation.features import Features
+from featsift.evaluation.folds import HeldOutPlan
+from featsift.evaluation.judge import evaluator_for
+from featsift.evaluation.scorer import Scorer
+from featsift.models.quiet import quiet_solvers
+from featsift.schemas.spec import Evaluate
 
 SURVIVAL = {"target": {"time": "days", "event": "died"}}
 COUNT = {"task": "count", "columns": {"exposure": "years"}}
@@ -12,8 +16,13 @@ COUNT = {"task": "count", "columns": {"exposure": "years"}}
 
 def scores(data, metric=None, model="linear"):
     """Each target's score on the first fold, with all columns."""
-    train = data.subset(folds(data)[0][0])
-    return Evaluator.of(metric, model, data).scores(data, data.splits[0], Replay([], data.columns), train)
+    evaluator = evaluator_for(Evaluate(metric=metric, model=model), data)
+    with quiet_solvers():
+        return (
+            Scorer(HeldOutPlan(data, folds(data)[:1], "shuffled"), evaluator)
+            .judge([Features.offered(data)])[0]
+            .by_target
+        )
 
 
 def counts(rows=600):

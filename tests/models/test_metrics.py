@@ -3,20 +3,25 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from models.judging import COUNT, SURVIVAL, counts, lifetimes, scores
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import d2_tweedie_score, get_scorer, mean_absolute_error
-from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.metrics import (
+    average_precision_score,
+    d2_tweedie_score,
+    f1_score,
+    log_loss,
+    mean_absolute_error,
+    roc_auc_score,
+)
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
 from sksurv.util import Surv
 from support import dataset, folds, table
 
 from featsift import InputError
-from featsift.evaluation.folds import evaluate_folds, summarise
+from featsift.evaluation.judge import evaluator_for, judged_classes
+from featsift.schemas.spec import Evaluate
 from featsift.scoring.concordance import ComparablePairs
-from featsift.scoring.evaluator import Evaluator
+from featsift.scoring.held_out import Trained
+from featsift.scoring.metrics import measure_named
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -67,29 +72,7 @@ def test_several_targets_each_get_the_score_that_they_would_alone(model):
         for name, other in ("ab", "ba")
     ]
     assert scores(both, model=model) == pytest.approx(alone)
-    evaluator, train = Evaluator.of(None, model, both), both.subset(folds(both)[0][0])
-    assert evaluator.metric == "balanced_accuracy and r2"
-    assert evaluator.baseline(both, both.splits[0], train) == pytest.approx(np.mean(alone))
-
-
-def test_the_evaluation_gives_each_targets_score_and_their_mean():
-    rng = np.random.default_rng(0)
-    x, noise = rng.normal(size=(2, 200, 2))
-    data = dataset(table(x).with_columns(a=x[:, 0] + noise[:, 0], b=x[:, 1] + 0.1 * noise[:, 1]), target=["b", "a"])
-    found = summarise(evaluate_folds(data, [], Evaluator.of(None, "linear", data)), "r2", 2)
-    theirs = [cross_val_score(Ridge(), x, y, cv=folds(data)).mean() for y in data.target.values.T]
-    assert [(one.target, one.metric) for one in found.target_scores] == [("b", "r2"), ("a", "r2")]
-    assert [one.score for one in found.target_scores] == pytest.approx(theirs, abs=1e-3)
-    assert found.score == pytest.approx(np.mean([one.score for one in found.target_scores]))
-
-
-def test_the_baseline_of_several_numbers_from_statistics_equals_that_from_rows():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(200, 3))
-    frame = table(x).with_columns(a=x[:, 0] + rng.normal(size=200), b=1e6 * (x[:, 1] + rng.normal(size=200)))
-    data = dataset(frame, target=["a", "b"])
-    found = Evaluator.of(None, "linear", data).baselines(data, data.splits[0], data.subset(folds(data)[0][0]))
-    assert found == pytest.approx(scores(data))
+    assert evaluator_for(Evaluate(), both).metric == "balanced_accuracy and r2"
 
 
 @pytest.mark.parametrize(
@@ -104,45 +87,61 @@ def test_the_baseline_of_several_numbers_from_statistics_equals_that_from_rows()
 )
 def test_a_model_or_metric_for_another_task_is_refused(make, spec, metric, model, words):
     with pytest.raises(InputError, match=words):
-        Evaluator.of(metric, model, dataset(make(60)[1], **spec))
+        evaluator_for(Evaluate(metric=metric, model=model), dataset(make(60)[1], **spec))
 
 
-def labelled(rare, common):
+def labelled(rare, common, cut=1):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 2))
-    is_rare = x[:, 0] + rng.normal(size=300) > 1
-    return x, is_rare, dataset(table(x, np.where(is_rare, rare, common)), task="classification")
+    is_rare = x[:, 0] + rng.normal(size=300) > cut
+    return is_rare, dataset(table(x, np.where(is_rare, rare, common)), task="classification")
 
 
-def scikit_learns_score(metric, x, y, data):
+def probabilities(data):
+    """The linear judge's on the first fold, and that fold's held-out rows."""
     train, test = folds(data)[0]
-    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(x[train], y[train])
-    return get_scorer(metric)(model, x[test], y[test])
+    (trained,) = Trained.of(data, "linear", np.arange(len(data.columns)), train, test, 0)
+    return trained.predict(trained.x), test
 
 
 @pytest.mark.parametrize(
-    "labels", [(1, 0), (1, 2), (1, -1), (True, False), (1.0, 1.5), ("yes", "no"), ("Y", "unknown"), ("churn", "no")]
+    ("rare", "common", "is_said"),
+    [(1, 0, False), (1, 2, False), (True, False, False), ("Y", "unknown", False), (0, 1, True), ("bad", "good", True)],
 )
-def test_one_class_metrics_judge_the_class_labelled_1_true_or_yes(labels):
-    x, is_rare, data = labelled(*labels)
-    for metric in ("f1", "recall", "average_precision", "roc_auc", "neg_brier_score"):
-        assert scores(data, metric) == [pytest.approx(scikit_learns_score(metric, x, is_rare, data), abs=1e-6)]
-        assert not Evaluator.of(metric, "linear", data).warnings(data.target)
+def test_one_class_metrics_judge_the_rarer_class(rare, common, is_said):
+    is_rare, data = labelled(rare, common)
+    made, test = probabilities(data)
+    chance, truth = made[:, list(data.target.class_names).index(rare)], is_rare[test]
+    assert scores(data, "f1") == [pytest.approx(f1_score(truth, chance > 0.5))]
+    assert scores(data, "average_precision") == [pytest.approx(average_precision_score(truth, chance))]
+    assert scores(data, "roc_auc") == [pytest.approx(roc_auc_score(truth, chance))]
+    said = judged_classes(evaluator_for(Evaluate(metric="f1"), data), data.rows)
+    assert [(one.kind, str(rare) in one.message) for one in said] == [("handled", True)] * is_said
+    assert not judged_classes(evaluator_for(Evaluate(metric="f1_macro"), data), data.rows)
 
 
-@pytest.mark.parametrize("labels", [("bad", "good"), (2, 4), ("F", "M")])
-def test_labels_that_name_no_positive_class_are_warned_of(labels):
-    x, is_rare, data = labelled(*labels)
-    assert scores(data, "f1") == [pytest.approx(scikit_learns_score("f1", x, ~is_rare, data))]
-    (warning,) = Evaluator.of("f1", "linear", data).warnings(data.target)
-    assert f'given for "{labels[1]}"' in warning.message
-    assert warning.fix == {"evaluate.metric": "f1_macro"}
-    assert not Evaluator.of("f1_macro", "linear", data).warnings(data.target)
+def test_between_even_classes_f1_judges_the_one_marked_yes():
+    is_yes, data = labelled("yes", "no", cut=-0.2)
+    made, test = probabilities(data)
+    assert 0.5 < is_yes.mean() < 0.6
+    assert scores(data, "f1") == [pytest.approx(f1_score(is_yes[test], made[:, 1] > 0.5))]
+
+
+def three_classes():
+    x = np.random.default_rng(0).normal(size=(300, 3))
+    y = np.array([1, 5, 50])[np.digitize(x[:, 0] + x[:, 2], [-1, 1])]
+    return y, dataset(table(x[:, :2]).with_columns(y=pl.Series(y)), task="classification")
 
 
 def test_a_metric_of_distance_sees_the_numbers_that_label_the_classes():
-    x = np.random.default_rng(0).normal(size=(300, 3))
-    y = np.array([1, 5, 50])[np.digitize(x[:, 0] + x[:, 2], [-1, 1])]
-    data = dataset(table(x[:, :2]).with_columns(y=pl.Series(y)), task="classification")
-    theirs = scikit_learns_score("neg_mean_absolute_error", x[:, :2], y, data)
-    assert scores(data, "neg_mean_absolute_error") == [pytest.approx(theirs)]
+    y, data = three_classes()
+    made, test = probabilities(data)
+    error = mean_absolute_error(y[test], np.array([1, 5, 50])[made.argmax(axis=1)])
+    assert scores(data, "neg_mean_absolute_error") == [pytest.approx(-error)]
+
+
+def test_a_measure_scores_several_models_at_once():
+    y, data = three_classes()
+    made, test = probabilities(data)
+    losses = measure_named("neg_log_loss", data.rows.take(test), data.rows).loss(np.array([made, made * 0 + 1 / 3]))
+    assert losses == pytest.approx([log_loss(y[test], made), np.log(3)])

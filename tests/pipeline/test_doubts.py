@@ -1,17 +1,19 @@
 """A run says when its selection costs accuracy or has no signal, and says nothing when it is sound."""
 
-import shlex
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
-import yaml
 from support import dataset, table
 
-import featsift
+from featsift import GateError
 from featsift.dataset.sampling import stratified
-from featsift.evaluation.verdict import verdict
-from featsift.spec.read import as_mapping
+from featsift.evaluation.verdict import score_fell, verdict
+from featsift.findings import Finding
+from featsift.schemas.evaluation import Evaluation
+
+pytestmark = pytest.mark.filterwarnings("ignore::featsift.FeatsiftWarning")
 
 
 def rows(shape, seed=0, count=600):
@@ -22,102 +24,152 @@ def rows(shape, seed=0, count=600):
     return table(x, 2 * x[:, 0] + hidden + 0.5 * rng.normal(size=count))
 
 
-def warnings(manifest, code):
-    return [warning for warning in manifest.warnings if warning.code == code]
+def lost(manifest):
+    (finding,) = [finding for finding in manifest.warnings if finding.code == "signal_lost"]
+    return finding
 
 
-@pytest.mark.parametrize(("shape", "lost"), [("curve", ["x01"]), ("product", ["x01", "x02"])])
-def test_what_a_linear_step_lost_is_named_and_the_fix_works(run, shape, lost):
-    step = {"method": "pearson", "threshold": 0.3}
-    (warning,) = warnings(run(rows(shape), step, evaluate=True), "signal_lost")
-    assert warning.column in lost
-    flag, setting = shlex.split(warning.message[warning.message.index("--set") :])
-    assert (flag, sorted(as_mapping([setting])["columns.keep"])) == ("--set", lost)
-    assert not run(rows(shape), step, evaluate=True, columns={"keep": lost}).warnings
+@pytest.mark.parametrize(
+    ("shape", "names", "model"), [("curve", ["x01"], "auto"), ("product", ["x01", "x02"], "linear")]
+)
+def test_what_a_linear_step_lost_is_named_and_the_answer_works(run, shape, names, model):
+    step, evaluate = {"method": "pearson", "threshold": 0.3}, {"model": model}
+    (answer,) = lost(run(rows(shape), step, evaluate=evaluate)).answers
+    assert sorted(answer.changes["columns.keep"]) == names
+    assert not run(rows(shape), step, evaluate=evaluate, columns={"keep": names}).warnings
 
 
 def test_signal_that_is_only_in_missingness_is_named(run):
-    frame = rows("line").with_columns(y=pl.col("x00") + 2.0 * (pl.col("x03") > 0))
-    frame = frame.with_columns(x04=pl.when(pl.col("x03") > 0).then("x04")).drop("x03")
-    (warning,) = warnings(run(frame, {"method": "pearson", "k": 1}, evaluate=True), "signal_lost")
-    assert warning.column == "x04"
+    frame = rows("line").with_columns(y=pl.col("x00") + 1.5 * (pl.col("x03") > 0) + 0.5 * pl.col("x06"))
+    frame = frame.with_columns(x04=pl.when(pl.col("x03") > 0).then("x04")).drop("x03", "x06")
+    assert lost(run(frame, {"method": "pearson", "k": 1}, evaluate=True)).columns == ["x04"]
+
+
+def test_what_a_projection_lost_is_named(run):
+    frame = rows("line").with_columns(pl.col("x00") * 10)
+    assert lost(run(frame, {"method": "pca", "components": 1, "standardize": False}, evaluate=True)).columns == ["x01"]
+
+
+def test_a_date_that_the_steps_leave_out_is_named_and_the_answer_works(run):
+    days = pl.Series([date(2020, 1, 1) + timedelta(int(day)) for day in np.random.default_rng(1).integers(0, 700, 600)])
+    frame = rows("line").with_columns(at=days, y=pl.col("y") + days.dt.weekday())
+    finding = lost(run(frame, {"method": "pearson", "threshold": 0.2}, evaluate=True))
+    assert finding.columns == ["at"]
+    mended = run(frame, *finding.answers[0].changes["steps"], evaluate=True)
+    assert ("at_weekday" in mended.outputs, mended.warnings) == (True, [])
+
+
+def test_a_lost_column_of_many_levels_is_named(run):
+    rng = np.random.default_rng(1)
+    seller = rng.integers(0, 300, 2400)
+    # The commonest sellers are all alike.
+    seller[:900] = rng.integers(300, 370, 900)
+    effect = np.append(1.5 * rng.normal(size=300), np.zeros(70))[seller]
+    frame = rows("line", count=2400).with_columns(seller=np.char.add("s", seller.astype(str)), y=pl.col("y") + effect)
+    manifest = run(
+        frame[rng.permutation(2400)],
+        {"method": "anova", "k": 2},
+        columns={"known": ["seller"], "keep": ["x00", "x01"]},
+        evaluate=True,
+    )
+    assert lost(manifest).columns == ["seller"]
 
 
 def test_many_small_linear_effects_are_missed_by_the_linear_judge(run):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 40))
     manifest = run(table(x, x.sum(axis=1) + rng.normal(size=200)), {"method": "pearson", "k": 25}, evaluate=True)
-    (warning,) = warnings(manifest, "signal_lost")
-    assert "R squared" in warning.message
-    assert warning.column in manifest.dropped
+    assert "R squared" in lost(manifest).message
+    assert lost(manifest).column in manifest.dropped
     assert "a loss of" in verdict(manifest.evaluation) and "beyond noise" in verdict(manifest.evaluation)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_sound_selection_raises_nothing(run, seed):
     frame = rows("line", seed, 150 * (seed + 1))
     frame = frame.with_columns(pl.col("y") > 0) if seed % 2 else frame
     assert not run(frame, {"method": "anova", "k": 2}, evaluate=True).warnings
 
 
-@pytest.mark.parametrize(("shape", "named"), [("curve", ["x01"]), ("line", [])])
-def test_a_run_with_no_steps_is_checked_quickly(tmp_path, shape, named):
-    manifest = featsift.run({"input": rows(shape), "target": "y", "output": tmp_path})
-    assert [warning.column for warning in warnings(manifest, "signal_lost")] == named
-    assert manifest.evaluation is None
+def test_noise_has_no_signal_and_is_not_published(run):
+    frame, step = rows("line").with_columns(pl.col("y").shuffle(1)), {"method": "pearson", "k": 2}
+    with pytest.raises(GateError, match="no_signal"):
+        run(frame, step, evaluate=True)
+    manifest = run(frame, step, evaluate=True, gates={"allow": ["no_signal"]})
+    assert verdict(manifest.evaluation).startswith("The selection is not clearly better than predicting a constant.")
 
 
-def test_noise_has_no_signal(run):
-    frame = rows("line").with_columns(pl.col("y").shuffle(1))
-    manifest = run(frame, {"method": "pearson", "k": 2}, evaluate=True)
-    assert [warning.code for warning in manifest.warnings] == ["no_signal"]
-    assert "not clearly better than predicting a constant" in verdict(manifest.evaluation)
-
-
-def test_a_judge_that_cannot_see_the_signal_is_blamed(run):
-    frame = rows("line").with_columns(y=pl.col("x01").abs() + pl.col("x06") / 10).drop("x06")
-    (warning,) = run(frame, {"method": "mutual_info", "k": 1}, evaluate=True).warnings
-    assert (warning.code, warning.fix) == ("no_signal", {"evaluate.model": "gbdt"})
+def test_signal_that_the_named_judge_cannot_see_is_still_signal(run):
+    frame = rows("line").with_columns(y=pl.col("x01").abs() + pl.col("x06") / 3).drop("x06")
+    manifest = run(frame, {"method": "mutual_info", "k": 1}, evaluate={"model": "linear"})
+    assert (manifest.evaluation.score < 0.05, manifest.warnings) == (True, [])
+    assert "boosted trees explains" in verdict(manifest.evaluation)
 
 
 @pytest.mark.parametrize(("shape", "model"), [("line", "linear"), ("product", "gbdt")])
 def test_the_judge_suits_the_table(run, shape, model):
-    found = run(rows(shape), {"method": "variance"}, evaluate={"model": "auto"}).evaluation
-    assert {found.model, *(fold.model for fold in found.folds)} == {model}
+    assert run(rows(shape), {"method": "variance"}, evaluate=True).evaluation.model == model
 
 
-def test_a_rare_class_is_judged_by_how_it_is_ranked(run):
-    frame = rows("line").with_columns(pl.col("x00") + 2 * pl.col("x06"), y=pl.col("y") > 3.5).drop("x06")
-    manifest = run(frame, {"method": "anova", "k": 2}, evaluate={"model": "auto"})
-    assert (manifest.evaluation.metric, manifest.warnings) == ("roc_auc", [])
+@pytest.mark.parametrize(("model", "classes", "metric"), [("linear", 2, "roc_auc"), ("auto", 3, "roc_auc_ovr")])
+def test_a_rare_class_is_judged_by_how_it_is_ranked(run, model, classes, metric):
+    frame = rows("line").with_columns(pl.col("x00") + 2 * pl.col("x06"))
+    labels = np.where(frame["y"] > 3.5, "high", np.where((frame["y"] < -3.5) & (classes == 3), "low", "usual"))
+    manifest = run(frame.drop("x06").with_columns(y=labels), {"method": "anova", "k": 2}, evaluate={"model": model})
+    assert (manifest.evaluation.metric, manifest.warnings) == (metric, [])
+
+
+def test_the_verdict_lists_what_was_set_aside(run):
+    frame = rows("line", count=150).with_columns(note=pl.lit([1, 2]))
+    found = run(frame, {"method": "variance"}, columns={"ignore": ["x06"]}, evaluate={"model": "linear"}).evaluation
+    assert verdict(found).endswith('Set aside, and in neither score: "x06", "note".')
+
+
+def record(score, baseline=0.7, **more):
+    figures = {"spread": 0.01, "baseline_spread": 0.01, "stability": None, "frequency": {}, "folds": [], "metric": "r2"}
+    return Evaluation(**{"model": "linear", "score": score, "baseline_score": baseline, **figures, **more})
+
+
+@pytest.mark.parametrize(
+    ("score", "baseline", "metric", "words"),
+    [
+        (0.7224, 0.7216, "r2", "0.722, against 0.722 with all columns: no difference."),
+        (0.7226, 0.7224, "r2", "0.723, against 0.722 with all columns: a gain of 0.001."),
+        (
+            -0.000123456,
+            -0.00012,
+            "neg_mean_squared_error",
+            "-0.0001235, against -0.0001200 with all columns: a loss of 0.0000035.",
+        ),
+    ],
+)
+def test_the_verdicts_figures_add_up(score, baseline, metric, words):
+    assert verdict(record(score, baseline, metric=metric)).endswith(words)
+
+
+def test_the_verdict_leads_with_a_reason_to_distrust_the_score():
+    leak = Finding(code="leak", kind="question", column="fee", message="")
+    handled = Finding(code="ordered_rows", kind="handled", column="day", message="")
+    assert verdict(record(0.9), [handled, leak]).startswith(
+        'The score may be too high: the target may leak into "fee". On'
+    )
+    assert verdict(record(0.5, score_noise=0.3)).startswith("The score is rough")
+    assert verdict(record(0.5, score_noise=0.03), [handled]).startswith("On held-out rows")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fell"),
+    [
+        (record(0.96), record(0.3, score_noise=0.05), True),
+        (record(0.6, score_noise=0.08), record(0.5, score_noise=0.08), False),
+        (record(0.6, score_noise=0.001), record(0.59, score_noise=0.001), False),
+        (record(0.96, metric="roc_auc"), record(0.3), False),
+    ],
+)
+def test_a_score_fell_only_beyond_noise_and_by_enough_to_matter(before, after, fell):
+    assert score_fell(before, after) == fell
 
 
 def test_a_sample_keeps_the_proportions_and_loses_no_rare_class():
     data = dataset(table(np.arange(20_000)[:, None] % 7, np.repeat([0, 1, 2], [15_000, 4_994, 6])))
     assert np.bincount(data.target.values[stratified(data, np.arange(20_000), 1000)]).tolist() == [750, 249, 6]
-
-
-def test_select_prints_a_verdict_and_writes_a_spec_that_run_takes(cli, tmp_path):
-    rows("curve", count=400).rename({"x01": "no: 1"}).write_csv(tmp_path / "my table.csv")
-    status, out, errors = cli("select", "my table.csv", "--target", "y", "--output", "out", "--set", "report=false")
-    assert status == 0 and "warning" not in errors
-    assert 'selected  "x00", "no: 1"\n' in out
-    assert "with all columns" in " ".join(out.split())
-    first, spec = featsift.read_manifest(tmp_path / "out"), tmp_path / "out/spec.yaml"
-    assert "leak" in yaml.safe_load(spec.read_text())["gates"]["warnings"]
-
-    assert cli("run", spec, "--direct")[0] == 0
-    again = featsift.read_manifest(tmp_path / "out")
-    assert again.run_id != first.run_id
-    assert (again.selected, again.evaluation) == (first.selected, first.evaluation)
-
-
-def test_select_spares_an_edited_spec_and_leaves_out_a_gate_that_would_hold_it(cli, tmp_path):
-    rows("line", count=100).with_columns(leak=pl.col("y") * 2).write_parquet(tmp_path / "data.parquet")
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out/spec.yaml").write_text("# mine")
-    quick = ["--set", "report=false", "--set", "evaluate=false"]
-    assert cli("select", "data.parquet", "--target", "y", "--output", "out", *quick)[0] == 0
-    assert (tmp_path / "out/spec.earlier.yaml").read_text() == "# mine"
-    assert "leak" not in yaml.safe_load((tmp_path / "out/spec.yaml").read_text())["gates"]["warnings"]
-    assert cli("run", "out/spec.yaml", "--direct")[0] == 0

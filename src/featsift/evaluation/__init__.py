@@ -1,1 +1,1 @@
-"""What `evaluate` is made of: its folds, its choice of judge, and its checks for lost signal."""
+"""The honest score of a selection, its verdict, the frontier, what a column is worth, and `compare`."""

@@ -1,157 +1,119 @@
-"""Fit the whole spec again in each fold, and score it on the rows that it never saw."""
+"""Which rows are held out: few enough to be quick, and of the kind that the table's owner would predict."""
 
-from collections import Counter
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-import scipy.special
 
+from featsift.arrays import Ints
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.folds import Split
-from featsift.dataset.nested import training_sets
-from featsift.evaluation.boosted import BoostedJudge, RowLosses, compare, splits_to_check
-from featsift.evaluation.judge import suitable_model
-from featsift.evaluation.what_if import scores_by_size
-from featsift.execution.parallel import each
-from featsift.methods.base import Method
-from featsift.methods.selection import fit_steps
-from featsift.models.quiet import quiet_solvers
-from featsift.replay.chain import Replay
-from featsift.schemas.manifest import Evaluation, FoldScore, TargetScore
-from featsift.scoring.evaluator import Evaluator, mean_score
+from featsift.dataset.folds import Folds, make_folds
+from featsift.dataset.rows import Rows
+from featsift.dataset.sampling import in_memory, stratified
+from featsift.execution.memory import fits_in_memory
+from featsift.schemas.evaluation import FoldsKind
+from featsift.scoring.paired import Pairing
 
-# How sure a one-sided t-test over the folds must be, before a difference counts as beyond noise.
-CONFIDENCE = 0.95
+Fold = tuple[Ints, Ints]  # the training rows and the held-out rows
+
+# A longer table is evaluated on a sample, which is enlarged until it has enough rows of a rare class.
+SAMPLE_ROWS, RARE_ROWS, LARGEST_SAMPLE = 50_000, 300, 300_000
+# Of three folds, each holds out many rows for the price of one fit.
+FEW_FOLDS = 3
+# How many independent rows or groups to hold out: where a fold is costly, and where it is cheap.
+FEW_HELD_OUT, MANY_HELD_OUT = 700, 10_000
+# Under time order, the last third of the rows is held out, in this many periods.
+PERIODS = 2
 
 
 @dataclass(frozen=True)
-class FoldResult:
-    selected: list[str]
-    outputs: int
-    rows: int
-    model: str
-    score: float | None
-    baseline: float | None
-    constant: float | None
-    targets: list[TargetScore]  # `score` and `baseline` are the means of theirs
-    # These two are worked out only in as many folds as hold out enough rows.
-    boosted: RowLosses | None
-    by_size: dict[int, float | None]
+class HeldOutPlan:
+    data: Dataset
+    folds: Sequence[Fold]
+    kind: FoldsKind
+    spare: Sequence[Fold] = ()  # further folds, for where the first leave doubt
+
+    @staticmethod
+    def of(data: Dataset, is_costly: bool = False, every_fold: bool = False) -> "HeldOutPlan":
+        """`data` is already `sampled`. Its test rows are left alone."""
+        rows, count, given = data.rows, data.folds.count, [data.folds.indices(split) for split in data.splits]
+        kind = _kind(rows)
+        if kind in ("time", "time_and_groups"):
+            later, earlier = _in_time_order(data, count if every_fold else PERIODS)
+            return HeldOutPlan(data, later or given, kind, earlier)
+        if every_fold:
+            return HeldOutPlan(data, given, kind)
+        folds = _draw(rows, min(count, FEW_FOLDS), data.seed) if is_costly else given
+        units = int(Pairing.of(rows).clusters.max()) + 1
+        wanted = -(-(FEW_HELD_OUT if is_costly else MANY_HELD_OUT) * len(folds) // units)
+        return HeldOutPlan(data, folds[:wanted], kind, folds[wanted:])
+
+    @staticmethod
+    def on_test_rows(data: Dataset) -> "HeldOutPlan":
+        both = data.with_test_rows()
+        train, test = both.folds.indices(both.splits[0])
+        train, test = stratified(both, train, _sample_size(data)), stratified(both, test, LARGEST_SAMPLE)
+        rows = np.union1d(train, test)
+        fold = np.searchsorted(rows, train), np.searchsorted(rows, test)
+        if len(rows) < len(both.rows):
+            both = _held_in_memory(both.subset(rows, Folds.of([fold], len(rows), both.folds.count)))
+        return HeldOutPlan(both, [fold], "test_rows")
+
+    def with_spare(self) -> "HeldOutPlan":
+        return replace(self, folds=[*self.folds, *self.spare], spare=())
 
 
-def evaluate_folds(
-    data: Dataset, steps: Sequence[Method], evaluator: Evaluator, choose_model: bool = False
-) -> list[FoldResult]:
-    folds = list(zip(data.splits, training_sets(data), strict=True))
-    with quiet_solvers():
-        return each(partial(_fold, data, steps, evaluator, choose_model), folds, "evaluating")
+def sampled(data: Dataset) -> Dataset:
+    # The published columns may have been chosen on the very rows that are held out here.
+    data, size = replace(data, published=frozenset()), _sample_size(data)
+    if len(data.rows) <= size:
+        return data
+    return _held_in_memory(data.subset(stratified(data, np.arange(len(data.rows)), size)))
 
 
-def _fold(
-    data: Dataset, steps: Sequence[Method], evaluator: Evaluator, choose_model: bool, fold: tuple[Split, Dataset]
-) -> FoldResult:
-    # A copy of the cache, so that what this fold gathers is freed when it ends.
-    split, train = fold[0], replace(fold[1], cache=copy(fold[1].cache))
-    selection = fit_steps(steps, train.only([]) if train.target.is_constant else train)
-    replay = selection.replay()
-    if choose_model:
-        evaluator = replace(evaluator, model=suitable_model(train, selection))
-    checked = data.columns and split in splits_to_check(data) and not train.target.is_constant
-    scores, baselines = evaluator.scores(data, split, replay, selection.data), evaluator.baselines(data, split, train)
-    targets = [
-        TargetScore(target=part.record.name, metric=evaluator.metric_for(part), score=score, baseline_score=baseline)
-        for part, score, baseline in zip(data.target.parts, scores, baselines, strict=True)
-        if part.record
+def _sample_size(data: Dataset) -> int:
+    rarest = min(part.rarest_share(None) for part in data.target.parts)
+    return int(np.clip(RARE_ROWS / rarest, SAMPLE_ROWS, LARGEST_SAMPLE))
+
+
+def _held_in_memory(data: Dataset) -> Dataset:
+    """Where it fits, so that no pass reads the whole table again."""
+    return in_memory(data) if data.columns and fits_in_memory(int(len(data.rows) * data.stored_width)) else data
+
+
+def _kind(rows: Rows) -> FoldsKind:
+    if rows.validation is not None and rows.validation.any() and not rows.validation.all():
+        return "validation_rows"
+    if rows.time is not None and rows.trains_on_past:
+        return "time_and_groups" if rows.is_grouped else "time"
+    return "groups" if rows.is_grouped else "shuffled" if rows.time is None else "blocks"
+
+
+def _draw(rows: Rows, count: int, seed: int) -> list[Fold]:
+    folds = make_folds(rows, count, seed)
+    return [folds.indices(split) for split in folds.splits]
+
+
+def _in_time_order(data: Dataset, periods: int) -> tuple[list[Fold], list[Fold]]:
+    """The folds that hold out the last third of the rows, and those for the third before it.
+
+    Earlier folds have too little past to tell how a model would do that has all of it.
+    """
+    rows = data.rows
+    by_time = _draw(rows.changed(groups=None), 3 * (1 if rows.is_grouped else periods) - 1, data.seed)
+    share = -(-len(by_time) // 3)
+    later, earlier = by_time[-share:], by_time[-2 * share : -share]
+    if not rows.is_grouped:
+        return later, earlier
+    by_group = _draw(rows.changed(time=None, gap_end=None), max(periods, FEW_FOLDS), data.seed)
+    return _crossed(later, by_group), _crossed(earlier, by_group)
+
+
+def _crossed(by_time: Sequence[Fold], by_group: Sequence[Fold]) -> list[Fold]:
+    """Some groups' later rows are held out, and the other groups' past trains."""
+    folds = [
+        (np.intersect1d(past, others), np.intersect1d(later, own))
+        for past, later in by_time
+        for others, own in by_group
     ]
-    return FoldResult(
-        selected=replay.inputs,
-        outputs=len(replay.outputs),
-        rows=len(data.folds.indices(split)[1]),
-        model=str(evaluator.model),
-        score=mean_score(scores),
-        baseline=mean_score(baselines),
-        targets=targets,
-        constant=evaluator.score(data, split, Replay([], []), train.only([])),
-        boosted=BoostedJudge(data, split, train, selection).losses if checked else None,
-        by_size=scores_by_size(data, split, selection, evaluator) if checked else {},
-    )
-
-
-def summarise(results: Sequence[FoldResult], metric: str, candidates: int) -> Evaluation:
-    scores, baselines = [one.score for one in results], [one.baseline for one in results]
-    constants = [one.constant for one in results]
-    counts = Counter(name for result in results for name in result.selected)
-    boosted = [one.boosted for one in results if one.boosted]
-    return Evaluation(
-        metric=metric,
-        model=Counter(one.model for one in results).most_common(1)[0][0],
-        score=_mean(scores),
-        spread=_spread(scores),
-        baseline_score=_mean(baselines),
-        baseline_spread=_spread(baselines),
-        noise=_noise(scores, baselines),
-        constant_score=_mean(constants),
-        constant_noise=_noise(scores, constants),
-        boosted=compare(boosted) if boosted else None,
-        target_scores=_target_scores(results) if len(results[0].targets) > 1 else None,
-        stability=stability_index(list(counts.values()), len(results), candidates),
-        frequency={
-            name: counts[name] / len(results) for name in sorted(counts, key=lambda name: (-counts[name], name))
-        },
-        folds=[
-            FoldScore(
-                fold=number,
-                rows=one.rows,
-                columns=one.outputs,
-                score=one.score,
-                baseline_score=one.baseline,
-                model=one.model,
-            )
-            for number, one in enumerate(results, 1)
-        ],
-    )
-
-
-def _target_scores(results: Sequence[FoldResult]) -> list[TargetScore]:
-    """Over the same folds as the overall score, so that it is their mean."""
-    return [
-        TargetScore(
-            target=first.target,
-            metric=first.metric,
-            score=_mean([one.targets[index].score for one in results if one.score is not None]),
-            baseline_score=_mean([one.targets[index].baseline_score for one in results if one.baseline is not None]),
-        )
-        for index, first in enumerate(results[0].targets)
-    ]
-
-
-def _mean(scores: Sequence[float | None]) -> float | None:
-    known = [score for score in scores if score is not None]
-    return float(np.mean(known)) if known else None
-
-
-def _spread(scores: Sequence[float | None]) -> float | None:
-    known = [score for score in scores if score is not None]
-    return float(np.std(known, ddof=1)) if len(known) > 1 else None
-
-
-def _noise(scores: Sequence[float | None], others: Sequence[float | None]) -> float | None:
-    """How far apart the two means could be by chance. Both were scored on the same rows, so the folds are paired."""
-    gaps = [one - other for one, other in zip(scores, others, strict=True) if one is not None and other is not None]
-    spread = _spread(gaps)
-    return (
-        None if spread is None else float(scipy.special.stdtrit(len(gaps) - 1, CONFIDENCE) * spread / len(gaps) ** 0.5)
-    )
-
-
-def stability_index(counts: Sequence[int], folds: int, candidates: int) -> float | None:
-    """Nogueira, Sechidis and Brown's index, from how many folds chose each column. None where none chose any."""
-    if not counts:
-        return None
-    shares = np.array(counts) / folds
-    mean = shares.sum() / candidates
-    variance = folds / (folds - 1) * (shares * (1 - shares)).sum() / candidates
-    return 1.0 if variance == 0 else float(1 - variance / (mean * (1 - mean)))
+    return [(train, test) for train, test in folds if train.size and test.size]

@@ -1,43 +1,74 @@
-"""`evaluate: {model: auto}`: the judge and the metric that suit the table."""
+"""The metric and the models that judge a set of columns."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.folds import Split
-from featsift.dataset.sampling import in_memory, stratified
-from featsift.methods.selection import Selection
-from featsift.models.estimators import ModelName
-from featsift.replay.chain import Replay
+from featsift.dataset.rows import Rows
+from featsift.errors import InputError, quoted
+from featsift.findings import Finding
+from featsift.models.estimators import Model, check_model, check_probabilities, check_weights
+from featsift.models.own_estimator import OwnEstimator
+from featsift.models.own_fit import check_parameter_values
+from featsift.models.quiet import quiet_solvers
 from featsift.schemas.spec import Evaluate
-from featsift.scoring.evaluator import Evaluator
+from featsift.scoring.held_out import by_target
+from featsift.scoring.metrics import ONE_CLASS_METRICS, check_metric, marked_yes, positive_class
 
-# A longer table is evaluated on a sample of this many rows, which is enough to tell the score to two digits.
-EVALUATED_ROWS = 50_000
-TRIAL_ROWS, HELD_OUT_ROWS = 2500, 300
-# Where one of two classes is rarer than this, models seldom predict it, and accuracy hides how well they rank it.
-RARE_SHARE = 0.2
+# Where one class has more than this share of the rows, a model seldom predicts any other, and accuracy would hide how
+# well it ranks them.
+RULING_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    metrics: tuple[str, ...]  # one for each single target
+    models: tuple[Model, ...]  # a set of columns is judged by whichever of these does best with it
+
+    @property
+    def metric(self) -> str:
+        return " and ".join(dict.fromkeys(self.metrics))
 
 
 def evaluator_for(settings: Evaluate, data: Dataset) -> Evaluator:
-    """Raises `InputError` for a metric or model that cannot serve. Under `auto`, each fold then picks the model."""
-    if settings.model != "auto":
-        return Evaluator.of(settings.metric, settings.model, data)
-    is_rare = data.target.classes == 2 and np.bincount(data.target.values, data.rows.shares).min() < RARE_SHARE
-    return Evaluator.of(settings.metric or ("roc_auc" if is_rare else None), "linear", data)
+    """Refuses a metric or a model that cannot serve this target, so that no step is run in vain."""
+    models: tuple[Model, ...] = ("linear", "gbdt") if settings.model == "auto" else (settings.model,)
+    parts = by_target(data.rows)
+    metrics = tuple(settings.metric or _suitable_metric(rows) for rows in parts)
+    try:
+        for model in models:
+            check_model(model, data.target.record)
+            check_weights(model, data.rows.weights)
+            check_probabilities(model, data.target.record)
+            for rows in parts if isinstance(model, OwnEstimator) else ():
+                with quiet_solvers():
+                    check_parameter_values(model, rows.target)
+        for rows in parts if settings.metric else ():
+            check_metric(metrics[0], rows)
+    except InputError as error:
+        raise InputError(f"evaluate: {error}") from None
+    return Evaluator(metrics, models)
 
 
-def suitable_model(train: Dataset, selection: Selection) -> ModelName:
-    """Whichever predicts better from the selected columns, on folds within the training rows."""
-    if not selection.data.columns:
-        return "linear"
-    trial = in_memory(selection.data.subset(stratified(train, np.arange(len(train.rows)), TRIAL_ROWS)))
-    splits = trial.folds.splits[::-1][: -(-HELD_OUT_ROWS * trial.folds.count // len(trial.rows))]
-    # Probabilities tell two models apart on far fewer rows than their predicted classes do.
-    metric = "neg_log_loss" if train.target.classes else train.target.default_metric
+def _suitable_metric(rows: Rows) -> str:
+    target = rows.target
+    if target.codes is None or np.bincount(target.codes, rows.shares).max() <= RULING_SHARE:
+        return target.default_metric
+    return "roc_auc" if target.classes == 2 else "roc_auc_ovr"
 
-    def score(model: ModelName, split: Split) -> float | None:
-        return Evaluator(metric, model).score(trial, split, Replay([], trial.columns), trial)
 
-    pairs = [(score("gbdt", split), score("linear", split)) for split in splits]
-    lead = sum(boosted - linear for boosted, linear in pairs if boosted is not None and linear is not None)
-    return "gbdt" if lead > 0 else "linear"
+def judged_classes(evaluator: Evaluator, every: Rows) -> list[Finding]:
+    """Says which class a metric such as `f1` judges, unless that is the one labelled 1, true or yes."""
+    return [
+        Finding(
+            code="positive_class",
+            kind="handled",
+            column=rows.target.record.name,
+            message=f"{metric} is given for {quoted(rows.target.class_names[code])}, the rarer class of "
+            f"{quoted(rows.target.record.name)}, which has {rows.target.rarest_share(rows.weights):.0%} of the rows.",
+        )
+        for metric, rows in zip(evaluator.metrics, by_target(every), strict=True)
+        if metric in ONE_CLASS_METRICS and rows.target.classes == 2 and rows.target.record
+        if (code := positive_class(rows)) != marked_yes(rows)
+    ]

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from featsift.arrays import Floats
+from featsift.arrays import Floats, Ints
 from featsift.dataset.rows import Rows
 from featsift.scoring.concordance import ComparablePairs
 from featsift.statistics.centred import ratio
@@ -23,7 +23,8 @@ class Measure(ABC):
     @abstractmethod
     def loss(self, predicted: Floats) -> Floats: ...
 
-    def score(self, predicted: Floats) -> float:
+    def score(self, predicted: Floats, predicted_classes: Ints | None = None) -> float:
+        """`predicted_classes` are a classifier's own choices, for a metric that counts those."""
         return self.ceiling - float(self.loss(predicted))
 
 

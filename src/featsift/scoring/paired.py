@@ -1,6 +1,6 @@
 """The paired difference between two models on the same held-out rows, and how far chance could move it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.special
@@ -83,6 +83,18 @@ class Pairing:
         totals = np.asarray(np.bincount(self.clusters, (amounts - mean) * self.weights), dtype=np.float64)
         freedom = max(len(totals) - 1, 1)
         return Difference(mean, float(np.sqrt(self.variance(totals) * len(totals) / freedom) / len(amounts)), freedom)
+
+    def in_blocks(self, count: int) -> "Pairing":
+        """With the clusters joined into at most this many: neighbours under time order, and otherwise at random."""
+        clusters = int(self.clusters.max()) + 1
+        order = np.arange(clusters) if self.in_time_order else np.random.default_rng(0).permutation(clusters)
+        return replace(self, clusters=(order * min(count, clusters) // clusters)[self.clusters])
+
+    def jackknife(self, value: float, without_each: Floats) -> Difference:
+        """For a figure that is no mean over rows, such as ROC AUC, from what it is without each cluster in turn."""
+        count = len(without_each)
+        variance = self.variance(without_each - without_each.mean()) * (count - 1) / count
+        return Difference(value, float(np.sqrt(variance)), max(count - 1, 1))
 
     def variance(self, totals: Floats) -> Floats:
         """Of the sum of the clusters' totals, which run along the first axis and are expected to be 0."""
