@@ -13,12 +13,12 @@ from featsift.tasks.policy import as_task, held
 
 
 def _replay(
-    manifest: str, data: dict[str, Any], output: str, checks: str | None, strict: bool, day: str
+    manifest: str, data: dict[str, Any], output: str, checks: str | None, strict: bool, force: bool, day: str
 ) -> str | State[Any]:
-    """Write the manifest's features of `data` to a Parquet file, and log the warnings about that data."""
+    """Write the manifest's features of `data` to a Parquet or CSV file, and log the warnings about that data."""
     found = read_manifest(absolute(manifest))
     try:
-        applied = apply_to_file(found, None, output, data, checks=checks, strict=strict, day=day)
+        applied = apply_to_file(found, None, output, data, checks=checks, strict=strict, force=force, day=day)
     except GateError as error:
         get_run_logger().warning("Held back: %s", error)
         return held(error)

@@ -14,7 +14,7 @@ import os
 from featsift.flows.application import apply
 state = apply("out", "new.parquet", "made.parquet", checks="checks.json", strict=True, return_state=True)
 print(state.name, os.path.exists("made.parquet"))
-print(os.path.exists(apply("out", "new.parquet", "made.parquet")))
+print(os.path.exists(apply("out", "new.parquet", "made.parquet", force=True)))
 """
 
 

@@ -22,7 +22,7 @@ UNWATCHED = {
 
 
 def _plain_client(address: str) -> Any:
-    return distributed.Client(address, set_as_default=False)
+    return distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def local_cluster(workers: int) -> Iterator[str]:
     try:
         with (
             dask.config.set({"distributed.nanny.pre-spawn-environ": pools, **UNWATCHED}),
-            distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
+            distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,  # type: ignore[no-untyped-call]
         ):
             # Dask passes the thread limits to its workers by changing this process's environment. Undo that.
             _restore_environment(before)

@@ -73,13 +73,13 @@ class _Markers:
     def __init__(self, folder: Path) -> None:
         self._added: set[str] = set()
         self._removed: set[str] = set()
-        commits = sorted(folder.glob(f"{COMMITTED}*"))
+        commits = sorted(folder.glob(f"{COMMITTED}*[0-9]"))
         for marker in commits:
             with _parsing(marker):
                 commit = json.loads(marker.read_bytes())
                 self._added.update(commit["added"])
                 self._removed.update(commit.get("removed", ()))
-        started = {marker.name.removeprefix(STARTED) for marker in folder.glob(f"{STARTED}*")}
+        started = {marker.name.removeprefix(STARTED) for marker in folder.glob(f"{STARTED}*[0-9]")}
         self._jobs = started | {marker.name.removeprefix(COMMITTED) for marker in commits}
 
     def is_committed(self, file: Path) -> bool:

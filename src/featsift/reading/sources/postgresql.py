@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
-import adbc_driver_postgresql.dbapi as driver
+import adbc_driver_postgresql.dbapi as driver  # type: ignore[import-untyped]
 import numpy as np
 import polars as pl
 import pyarrow
@@ -17,9 +17,9 @@ import pyarrow.types
 from featsift.errors import InputError, printable, quoted
 from featsift.passwords import split_passwords
 from featsift.reading.database_url import POSTGRESQL, with_parameter
-from featsift.reading.inference.cells import TRAILING_ZEROS
 from featsift.reading.sources.interrupting import interruptibly
 from featsift.reading.sources.query import DATE, check_names, statement, uses_date
+from featsift.replay.conversion.values import TRAILING_ZEROS
 
 CONNECT_SECONDS = 30
 _BATCH_BYTES = 1 << 22
