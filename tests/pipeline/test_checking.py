@@ -69,21 +69,54 @@ def test_every_kind_of_table_gets_the_same_warnings(manifest):
     assert manifest.check(frame[:0]) == []
 
 
-def test_the_command_warns_and_writes_unless_it_is_strict(manifest, cli):
+def test_broken_data_is_not_written_unless_forced(manifest, cli):
     frame = ruined(customers(300))
     frame.write_csv("new.csv")
     command = ["apply", location_of(manifest), "new.csv", "--output", "new.parquet", "--checks", "checks.json"]
     Path("new.parquet").write_text("yesterday's")
-    status, _, errors = cli(*command, "--strict")
-    assert (status, Path("new.parquet").read_text()) == (3, "yesterday's")
-    assert '"support" is missing in 100% of the rows, against 0%' in errors
-    expected = [one.model_dump() for one in manifest.check(frame)]
-    assert json.loads(Path("checks.json").read_text()) == {"rows": 300, "warnings": expected}
     status, _, errors = cli(*command)
+    assert (status, Path("new.parquet").read_text(), "--force" in errors) == (3, "yesterday's", True)
+    assert '"support" is missing in 100% of the rows, against 0%' in errors
+    expected = [one.model_dump(include={"code", "kind", "column", "message"}) for one in manifest.check(frame)]
+    assert json.loads(Path("checks.json").read_text()) == {"rows": 300, "warnings": expected}
+    status, _, errors = cli(*command, "--force")
     assert (status, errors.count("warning: "), pl.read_parquet("new.parquet").height) == (0, 4, 300)
+
+
+def test_ordinary_drift_is_written_unless_the_command_is_strict(manifest, cli):
+    command = ["apply", location_of(manifest), "new.csv", "--output", "new.parquet"]
     customers(300, seed=2).write_csv("new.csv")
     assert cli(*command, "--strict")[::2] == (0, "")
-    assert json.loads(Path("checks.json").read_text()) == {"rows": 300, "warnings": []}
+    customers(300, seed=2).with_columns(pl.col("tenure") + 25).write_csv("new.csv")
+    status, _, errors = cli(*command)
+    assert (status, "drifted" in errors, cli(*command, "--strict")[0]) == (0, True, 3)
+
+
+def test_the_command_writes_csv_in_batches(manifest, cli, monkeypatch):
+    monkeypatch.setattr("featsift.dataset.gather.batch_rows", lambda width: 100)
+    customers(250).write_parquet("new.parquet")
+    assert cli("apply", location_of(manifest), "new.parquet", "--output", "made.csv")[0] == 0
+    assert pl.read_csv("made.csv").equals(manifest.apply(customers(250)))
+
+
+@pytest.mark.parametrize(
+    ("data", "output", "status"),
+    [
+        ("lake", "lake/features.parquet", 2),
+        ("lake/day=*", "lake/day=2/features.parquet", 2),
+        ("lake/**/*.parquet", "link/new/features.parquet", 2),
+        ("lake/*/*", "lake/day=1/features.csv", 2),
+        ("lake", "lake/features.csv", 0),
+        ("lake", "lake/_features/features.parquet", 0),
+        ("lake/*/part-*.parquet", "lake/day=1/features.parquet", 0),
+    ],
+)
+def test_an_output_that_would_be_read_as_input_is_refused(manifest, cli, data, output, status):
+    Path("lake/day=1").mkdir(parents=True)
+    Path("link").symlink_to("lake")
+    customers(30).write_parquet("lake/day=1/part-0.parquet")
+    assert cli("apply", location_of(manifest), data, "--output", output)[0] == status
+    assert Path(output).exists() == (status == 0)
 
 
 def test_the_checks_never_replace_a_file_that_matters(manifest, cli):
@@ -98,7 +131,7 @@ def test_rules_and_infinities_are_counted_over_all_batches(manifest, cli, monkey
     frame = customers(300, seed=3)
     frame[250, "id"], frame[120, "tenure"], frame[299, "tenure"], frame[200, "*"] = "c3", 101, 500, -np.inf
     frame.write_parquet("new.parquet")
-    errors = cli("apply", location_of(manifest), "new.parquet", "--output", "made.parquet")[2]
+    errors = cli("apply", location_of(manifest), "new.parquet", "--output", "made.parquet", "--force")[2]
     assert errors.count("warning: ") == 3
     assert "`unique` in 1 row, first in row 251" in errors
     assert '`max 100` in 2 rows, first in row 121, where it is "101"' in errors
@@ -121,9 +154,11 @@ def test_a_manifest_never_runs_the_users_schema(manifest, tmp_path):
 def test_a_run_is_compared_with_the_published_one_even_in_columns_that_it_drops(run):
     first = run(customers().drop("id"), {"method": "variance"})
     assert raised(run(customers(seed=1).drop("id"), {"method": "variance"}).warnings) == raised(first.warnings)
-    second = run(ruined(customers(seed=2)).drop("id"), {"method": "variance"})
+    with pytest.raises(featsift.GateError) as held:
+        run(ruined(customers(seed=2)).drop("id"), {"method": "variance"})
+    second = held.value.manifest
     assert "support" not in second.selected
-    assert raised(second.warnings) >= CHANGES
+    assert raised(second.warnings) >= {("drifted", "tenure"), ("unseen_level", "contract"), ("column_lost", "support")}
 
 
 def test_a_manifest_of_the_release_gets_the_checks_that_it_can_support(tmp_path):
@@ -178,6 +213,38 @@ FIRST = np.arange(5000)
 )
 def test_which_changes_are_reported(old, new, codes):
     assert [one.code for one in SIMULATION["findings"](pl.DataFrame({"x": old}), pl.DataFrame({"x": new}))] == codes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        (AMOUNT, np.where(FIRST < 4800, np.nan, AMOUNT), "question"),
+        (AMOUNT, np.where(FIRST < 3000, np.nan, AMOUNT), "information"),
+        (np.where(FIRST < 4500, np.nan, AMOUNT), np.where(FIRST < 4850, np.nan, AMOUNT), "information"),
+        (AMOUNT, AMOUNT * 100, "question"),
+        (np.exp(AMOUNT / 2 + 10), np.exp(AMOUNT / 2 + 10) / 1000, "question"),
+        (AMOUNT, AMOUNT + 3, "information"),
+        (TOWN, np.where(FIRST < 3000, "elsewhere", TOWN), "question"),
+        (TOWN, np.where(FIRST < 1500, "elsewhere", TOWN), "information"),
+    ],
+)
+def test_which_changes_mean_that_the_data_is_broken(old, new, kind):
+    assert [one.kind for one in SIMULATION["findings"](pl.DataFrame({"x": old}), pl.DataFrame({"x": new}))] == [kind]
+
+
+def test_no_rare_level_among_many_is_named(run):
+    def people(names):
+        return pl.DataFrame({"owner": np.where(FIRST < 1000, "office", np.char.add("person", names.astype(str)))})
+
+    rules = {"columns": {"owner": {"pattern": "^[a-z0-9]{1,9}$"}}}
+    manifest = run(people(FIRST % 40), {"method": "variance"}, validation=rules)
+    assert manifest.reference.columns["owner"].levels == ["office"]
+    assert manifest.check(people(FIRST % 40)) == []
+    newcomers, one_grows = people(FIRST % 50 * 1000), people(np.where(FIRST > 4000, 7, FIRST % 40))
+    found = manifest.check(newcomers)
+    assert raised(found) == {("rule_failed", "owner"), ("unseen_level", "owner")}
+    assert "person" not in manifest.model_dump_json() + str(found)
+    assert '"person7" in 22%' in manifest.check(one_grows)[0].message
 
 
 def test_other_patients_are_not_drift():

@@ -1,12 +1,12 @@
 import json
-import subprocess
-import sys
+import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import artifact, messy
+from support import artifact, messy, table
 
 from featsift import InputError, read_manifest
 from featsift.schemas.manifest import location_of
@@ -55,8 +55,12 @@ def test_a_lazy_frame_is_not_read_until_collected(manifest):
 
 def test_every_missing_or_mistyped_column_is_reported_at_once(manifest):
     with pytest.raises(InputError) as raised:
-        manifest.apply(FRAME.rename({"weak": "Weak"}).with_columns(pl.col("strong").cast(pl.String), colour=1))
-    for words in ('"weak" is missing. Did you mean "Weak"', '"strong" is text, but was float', '"colour" is integer'):
+        manifest.apply(FRAME.rename({"weak": "Weak"}).with_columns(strong=pl.date(2024, 1, 1), colour=1))
+    for words in (
+        '"weak" is missing. Did you mean "Weak"',
+        '"strong" is temporal, but was float',
+        '"colour" is integer',
+    ):
         assert words in str(raised.value)
 
 
@@ -85,15 +89,6 @@ def test_a_reader_replays_unknown_methods_and_names_what_it_cannot(manifest, tmp
         file.write_text(json.dumps(edited))
         with pytest.raises(InputError, match=words):
             read_manifest(file)
-
-
-def test_replay_imports_neither_prefect_nor_scikit_learn(manifest):
-    program = (
-        "import sys, polars, featsift\n"
-        "featsift.read_manifest(sys.argv[1]).apply(polars.DataFrame({'weak': 1, 'strong': 2, 'colour': 'red'}))\n"
-        "print({'prefect', 'sklearn', 'scipy', 'pandera'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program, location_of(manifest)], text=True) == "set()\n"
 
 
 def test_a_pandas_table_comes_back_with_its_index_and_types(run):
@@ -129,8 +124,8 @@ def test_text_that_the_run_read_as_numbers_is_read_so_again(run, tmp_path):
     assert artifact(manifest, "features")["^price$"].to_list() == expected
     for made in manifest.apply(frame), manifest.apply(frame.lazy()).collect(), manifest.apply(frame.to_arrow()):
         assert pl.DataFrame(made)["^price$"].to_list() == expected
-    for unclear in "1.5 €", "ask":
-        with pytest.raises(InputError, match=f'holds "{unclear}"'):
+    for unclear in "1.5 €", "ask", "1,5 $":
+        with pytest.raises(InputError, match=re.escape(f'holds "{unclear}"')):
             manifest.apply(pl.DataFrame({"^price$": [unclear], "x": [1]}))
 
 
@@ -138,3 +133,39 @@ def test_a_column_that_was_there_in_training_is_not_offered_for_a_missing_one(ru
     frame = FRAME.rename({"noise": "stronger"})
     with pytest.raises(InputError, match=r'"strong" is missing\.$'):
         run(frame.drop("id"), STEPS[0]).apply(frame.drop("strong"))
+
+
+def test_a_pandas_table_keeps_its_integer_column_names(run):
+    given = FRAME["strong", "weak", "colour"].to_pandas().set_axis([0, 1, 2], axis=1)
+    made = run(given, {"method": "pca", "components": 1}, columns={"keep": ["1"]}).apply(given)
+    assert (made.columns.tolist(), made[1].equals(given[1])) == ([1, "pca_1"], True)
+
+
+def test_whole_numbers_in_text_may_gain_fractions_and_categories_stay_categories(run, tmp_path):
+    pl.DataFrame({"age": range(30, 0, -1), "town": ["a", "b"] * 15}).write_csv(tmp_path / "ages.csv")
+    manifest = run(None, {"method": "variance"}, input=str(tmp_path / "ages.csv"), target=None)
+    new = pl.DataFrame({"age": ["28.5", "#N/A"], "town": pl.Series([" a", ""], dtype=pl.Categorical)})
+    expected = pl.DataFrame({"age": [28.5, None], "town": pl.Series(["a", None], dtype=pl.Categorical)})
+    assert_frame_equal(manifest.apply(new), expected)
+    assert_frame_equal(manifest.apply(new.lazy()).filter(pl.col("town") == "a").collect(), expected[:1])
+    assert manifest.apply(new.to_pandas())["town"].cat.categories.tolist() == ["a"]
+
+
+def test_a_manifest_prints_in_a_few_lines(run):
+    manifest = run(table(np.random.default_rng(0).normal(size=(30, 200))), {"method": "variance"})
+    assert (str(manifest) == repr(manifest), len(repr(manifest)) < 300) == (True, True)
+    assert 'selected 200 of 200: "x000"' in repr(manifest)
+
+
+def test_what_an_earlier_release_did_not_record_is_settled_on_reading(run, tmp_path):
+    raw = pl.DataFrame({"price": ["$1", "$2", "-9"] * 10, "town": [" a", "b", "b"] * 10})
+    raw.write_csv(tmp_path / "raw.csv")
+    source = {"path": str(tmp_path / "raw.csv"), "null_values": ["-9"]}
+    manifest = run(None, {"method": "variance"}, input=source, target=None)
+    document = manifest.model_dump(mode="json")
+    del document["input"]["conversions"]
+    document["warnings"] = [{"code": "old", "message": "Run with: --set seed=1", "fix": {"seed": 1}}]
+    (tmp_path / "old.json").write_text(json.dumps(document))
+    old = read_manifest(tmp_path / "old.json")
+    assert old.apply(raw[:3]).rows() == [(1, "a"), (2, "b"), (None, "b")]
+    assert [answer.changes for answer in old.warnings[0].answers] == [{"seed": 1}]

@@ -34,6 +34,7 @@ def install(requirement, folder):
             install(needed, folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("added", "rules", "program", "printed"),
     [

@@ -4,11 +4,12 @@ import json
 import sqlite3
 from pathlib import Path
 
+import jinja2
 import numpy as np
 import polars as pl
 import pytest
 import sqlglot
-from databases import DIALECTS, Database, exported_query, on_sqlite
+from databases import DIALECTS, Database, exported_query, on_duckdb, on_sqlite
 from polars.testing import assert_frame_equal
 from support import artifact, messy, table
 
@@ -75,6 +76,7 @@ def wide(tmp_path_factory):
     return frame, featsift.run({"input": frame, "steps": steps, "output": tmp_path_factory.mktemp("out")})
 
 
+@pytest.mark.slow
 def test_a_thousand_inputs(wide, exported):
     frame, manifest = wide
     assert len(manifest.selected) == 1050
@@ -105,7 +107,13 @@ def test_codes_for_missing_are_missing(run, exported, tmp_path):
 def export(run, cli):
     def export(*arguments, names=("a", "b")):
         frame = pl.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), list(names), orient="row")
-        return cli("export", location_of(run(frame, {"method": "variance"})), "--to", "sql", *arguments)
+        return cli(
+            "export",
+            location_of(run(frame, {"method": "variance"}, gates={"allow": ["other_selection"]})),
+            "--to",
+            "sql",
+            *arguments,
+        )
 
     return export
 
@@ -129,6 +137,24 @@ def test_other_dialects_are_marked_and_unknown_ones_refused(export):
     assert (status, "`a`" in query, "untested" in errors) == (0, True, True)
     status, query, errors = export("--table", "rows", "--dialect", "postgress")
     assert (status, query, 'Did you mean "postgres"' in errors) == (2, "", True)
+    assert [export("--dialect", name)[0] for name in ("dax", "prql", "tableau", "solr")] == [2] * 4
+
+
+def test_a_list_has_the_strongest_column_first(run, cli):
+    manifest = run(messy("regression")["weak", "noise", "strong", "y"], {"method": "pearson", "k": 2})
+    assert manifest.selected == ["weak", "strong"]
+    assert cli("export", location_of(manifest), "--to", "list") == (0, "strong\nweak\n", "")
+
+
+@pytest.mark.parametrize(("model", "call"), [("it's", ("it's",)), ("raw.rows", ("raw", "rows"))])
+def test_a_dbt_model_runs_only_its_ref_and_keeps_names_as_text(run, cli, model, call):
+    frame = pl.DataFrame({"{{ 1 }}": [1.0, 2.0], "{{{% a %}{#": [3.0, 1.0], "b{\r": [0.0, 1.0]})
+    manifest = location_of(run(frame, {"method": "variance"}))
+    status, text, _ = cli("export", manifest, "--to", "dbt", "--table", model)
+    relation = {call: "rows"}
+    query = jinja2.Template(text).render(ref=lambda name: relation[name,], source=lambda *names: relation[names])
+    assert status == 0
+    assert_same(on_duckdb(frame, query), frame)
 
 
 def test_names_that_the_database_would_confuse_are_refused(export):

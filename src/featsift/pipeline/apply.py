@@ -87,7 +87,8 @@ def apply_to_file(
             write = _write_csv if output.lower().endswith(".csv") else write_batches
             write(file, _replayed(table, bound, checker))
             opened.watch.check()
-            applied = Applied(table.rows, list(checker.findings()))
+            handled = [finding for finding in opened.loaded.warnings if finding.kind == "handled"]
+            applied = Applied(table.rows, [*handled, *checker.findings()])
             if checks is not None:
                 with _writing("checks", checks, scratch) as report:
                     report.write_text(_as_json(applied), encoding="utf-8")

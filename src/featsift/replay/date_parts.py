@@ -24,7 +24,7 @@ def as_moments(column: pl.Series, zone: str | None) -> pl.Series:
     """As date-times in the zone that the column had in training, or with no zone if it had none."""
     column = number_as_date(column) if column.dtype.is_numeric() else unnamed(column)
     if column.dtype == pl.Time:
-        return pl.select(pl.date(1970, 1, 1).dt.combine(column)).to_series()
+        return column.to_frame("time").select(pl.date(1970, 1, 1).dt.combine(pl.first())).to_series()
     moments = column.dt.cast_time_unit("us") if column.dtype == pl.Datetime else column.cast(pl.Datetime("us"))
     if zone is not None and getattr(moments.dtype, "time_zone", None) is not None:
         return moments.dt.convert_time_zone(zone)

@@ -17,8 +17,8 @@ def convert_strictly(column: pl.Series, conversion: Conversion) -> pl.Series:
         return convert(column, conversion)
     text = cleaned(unnamed(column).cast(pl.String), conversion.null_values)
     text = text.set(text.is_in(sorted(MARKERS)).fill_null(False), None)
-    # Brackets may make a number negative in any column. The codes go last, so that they do not count as unread.
-    bare = conversion.model_copy(update={"null_values": (), "codes": (), "unit": conversion.unit or ""})
+    # A file's reader takes brackets and limits in any column of numbers. Codes go last, so as not to count as unread.
+    bare = conversion.model_copy(update={"null_values": (), "codes": (), "unit": conversion.unit or "", "bounds": True})
     values = from_text(text, bare)
     if conversion.to == "integer" and values.null_count() > text.null_count():
         values = from_text(text, bare.model_copy(update={"to": "float"}))

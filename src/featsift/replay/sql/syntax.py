@@ -48,8 +48,7 @@ class Scope:
 def filled(template: Template, dialect: str, **values: exp.Expr | Sequence[exp.Expr]) -> exp.Expr:
     """The template with a copy of each value in its place. A list of values goes in an `IN (...)`."""
     dialect = dialect if dialect in TESTED_DIALECTS else "duckdb"
-    # In brackets, so that the whole template may be one value.
-    tree = exp.Paren(this=_parsed(template if isinstance(template, str) else template[dialect], dialect).copy())
+    tree = _parsed(template if isinstance(template, str) else template[dialect], dialect).copy()
     for slot in list(tree.find_all(exp.Column)):
         value = values[slot.name]
         if isinstance(value, exp.Expr):
@@ -62,7 +61,8 @@ def filled(template: Template, dialect: str, **values: exp.Expr | Sequence[exp.E
 
 @cache
 def _parsed(template: str, dialect: str) -> exp.Expr:
-    return sqlglot.parse_one(re.sub(r"\$([a-z_]+)", r'"\1"', template), dialect=dialect)
+    """In brackets, or SQLite's function REPLACE would be read as its statement of that name."""
+    return sqlglot.parse_one(re.sub(r"\$([a-z_]+)", r'"\1"', f"({template})"), dialect=dialect)
 
 
 def identifier(name: str) -> exp.Identifier:

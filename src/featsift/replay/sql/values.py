@@ -31,7 +31,7 @@ _AS_TEXT = {
     "sqlite": "CAST($x AS TEXT)",
 }
 # SQLite compares text with a number as a number only if all of the text is one. Its cast alone makes 0 of anything.
-_SQLITE_NUMBER = "CASE WHEN CAST($x AS REAL) = $x OR CAST($x AS INTEGER) = $x THEN $x + 0 END"
+_SQLITE_NUMBER = "CASE WHEN CAST($x AS NUM) = $x THEN $x + 0 END"
 _POSTGRES_NUMBER = "SUBSTRING($x FROM '^[-+]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)(?:[eE][-+]?[0-9]+)?$')"
 _PARSED = {
     "DOUBLE": {
@@ -104,7 +104,9 @@ class ValueWriter:
         """Characters are written by their codes, so that the query is ASCII and suits a database of any encoding."""
         if self.dialect in ("duckdb", "postgres"):
             escape = "\\x{{{:x}}}" if self.dialect == "duckdb" else "\\u{:04x}"
-            spelt = "".join(one if one in " ,.()<>=" else escape.format(ord(one)) for one in characters)
+            spelt = "".join(
+                ascii(one)[1:-1] if one in " \t\r\n,.()<>=" else escape.format(ord(one)) for one in characters
+            )
             return self._sql(f"REGEXP_REPLACE($x, '{where.format(f'[{spelt}]')}', '{new}', 'g')", text)
         for one in characters:
             text = self._sql(f"REPLACE($x, {'CHAR' if self.dialect == 'sqlite' else 'CHR'}({ord(one)}), '{new}')", text)
@@ -147,7 +149,7 @@ class ValueWriter:
     def _number(self, value: exp.Expr, conversion: Conversion, to: str) -> exp.Expr:
         if not self._may_be_text(conversion):
             return value
-        text = self._cleaned(value, _with_digits(conversion))
+        text = cleaned = self._cleaned(value, _with_digits(conversion))
         if conversion.unit:
             text = self._sql("REPLACE($x, $unit, '')", text, unit=exp.Literal.string(conversion.unit))
         dropped = "<>=\u2264\u2265 " * conversion.bounds + ")" * (conversion.unit is not None)
@@ -157,10 +159,15 @@ class ValueWriter:
         text = self._replaced(text, "\u2212" + "(" * (conversion.unit is not None), "-")
         if conversion.decimal == ",":
             text = self._sql("REPLACE($x, ',', '.')", text)
-        if conversion.unit is not None:
-            text = self._sql("CASE WHEN $x LIKE '%-%' THEN '-' || REPLACE($x, '-', '') ELSE $x END", text)
-        typed = value if self.dialect == "sqlite" else self._sql(f"CAST($x AS {to})", value)
-        return self._if_text(value, self._sql(_PARSED[to], text), typed)
+        if conversion.unit is None:
+            parsed = self._sql(_PARSED[to], text)
+        else:
+            # Accountants may write the minus sign last.
+            size = self._sql(_PARSED[to], self._sql("RTRIM($x, '-')", text))
+            parsed = self._sql("$size * CASE WHEN $x LIKE '%-' THEN -1 ELSE 1 END", cleaned, size=size)
+        return self._if_text(
+            value, parsed, value if self.dialect == "sqlite" else self._sql(f"CAST($x AS {to})", value)
+        )
 
     def _without_codes(self, value: exp.Expr, conversion: Conversion) -> exp.Expr:
         codes = [code for code in missing_numbers(conversion) if math.isfinite(code)]
