@@ -59,7 +59,7 @@ def _step(run: Run, validated: Validated, so_far: Selection, step: Method) -> Fi
 def _evaluate(run: Run, validated: Validated, builder: ManifestBuilder) -> ManifestBuilder:
     """Score the whole selection on held-out rows."""
     evaluated = evaluate_run(run, validated, builder)
-    outcome = verdict(evaluated.evaluation) if evaluated.evaluation else ""
+    outcome = verdict(evaluated.evaluation, evaluated.warnings) if evaluated.evaluation else ""
     _log(evaluated.warnings[len(builder.warnings) :], outcome or "There is no score.")
     return evaluated
 

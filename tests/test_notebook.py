@@ -102,3 +102,39 @@ def test_an_output_is_published_and_my_model_judges(tmp_path):
 def test_dir_shows_the_public_names():
     assert {"select", "compare", "run", "Selector", "read_manifest", "FeatsiftWarning"} <= set(dir(featsift))
     assert all(getattr(featsift, name) for name in dir(featsift))
+
+
+def test_compare_gives_the_same_figures_in_python_and_from_each_kind_of_base(cli, run):
+    result = featsift.compare(FRAME, "y", base=["strong"], add="colour")
+    assert 0 < result.low < result.difference < result.high
+    assert result.difference == pytest.approx(result.changed - result.base)
+    assert repr(result) == result.sentence
+    FRAME.write_parquet("data.parquet")
+    Path("list.txt").write_text("\ufeffstrong\r\n\r\n")
+    run(FRAME, {"method": "pearson", "k": 1})
+    for base in "list.txt", "out":
+        said = json.loads(cli("compare", "data.parquet", "-t", "y", "--base", base, "--add", "col*", "--json")[1])
+        assert said == pytest.approx({key: getattr(result, key) for key in said})
+        assert list(said) == ["metric", "base", "changed", "difference", "low", "high"]
+
+
+def test_compare_drops_a_family_and_asks_only_about_the_columns_that_it_uses():
+    leaky, families = FRAME.with_columns(copy=2 * pl.col("y")), {"feed": ["strong", "weak"]}
+    assert featsift.compare(leaky, "y", base=FRAME.columns[:-1], drop="feed", families=families).high < -0.3
+    with pytest.raises(GateError, match="leak"):
+        featsift.compare(leaky, "y", add="noise")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({}, "needs a column to add or to drop"),
+        ({"add": "strang"}, 'Did you mean "strong"'),
+        ({"add": "y"}, "cannot be a feature"),
+        ({"base": ["strong"], "add": "strong"}, "the base has"),
+        ({"base": ["strong"], "drop": "weak"}, "the base does not have"),
+    ],
+)
+def test_a_comparison_that_makes_no_sense_is_refused(given, message):
+    with pytest.raises(featsift.InputError, match=message):
+        featsift.compare(FRAME, "y", **given)

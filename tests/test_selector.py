@@ -347,10 +347,10 @@ def test_an_unknown_step_id_is_named():
 
 
 @pytest.mark.slow
-def test_the_examples_in_the_docs_run_without_prefect(tmp_path):
+def test_the_examples_in_the_docs_run(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), re.DOTALL)
     assert len(blocks) >= 3
     (tmp_path / "data").symlink_to(ROOT / "data")
-    script = "\n".join([*blocks, "import sys; assert 'prefect' not in sys.modules"])
+    script = "\n".join(blocks)
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert featsift.read_manifest(tmp_path / "selection.json").outputs

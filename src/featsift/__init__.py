@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from featsift.errors import FeatsiftWarning, GateError, InputError
 
 if TYPE_CHECKING:
-    from featsift.api.functions import run, select
+    from featsift.api.functions import compare, run, select
     from featsift.api.selector import Selector
     from featsift.schemas.manifest import read_manifest
 

@@ -43,13 +43,13 @@ def fit_table(
     others, spec = _with_roles(names, document, extras)
     started, opened = datetime.now(UTC), _opened(features, names, others, spec)
     source = describe(spec, opened, None, new_run_id(started), started)
-    validated = validate_table(source)
+    validated = validate_table(source, folds_are_given=splits is not None)
     data = validated.data if splits is None else _with_splits(validated.data, splits)
     steps = fit_steps(validated.builder.spec.steps, data).steps
     scores = {fitted.step.name: fitted.fit.scores.sort("rank") for fitted in steps}
     builder = validated.builder.with_steps(steps)
     manifest = builder.plus(find_proxies(validated.data, builder.spec, builder.manifest().selected)).manifest()
-    manifest = with_reference(manifest, _reference_rows(source.table, sampled_columns(manifest)))
+    manifest = with_reference(manifest, _reference_rows(validated.table, sampled_columns(manifest)))
     return without_files(manifest, scores), scores
 
 

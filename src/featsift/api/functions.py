@@ -10,9 +10,12 @@ from featsift.api.notices import explaining_holds, warn_of
 from featsift.api.result import SelectResult
 from featsift.api.tables import plain
 from featsift.errors import FeatsiftWarning
+from featsift.evaluation.compare import Compared
 from featsift.findings import as_keywords
+from featsift.pipeline.comparison import compare_lists
 from featsift.pipeline.direct import run_direct
 from featsift.schemas.manifest import Manifest
+from featsift.settings import as_list
 from featsift.spec.entrances import overrides_of, spec_source
 from featsift.spec.overrides import Overrides, lost_overrides
 from featsift.spec.read import SpecSource
@@ -72,6 +75,37 @@ def select(
         result = SelectResult(manifest, _labels_of(table), files_stay=output is not None)
     warn_of(manifest.warnings, as_keywords)
     return result
+
+
+def compare(
+    table: Any,
+    target: Any = None,
+    *,
+    base: Any = None,
+    add: Any = (),
+    drop: Any = (),
+    model: Any = None,
+    overrides: Overrides | None = None,
+    **settings: Any,
+) -> Compared:
+    """What adding or dropping columns does to the held-out score. Both lists are scored on the same folds.
+
+    `base` is a list of columns, a manifest, or what `select` returned; by default it is all candidates but those to
+    add. `add` and `drop` take names, patterns and families. The other arguments are those of `select`.
+
+    The result prints as one sentence, and has `metric`, `base`, `changed`, `difference`, `low` and `high`.
+    """
+    base = base.manifest if isinstance(base, SelectResult) else base
+    start = None if base is None else _names(base.selected if isinstance(base, Manifest) else base)
+    changes = overrides_of({"target": target, **plain(settings), "evaluate.model": model}, overrides)
+    with explaining_holds(as_keywords):
+        found, findings = compare_lists(spec_source(table, target), changes, start, _names(add), _names(drop))
+    warn_of(findings, as_keywords)
+    return found
+
+
+def _names(columns: Any) -> list[str]:
+    return [str(name) for name in as_list(plain(columns))]
 
 
 def _labels_of(table: Any) -> dict[str, Hashable] | None:

@@ -40,7 +40,7 @@ def summarise(manifest: Manifest) -> None:
     print_table(["step", "in", "out", "seconds", ""], rows)
     say()
     say(f"selected  {listed(strongest_first(manifest), MOST_COLUMNS)}")
-    if manifest.evaluation and (words := verdict(manifest.evaluation)):
+    if manifest.evaluation and (words := verdict(manifest.evaluation, manifest.warnings)):
         for line in textwrap.wrap(words, 100, initial_indent="score     ", subsequent_indent=" " * 10):
             say(line)
     folder = location_of(manifest).removesuffix("manifest.json")

@@ -2,12 +2,14 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import reduce
 
 from featsift.errors import GateError, printable, quoted
+from featsift.evaluation.effects import effect_tables
 from featsift.execution.progress import working
 from featsift.findings import questions
+from featsift.methods.selection import Selection
 from featsift.pipeline.manifest_builder import ManifestBuilder
-from featsift.pipeline.publishing.effects import effect_tables
 from featsift.pipeline.publishing.features import write_features
 from featsift.pipeline.publishing.gates import change_faults, own_faults
 from featsift.pipeline.publishing.review import against_published, is_other_selection
@@ -95,7 +97,8 @@ def _with_features(run: Run, validated: Validated, builder: ManifestBuilder, pub
     with working("writing features", 0):
         manifest = write_features(run, validated, manifest, comparable)
     if run.spec.report or run.spec.evaluate:
-        for name, table in effect_tables(validated.data, builder.strongest_first(manifest.selected)).items():
+        selection = reduce(Selection.then, builder.steps, Selection(validated.data))
+        for name, table in effect_tables(validated.data, selection, builder.strongest_first(manifest.selected)).items():
             manifest.artifacts[name] = run.folder.write_table(f"{name}.parquet", table)
     replaces = published is not None and not overtakes(published, manifest, run.published)
     changes = against_published(manifest, published, run.output.location) if published and replaces else []

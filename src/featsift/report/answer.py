@@ -29,7 +29,7 @@ def answer(manifest: Manifest) -> list[str]:
     found = manifest.evaluation
     if found is None:
         return [*sentences, "What that costs was not measured: set `evaluate: true`."] if manifest.target else sentences
-    sentences.append(verdict(found) or "No fold could be scored.")
+    sentences.append(verdict(found, manifest.warnings) or "No fold could be scored.")
     if found.stability is not None:
         how = "stable" if found.stability >= STABLE else "fairly stable" if found.stability >= UNSTABLE else "unstable"
         doubt = ": other rows would give largely other columns" * (how == "unstable")

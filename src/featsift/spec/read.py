@@ -18,11 +18,6 @@ from featsift.spec.finding_codes import FINDING_CODES
 from featsift.spec.messages import spec_error
 from featsift.spec.overrides import Overrides, with_overrides
 
-# TRANSITION
-from featsift.spec.overrides import as_mapping as as_mapping
-from featsift.spec.overrides import lost_overrides as lost_overrides
-from featsift.spec.yaml_loader import read_yaml
-
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from featsift.errors import listed, quoted
-from featsift.evaluation.verdict import as_words
+from featsift.evaluation.verdict import as_words, score_fell
 from featsift.findings import Answer, Finding
 from featsift.schemas.manifest import Manifest
 from featsift.spec.read import folder_name
@@ -85,7 +85,3 @@ def _target_of(manifest: Manifest) -> list[str]:
 def _described(manifest: Manifest) -> str:
     target = f"target {listed(_target_of(manifest))}" if manifest.target else "no target"
     return f"{quoted(manifest.name)} ({target}, from {listed(sorted(_columns_of(manifest)), 3)})"
-
-
-def score_fell(before: object, after: object) -> bool:  # TRANSITION
-    return False
