@@ -56,6 +56,7 @@ class Dataset(Shared):
     dates: tuple[str, ...] = ()  # the table's date columns, `columns.time` too; they are not in `columns`
     origins: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for a calendar part, its input columns
     table_order: tuple[str, ...] = ()  # the input columns in the table's own order
+    candidates: tuple[str, ...] = ()  # the columns that the first step was given
     known: frozenset[str] = frozenset()
     costs: Mapping[str, float] = field(default_factory=dict)  # by the name of an input column or of a family
     families: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each family's input columns

@@ -7,22 +7,15 @@ from itertools import compress
 
 import numpy as np
 
-from featsift.arrays import Ints, Mask
 from featsift.dataset.gather import Batch
 from featsift.replay.encoding import Level, as_levels
+from featsift.replay.privacy import may_be_named
 
 # Only the commonest levels get an indicator; the rest share the row of all zeros.
 ENCODED_LEVELS = 64
 # Counting stops here, so that free text cannot fill the memory.
 MOST_LEVELS = 100_000
-# In a column with more levels than this, one with under this share of the rows may be a person, and is never named.
-MOST_NAMED_LEVELS, LEAST_NAMED_SHARE = 30, 0.05
 HIDDEN_LEVEL = "(a rare level)"
-
-
-def may_be_named(sizes: Ints) -> Mask:
-    """From the count of rows of each of a column's levels."""
-    return np.asarray((len(sizes) <= MOST_NAMED_LEVELS) | (sizes >= LEAST_NAMED_SHARE * sizes.sum()))
 
 
 @dataclass(frozen=True)

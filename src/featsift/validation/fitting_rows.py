@@ -5,7 +5,6 @@ import polars as pl
 
 from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dividing import in_groups, in_time_order
-from featsift.dataset.levels import may_be_named
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.base import NO_TARGET, Target, refuse_rows
 from featsift.dataset.targets.registry import TARGETS
@@ -14,6 +13,7 @@ from featsift.errors import InputError, counted, listed, quoted
 from featsift.findings import Answer, Finding
 from featsift.reading.table import Table
 from featsift.replay.encoding import as_floats, as_levels, present
+from featsift.replay.privacy import may_be_named
 from featsift.schemas.manifest import TargetRecord
 from featsift.schemas.spec import Spec, TimeToEvent
 from featsift.validation.precision import check_target_precision

@@ -85,11 +85,6 @@ class Target:
         """The share of the smallest class. Any other kind of target has nothing rare, and gives 1."""
         return 1.0
 
-    @property
-    def loss_metric(self) -> str:
-        """The metric that is closest to the loss. It tells two models apart on the fewest rows."""
-        return self.default_metric
-
     def for_estimator(self, weights: Floats | None) -> tuple[NDArray[Any], Floats | None]:
         """The `y` and the `sample_weight` for an estimator of `estimator_type`."""
         return self.values, weights

@@ -105,7 +105,6 @@ class Classes(Target):
     default_metric = "balanced_accuracy"
     estimator_type = "classifier"
     has_indicators = True
-    loss_metric = "neg_log_loss"
 
     @classmethod
     def read(cls, record: TargetRecord, frame: pl.DataFrame) -> Self:

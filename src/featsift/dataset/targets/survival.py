@@ -7,11 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from featsift.arrays import Floats, Ints
-from featsift.dataset.levels import MOST_NAMED_LEVELS
 from featsift.dataset.targets.base import WithResiduals, refuse_rows
 from featsift.dataset.targets.loss import Hessian, Loss
 from featsift.errors import InputError, listed, quoted
 from featsift.replay.encoding import as_floats, as_levels
+from featsift.replay.privacy import MOST_NAMED_LEVELS
 from featsift.schemas.manifest import TargetRecord
 
 YES, NO = ["1", "true", "yes", "y", "t"], ["0", "false", "no", "n", "f"]
