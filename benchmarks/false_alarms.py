@@ -1,4 +1,4 @@
-"""How often validation warns of generated tables that have nothing wrong with them.
+"""How often validation has something to say of generated tables that have nothing wrong with them.
 
 python benchmarks/false_alarms.py [TABLES] [FIRST_SEED]
 """
@@ -56,7 +56,7 @@ ORDERS = ("shuffled", "shuffled", "by target", "by a feature", "by two features"
 
 
 def clean_table(seed):
-    """A table, the spec's keys for it, and a few words on its kind. Its column `private` is unrelated to the rest."""
+    """A table, the spec's keys for it, and a few words on its kind. `private`, `day` and `customer` are noise."""
     rng = np.random.default_rng(seed)
     shape = rng.choice(list(SHAPES), p=[0.7, 0.2, 0.1])
     mix, target, order = (str(rng.choice(list(options))) for options in (MIXES, TARGETS, ORDERS))
@@ -70,6 +70,10 @@ def clean_table(seed):
     outcome, spec = _target(rng, target, signal / signal.std())
     private = rng.choice(["f", "m"], rows) if seed % 2 else rng.integers(18, 80, rows)
     frame = frame.with_columns(**outcome, private=private)
+    if seed % 3 == 0:
+        frame = frame.with_columns(day=np.datetime64("2020-01-01") + rng.integers(0, 1000, rows))
+    if seed % 5 == 0:
+        frame = frame.with_columns(customer=rng.integers(0, rows // 4, rows))
     keys = {"by target": ["y"], "by a feature": ["x000"], "by two features": ["x001", "x000"]}.get(order)
     spec |= {"columns": {"protected": ["private"]}}
     return frame.sort(keys, maintain_order=True) if keys else frame, spec, f"{shape}, {mix}, {target}, {order}"
@@ -97,23 +101,27 @@ def _target(rng, kind, signal):
     return {"y": y}, {"target": "y", **({"task": "count"} if kind == "count" else {})}
 
 
-def warnings_of(frame, **keys):
+def findings_of(frame, **keys):
     """All that validation says of the table, with the proxies that there would be if every column were kept."""
     spec = check_spec({"input": "memory", **keys})
-    validated = validate_table(describe(spec, in_memory(frame), None, "benchmark", datetime.now(UTC)))
-    return [*validated.builder.warnings, *find_proxies(validated.data, spec, validated.data.columns)]
+    validated = validate_table(describe(spec, in_memory(frame, spec), None, "benchmark", datetime.now(UTC)))
+    found = [*validated.builder.warnings, *find_proxies(validated.data, spec, validated.data.columns)]
+    # Reading ratings as numbers is no alarm.
+    return [finding for finding in found if finding.code != "task_settled"]
 
 
 def main(tables=600, first=0):
-    codes, warned = Counter(), 0
+    codes, warned, asked = Counter(), 0, 0
     for seed in range(first, first + tables):
         frame, spec, kind = clean_table(seed)
-        found = warnings_of(frame, **spec)
+        # Far values matter only to steps such as the lasso, so every other table has that in place of the default.
+        found = findings_of(frame, **spec, steps=[{"method": "lasso"}] if seed // 2 % 2 else None)
         codes.update({warning.code for warning in found})
         warned += bool(found)
+        asked += any(finding.kind == "question" for finding in found)
         for warning in found[:1]:
             print(f"seed {seed} ({frame.height} x {frame.width}; {kind}): {warning.code}: {warning.message[:150]}")
-    print(f"{warned} of {tables} tables got a warning:", dict(codes))
+    print(f"{warned} of {tables} tables got a finding, and {asked} a question:", dict(codes))
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
-from support import artifact, messy, table
+from support import artifact, dataset, messy, table
 
 from featsift import InputError
 from featsift.dataset import gather, levels
+from featsift.spec.read import check_spec
 from featsift.validation import unusable as screening
+from featsift.validation.findings.leaks import find_leaks
 
 FRAME = messy("regression", rows=60).select("strong", "weak", "colour", "count", "y")
 
@@ -19,6 +21,10 @@ def spoil(frame, **cells):
 
 def warned(manifest, code):
     return [warning.column for warning in manifest.warnings if warning.code == code]
+
+
+def leaks_in(frame):
+    return [finding.column for finding in find_leaks(dataset(frame), check_spec({"input": "", "target": "y"}))]
 
 
 @pytest.fixture(autouse=True)
@@ -174,6 +180,15 @@ def test_too_many_levels_are_refused_but_an_id_is_still_only_dropped(run, monkey
         run(FRAME.with_columns(code=pl.Series([f"c{row % 30}" for row in range(60)])))
 
 
+def test_a_failing_value_that_may_name_a_person_is_only_in_the_failures_file(run, tmp_path):
+    frame = FRAME.with_columns(mail=pl.Series([f"quux{row % 40}@example.org" for row in range(60)]))
+    for rules in {"unique": True}, {"allowed": ["nobody"]}:
+        with pytest.raises(InputError, match='column "mail" fails') as raised:
+            run(frame, validation={"columns": {"mail": rules}})
+        assert "quux" not in str(raised.value)
+    assert all("quux" in pl.read_parquet(file)["value"][0] for file in tmp_path.rglob("failures.parquet"))
+
+
 @pytest.mark.parametrize(
     ("task", "leak"),
     [
@@ -183,19 +198,19 @@ def test_too_many_levels_are_refused_but_an_id_is_still_only_dropped(run, monkey
         ("classification", pl.col("y").rank("dense") + pl.col("noise").abs().clip(0, 0.9)),
     ],
 )
-def test_a_column_that_all_but_gives_the_target_is_warned_of(run, task, leak):
-    assert warned(run(messy(task)), "leak") == []
-    assert warned(run(messy(task).with_columns(leak=leak)), "leak") == ["leak"]
+def test_a_column_that_all_but_gives_the_target_is_asked_about(task, leak):
+    assert leaks_in(messy(task)) == []
+    assert leaks_in(messy(task).with_columns(leak=leak)) == ["leak"]
 
 
-def test_a_column_present_for_one_class_only_is_warned_of(run):
+def test_a_column_present_for_one_class_only_is_asked_about():
     frame = messy("classification").with_columns(y=pl.col("y") == "top")
-    assert warned(run(frame.with_columns(refund=pl.when("y").then("noise"))), "leak") == ["refund"]
+    assert leaks_in(frame.with_columns(refund=pl.when("y").then("noise"))) == ["refund"]
 
 
 @pytest.mark.parametrize(
     ("rows", "high", "leaks"), [(300, 500, ["x01", "x04"]), (300, 5, ["x01", "x04"]), (16, 500, [])]
 )
-def test_an_exact_sum_is_warned_of_only_with_rows_to_spare(run, rows, high, leaks):
+def test_an_exact_sum_is_asked_about_only_with_rows_to_spare(rows, high, leaks):
     x = np.random.default_rng(0).integers(0, high, (rows, 8))
-    assert warned(run(table(x, x[:, 1] + x[:, 4])), "leak") == leaks
+    assert leaks_in(table(x, x[:, 1] + x[:, 4])) == leaks

@@ -186,6 +186,8 @@ def _suspects(data: Dataset) -> list[str]:
     at_ends = ratio(variance, (high - mean) * (mean - low))
     is_flag = (at_ends > 1 - 1e-9) & (high - low <= 2)
     usable = ~data.layout.categorical & ~is_flag & (variance > 0) & (profile.count[first] >= FEWEST_VALUES)
+    # Those that end in a usual code are read anyway, and would crowd out the others.
+    usable &= np.array([not is_usual(one) for one in low.tolist()])
     # The farthest value's squared z-score. The outliers that are looked for cannot give less than `least`.
     farthest = ratio(np.maximum(high - mean, mean - low) ** 2, variance)
     least = OUTLIER_VARIANCE / np.maximum(OUTLIER_SHARE, 3 / np.maximum(profile.count[first], 1))

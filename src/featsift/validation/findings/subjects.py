@@ -4,6 +4,7 @@ A cheap screen finds levels that differ in the target. A trial then shows whethe
 that it has seen than on new ones.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -26,8 +27,10 @@ from featsift.validation.findings.subject_trial import Trial, try_new_subjects
 from featsift.validation.findings.suspects import excerpt, label_columns, read, sample
 
 FEWEST_SUBJECTS, FEWEST_REPEATS = 8, 20
-# A column with no more levels than this is an ordinary category, unless it is set aside as an id or has steady traits.
+# A column with no more levels than this is an ordinary category, unless it has steady traits, is set aside,
+# or is named like an id.
 MOST_CATEGORIES = 30
+ID_NAME = re.compile(r"(?i:(^|[\W_])id$|^(subject|patient|person|participant)[\W_]*(no|nr|number)?$)|[a-z]I[Dd]$")
 # A trait is steady where the subjects explain this share of it. It takes this many to recognise a subject by.
 STEADY_SHARE, FEWEST_TRAITS = 0.9, 2
 # A level on more than this share of the rows is no one subject. It may be the code for all guests, say.
@@ -38,13 +41,14 @@ LEAST_SHARE, BY_CHANCE = 0.02, 0.001
 RANGES, SMOOTH_SHARE = 12, 0.6
 MOST_TRIALS, TRIAL_COLUMNS = 3, 30
 # Beyond its noise, the score must fall by this share of the target, and by the second share of itself.
-LEAST_FALL, LEAST_RELATIVE_FALL = 0.02, 0.1
+LEAST_FALL, LEAST_RELATIVE_FALL = 0.02, 0.05
 
 
 @dataclass(frozen=True)
 class _Suspect:
     name: str
     codes: Ints  # on the sample
+    levels: int
     outcome: PlainOutcome
     share: float  # of that outcome, explained by the levels
 
@@ -91,15 +95,14 @@ def _suspects(data: Dataset, spec: Spec, names: list[str], features: list[str]) 
         if is_label and name not in data.categorical:
             ranges = in_ranges(codes[used], RANGES)
             is_label = explained_by(ranges, [one[used] for one in series[best]])[0] < SMOOTH_SHARE * share
-        if is_label or name not in data.columns or _has_steady_traits(frame, name, codes):
-            found.append(_Suspect(name, codes, parts[best], share))
-    chosen: list[_Suspect] = []
-    for one in sorted(found, key=lambda one: (-round(one.share, 9), _precedence(data, one))):
-        if not any(_determines(one.codes, other.codes) and _determines(other.codes, one.codes) for other in chosen):
-            chosen.append(one)
-        if len(chosen) == MOST_TRIALS:
-            break
-    return chosen
+        if is_label or name not in data.columns or ID_NAME.search(name) or _has_steady_traits(frame, name, codes):
+            found.append(_Suspect(name, codes, levels, parts[best], share))
+    distinct: list[_Suspect] = []
+    # A trait with nearly as many values as there are subjects would only repeat their trial.
+    for one in sorted(found, key=lambda one: _precedence(data, one)):
+        if not any(one.levels > finer.levels / 2 and _determines(finer.codes, one.codes) for finer in distinct):
+            distinct.append(one)
+    return sorted(distinct, key=lambda one: -one.share)[:MOST_TRIALS]
 
 
 def _subjects(column: pl.Series) -> Ints:
@@ -117,8 +120,8 @@ def _has_steady_traits(frame: pl.DataFrame, name: str, codes: Ints) -> bool:
 
 def _precedence(data: Dataset, one: _Suspect) -> tuple[int, bool, bool, bool, str]:
     """More levels first. Of equals: one that is known, then one that is set aside, then text."""
-    name, levels = one.name, len(np.unique(one.codes))
-    return -levels, name not in data.known, name in data.columns, name not in data.categorical, name
+    name = one.name
+    return -one.levels, name not in data.known, name in data.columns, name not in data.categorical, name
 
 
 def _determines(finer: Ints, coarser: Ints) -> bool:

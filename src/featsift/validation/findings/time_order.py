@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,8 @@ PERIODS = 20
 LEAST_SHARE, BY_CHANCE, LEAST_Z = 0.02, 1e-4, 4.5
 # A date that explains this much of a class only sorts the table by it.
 SORTING_SHARE = 0.9
+# Spreadsheets and libraries put a bare time of day on one of these days.
+NO_DAY = [date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1), date(1904, 1, 1), date(1970, 1, 1)]
 # A date of birth says how old someone is, and not when the row arose. Nothing but its name can tell the two apart.
 BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
 
@@ -50,7 +53,10 @@ def find_time_order(data: Dataset, spec: Spec, leaks: Collection[str]) -> Findin
     keys = [label_codes(column)[shuffle] for column in panels]
     found = []
     for column in read(seen, names[:MOST_DATES], rows):
-        times = label_codes(as_moments(column, None).dt.epoch("us"))[shuffle]
+        moments = as_moments(column, None)
+        if moments.dt.date().drop_nulls().is_in(NO_DAY).all():
+            continue
+        times = label_codes(moments.dt.epoch("us"))[shuffle]
         dated = times > 0
         if dated.mean() < LEAST_PRESENT or dated.sum() < FEWEST_ROWS or times.max() <= 2 * spec.cv.folds:
             continue
