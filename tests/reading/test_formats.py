@@ -123,8 +123,8 @@ def test_json_arrays_that_hold_no_table(read, content, says):
 @pytest.mark.parametrize(("name", "kind"), [("d.dta", "stata"), ("d.sav", "spss")])
 def test_value_labels_and_missing_codes(read, tmp_path, name, kind):
     pyreadstat = pytest.importorskip("pyreadstat")
-    columns = {"sex": [1, 2, 9], "age": [30, 98, 41], "pay": [1.5, 2.5, "a" if kind == "stata" else -1.0]}
-    labels = {"sex": {1: "male", 2: "female", 9: "Refused"}, "age": {98: "Don't know", 41: "41 or older"}}
+    columns = {"mouth": [1, 2, 9], "age": [30, 98, 41], "pay": [1.5, 2.5, "a" if kind == "stata" else -1.0]}
+    labels = {"mouth": {1: "sound", 2: "missing teeth", 9: "Refused"}, "age": {98: "Don't know", 41: "41 or older"}}
     table, file = pd.DataFrame({**columns, "town": ["a", "", "b"]}), tmp_path / name
     if kind == "stata":
         pyreadstat.write_dta(table, file, variable_value_labels=labels, missing_user_values={"pay": ["a"]})
@@ -132,12 +132,13 @@ def test_value_labels_and_missing_codes(read, tmp_path, name, kind):
         pyreadstat.write_sav(table, file, variable_value_labels=labels, missing_ranges={"pay": [-1.0]})
     result = read(file)
     assert result.columns == {
-        "sex": ["male", "female", None],
+        "mouth": ["sound", "missing teeth", None],
         "age": [30, None, 41],
         "pay": [1.5, 2.5, None],
         "town": ["a", None, "b"],
     }
-    assert read(file, types={"sex": "number"}).columns["sex"] == [1, 2, None]
+    assert [one.columns for one in result.loaded.warnings] == [["mouth", "age"]]
+    assert read(file, types={"mouth": "number"}).columns["mouth"] == [1, 2, None]
     assert read.like(result, file, {"age": "text"}).columns["age"] == ["30", None, "41 or older"]
     assert name in read.refusal(file.read_bytes()[:300], name)
 

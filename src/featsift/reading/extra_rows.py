@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -117,14 +118,13 @@ def _row_of_sums(table: Table, numbers: Sequence[str], texts: Sequence[str]) -> 
         largest = np.maximum(largest, np.abs(values).max(axis=1))
     slack = _TOLERANCE * np.abs(half) / 2
     possible = (terms > 2) & (half != 0) & (np.abs(half) - slack <= largest)
-    best, start = (0, 0, np.zeros(0), np.zeros(0, dtype=bool)), 0
+    count = index = start = 0
     for values in batches() if possible.any() else ():
         matches = (np.abs(values - half[:, None]) <= slack[:, None]) & possible[:, None]
         row = int(matches.sum(axis=0).argmax())
-        if matches[:, row].sum() > best[0]:
-            best = matches[:, row].sum(), start + row, values[:, row], matches[:, row]
+        if (found := int(matches[:, row].sum())) > count:
+            count, index, cells, is_sum = found, start + row, values[:, row], matches[:, row]
         start += values.shape[1]
-    count, index, cells, is_sum = best
     if not count:
         return None
     # Small whole numbers of both signs often add up to one of themselves. The largest cell, or a fraction, rarely does.
@@ -134,7 +134,7 @@ def _row_of_sums(table: Table, numbers: Sequence[str], texts: Sequence[str]) -> 
     filled = np.count_nonzero(cells)
     is_plain = (telling.sum() > 1 and 2 * count >= filled) or (telling.any() and count == filled < len(numbers))
     if is_plain or _is_called_total(table, texts, index):
-        return index, [numbers[at] for at in np.flatnonzero(is_sum)]
+        return index, list(compress(numbers, is_sum))
     return None
 
 

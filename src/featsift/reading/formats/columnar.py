@@ -12,6 +12,7 @@ import polars as pl
 
 from featsift.errors import InputError, quoted
 from featsift.extras import require_extra
+from featsift.findings import Finding
 from featsift.reading.convert import convert_blocks
 from featsift.reading.extra_rows import without_totals_row
 from featsift.reading.file_names import quoted_file
@@ -26,7 +27,7 @@ from featsift.reading.text_table import TextTable, block_rows, blocks_of_rows
 from featsift.reading.typed_columns import find_retyping
 from featsift.replay.encoding import NUMERIC_TYPES, column_type
 
-STATISTICAL_FORMATS = ("stata", "spss", "sas")
+STATISTICAL_FORMATS: tuple[Format, ...] = ("stata", "spss", "sas")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONG_INTEGERS = {pl.Int128(), pl.UInt128()}
 Schema = Mapping[str, pl.DataType]
@@ -53,6 +54,7 @@ class _File:
     index: set[str]
     categories: set[str]
     texts: set[str]
+    findings: Sequence[Finding] = ()
 
 
 def _footer(file: Path) -> tuple[pl.LazyFrame, dict[str, str]]:
@@ -63,9 +65,9 @@ def _open_statistical(file: Path, kind: Format, request: ReadRequest) -> _File:
     require_extra("stata", ["pyreadstat"], quoted_file(file))
     from featsift.reading.formats.statistical import read_statistical  # noqa: PLC0415
 
-    frame = read_statistical(file, kind, request)
+    frame, findings = read_statistical(file, kind, request)
     texts = {name for name, dtype in frame.schema.items() if dtype == pl.String}
-    return _File(frame.lazy(), dict(frame.schema), False, set(), set(), texts)
+    return _File(frame.lazy(), dict(frame.schema), False, set(), set(), texts, findings)
 
 
 def _open(file: Path, kind: Format, scratch: Path) -> _File:
@@ -110,9 +112,8 @@ def open_columnar(root: Path, files: Sequence[Path], kind: Format, request: Read
                 opened.append(_open(file, kind, scratch / f"arrow-{number}"))
     request = request.for_columns(dict.fromkeys(name for one in opened for name in one.schema))
     index = {name for one in opened for name in one.index if not request.asks_for(name)}
-    differences = compare_columns(
-        files, [[name for name in one.schema if name not in index] for one in opened], request
-    )
+    findings = compare_columns(files, [[name for name in one.schema if name not in index] for one in opened], request)
+    findings += opened[0].findings
     with _reading(files[0] if len(files) == 1 else Path(request.options.path), kind):
         table = _joined(root, files, opened, request, scratch / "joined.parquet")
         table.schema = {name: dtype for name, dtype in table.schema.items() if name not in index}
@@ -126,9 +127,7 @@ def open_columnar(root: Path, files: Sequence[Path], kind: Format, request: Read
             retyping = find_retyping(source, request, location, categories, texts)
             if retyping.conversions and source.rows:
                 source = _copied(source, scratch / f"typed-{source.rows}", retyping.apply)
-            return Loaded(
-                source, list(files), retyping.reading, [*retyping.warnings, *differences], retyping.conversions
-            )
+            return Loaded(source, list(files), retyping.reading, [*retyping.warnings, *findings], retyping.conversions)
 
         return without_totals_row(typed, request)
 

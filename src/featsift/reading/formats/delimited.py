@@ -80,9 +80,11 @@ def _best_separator(lines: Sequence[str]) -> str:
         widths = [len(row) for row in rows[len(rows) // 2 :]]
         if statistics.median_low(widths) > 1:
             usual = statistics.mode(widths)
-            # With the wrong separator, quotes stay in the cells. Commas can line up by chance: `Price, EUR` over `1,5`.
-            unquoted = -sum("".join(row).count('"') for row in rows)
-            fits[mark] = statistics.fmean(len(row) == usual for row in rows), unquoted, mark != ","
+            even = [row for row in rows if len(row) == usual]
+            # The wrong separator cuts quoted cells in two, which leaves a lone quote in each half.
+            whole = sum(not any(cell.count('"') % 2 for cell in row) for row in even)
+            # Commas can line up by chance, as in `Price, EUR` above `1,5`. The other marks do not.
+            fits[mark] = whole / len(rows), len(even) / len(rows), mark != ","
     if fits:
         return max(fits, key=fits.__getitem__)
     filled = [line for line in lines if line.strip()] or [""]

@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 import pyreadstat
 
-from featsift.errors import InputError
+from featsift.errors import InputError, listed
+from featsift.findings import Finding
 from featsift.reading.file_names import quoted_file
 from featsift.reading.options import Format
 from featsift.reading.request import ReadRequest, cause
@@ -23,13 +24,13 @@ _READERS: dict[str, Any] = {
 }
 # Surveys often label a code such as -9 or 98 without declaring it missing.
 _NO_ANSWER = re.compile(
-    r"\b(missing|refus(ed|al)|do(n.?t| not) know|dk|unknown|no (answer|response)|inap\w*|n/a"
-    r"|not (applicable|answered|asked|ascertained|stated))\b",
+    r"(?:^|/| or )[\W\d]*(missing( data| value)?|refus(ed|al)( to answer)?|do(n.?t| not) know|dk|unknown|inap\w*"
+    r"|no (answer|response)|n/a|not (applicable|answered|asked|ascertained|stated))\W*(?:$|/| or )",
     re.IGNORECASE,
 )
 
 
-def read_statistical(file: Path, kind: Format, request: ReadRequest) -> pl.DataFrame:
+def read_statistical(file: Path, kind: Format, request: ReadRequest) -> tuple[pl.DataFrame, list[Finding]]:
     read, encoding = _READERS.get(file.suffix.lower(), _READERS[kind]), request.options.encoding
     # The file states its encoding, so only one that was chosen overrides it.
     chosen = {} if encoding == "utf-8" or read is pyreadstat.read_por else {"encoding": encoding}
@@ -40,8 +41,15 @@ def read_statistical(file: Path, kind: Format, request: ReadRequest) -> pl.DataF
             f"{quoted_file(file)} cannot be read as {kind}: {cause(error)}. "
             "Write it again, or set `input.encoding` or `input.format`."
         ) from error
-    labels = about.variable_value_labels
-    return pl.DataFrame([_decoded(column, labels.get(column.name, {}), request) for column in frame])
+    columns, coded = [], []
+    for column in frame:
+        labels = about.variable_value_labels.get(column.name, {})
+        columns.append(decoded := _decoded(column, labels, request))
+        if labels and decoded.count() < column.count() and not request.ignores(column.name):
+            coded.append(column.name)
+    message = f"codes with a label such as Refused or Don't know were read as missing in {listed(coded, 4)}."
+    findings = [Finding(code="no_answer_codes", kind="handled", columns=coded, message=message)] if coded else []
+    return pl.DataFrame(columns), findings
 
 
 def _decoded(column: pl.Series, labels: Mapping[Any, str], request: ReadRequest) -> pl.Series:

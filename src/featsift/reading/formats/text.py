@@ -21,6 +21,7 @@ def read_chunks(file: Path, encoding: str, sizes: Iterable[int], skipped: int = 
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
     # Bytes that do not decode become lone surrogates, which `encode` then finds at their exact position.
     as_text: dict[str, Any] = {} if is_utf8 else {"encoding": encoding, "errors": "surrogateescape", "newline": ""}
+    stream: Any
     try:
         with xopen.xopen(file, "rb" if is_utf8 else "rt", threads=0, **as_text) as stream:
             for size in sizes:

@@ -230,7 +230,7 @@ class ColumnTypes:
         if 0 < column.with_zone < column.values:
             return self._not_dates(column, DATE_KINDS, "starts dates of which only some have a time zone")
         if order is None and Kind.EITHER_FIRST in column.counts:
-            if roles.uses_dates or column.name in roles.chronological:
+            if roles.uses_dates or self._request.asks_for(column.name):
                 self._refuse(Doubt(column, {Kind.EITHER_FIRST}, "may start with the day or the month", DATE_ORDERS, ""))
         elif column.counts.keys() != {Kind.DATE}:
             self._orders.add(order is not False)
