@@ -22,10 +22,10 @@ def run(tmp_path):
 
 def test_an_arff_files_weights_are_used(run):
     manifest = run("d.arff", WEIGHTED)
-    assert (manifest.spec["columns"]["weight"], manifest.selected) == ("row_weight", ["a"])
+    assert (manifest.carried, manifest.selected) == (["row_weight"], ["a"])
     (finding,) = (one for one in manifest.warnings if one.code == "file_weights")
     manifest = run("d.arff", WEIGHTED, columns={"ignore": finding.answers[0].changes["columns.ignore"]})
-    assert (manifest.spec["columns"].get("weight"), manifest.selected) == (None, ["a"])
+    assert (manifest.carried, manifest.selected) == ([], ["a"])
 
 
 def test_a_table_with_only_the_target(run):

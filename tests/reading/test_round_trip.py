@@ -4,11 +4,13 @@ import io
 from datetime import date
 
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from featsift.errors import InputError
 
+pytestmark = pytest.mark.slow
 quick = settings(max_examples=80, derandomize=True, database=None, deadline=None)
 WORDS = st.text("xyé ,;|\t\"'\n", max_size=5).map(lambda middle: f"w{middle}z")
 VALUES = [
