@@ -6,8 +6,7 @@ from postgres import postgres  # noqa: F401
 
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 os.environ["DO_NOT_TRACK"] = "1"
-# The test workers share the cores. Idle OpenMP and BLAS threads spin by default, which slows the other worker.
-os.environ["OMP_WAIT_POLICY"] = "passive"
+# The test workers share the cores. Idle BLAS threads spin by default, which slows the other worker.
 os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
 
 settings.register_profile(

@@ -13,10 +13,10 @@ from support import dataset, fit, folds, table
 
 from featsift.dataset import gather
 from featsift.methods.embedded import l1
+from featsift.models.ridge import ridge_fit
 from featsift.models.solvers import quadratic, row_problem
 from featsift.models.solvers.curvature import Gram
 from featsift.models.solvers.penalty import Penalty
-from featsift.models.solvers.ridge_fit import ridge_fit
 
 SURVIVAL = {"target": {"time": "y", "event": "event"}}
 KINDS = ["number", "two classes", "classes", "count", "survival", "several"]
@@ -277,7 +277,7 @@ def test_the_ridge_fit_equals_its_references(kind):
     else:
         reference = linear_model.Ridge() if kind == "number" else linear_model.LogisticRegression(tol=1e-10)
         expected = reference.fit(x, y).coef_
-    np.testing.assert_allclose(ridge_fit(x, data.rows.loss())[0], np.atleast_2d(expected), atol=2e-4)
+    np.testing.assert_allclose(ridge_fit(x, data.rows.loss(), 1 / len(x)).slopes.T, np.atleast_2d(expected), atol=2e-4)
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -6,12 +6,10 @@ import pytest
 from mlxtend.data import boston_housing_data
 from sklearn.datasets import load_iris, make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import balanced_accuracy_score, get_scorer, r2_score
+from sklearn.metrics import balanced_accuracy_score, log_loss, r2_score
 from support import dataset, fit, folds, messy, table
 
 from featsift import InputError
-from featsift.dataset.targets.number import Number
-from featsift.models.estimators import estimator, fit_model
 from featsift.scoring.held_out import Trained
 from featsift.scoring.measures import BalancedAccuracy, RSquared
 from featsift.scoring.shuffling import decreases as shuffling
@@ -47,7 +45,7 @@ def test_interacting_columns_of_madelons_kind_are_found(name, params):
 def test_forest_importances_agree_with_scikit_learn(criterion):
     x, y = make_classification(200, 6, n_informative=3, n_classes=3, random_state=0)
     theirs = RandomForestClassifier(210, criterion=criterion, random_state=0).fit(x, y).feature_importances_
-    ours = fit(table(x, y), "random_forest", criterion=criterion, trees=210).scores["score"]
+    ours = fit(table(x, y), "random_forest", criterion=criterion, importance="impurity", trees=210).scores["score"]
     np.testing.assert_allclose(ours, theirs, atol=0.04)
     assert ours.sum() == pytest.approx(1)
 
@@ -74,7 +72,7 @@ def test_many_levels_win_nothing_by_chance_but_count_where_they_matter(name):
     found = fit(frame.with_columns(useless="a" + useless.astype(str), useful="b" + useful.astype(str)), name, trees=40)
     score = dict(found.scores["feature", "score"].rows())
     assert found.op.columns == ["useful", "x00"]
-    assert score["useless"] < 1.25 * max(score["x01"], score["x02"], score["x03"])
+    assert abs(score["useless"]) < 0.06
 
 
 @pytest.mark.parametrize("name", [*TREES, "boruta"])
@@ -93,15 +91,6 @@ def test_weights_decide_which_rows_count(name):
     frame = table(x, np.where(heavy, x[:, 0], x[:, 1])).with_columns(w=np.where(heavy, 100, 1))
     assert leaders(fit(frame.drop("w"), name, trees=20), 1) == {"x01"}
     assert leaders(fit(dataset(frame, columns={"weight": "w"}), name, trees=20), 1) == {"x00"}
-
-
-def test_boosting_is_identical_on_any_number_of_threads(monkeypatch):
-    frame = table(*make_classification(5000, 20, random_state=0))
-    scores = []
-    for count in (1, 3):
-        monkeypatch.setattr("featsift.models.boosting.threads", lambda count=count: count)
-        scores.append(fit(frame, "gbdt", trees=5).scores["score"].to_list())
-    assert scores[0] == scores[1]
 
 
 def test_boruta_seldom_confirms_noise():
@@ -132,7 +121,7 @@ def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
     data = dataset(frame.with_columns(w=pl.col("count") + 1), columns=roles)
     train, test = folds(data)[0]
     (trained,) = Trained.of(data, model, np.arange(len(data.columns)), train, test, 0)
-    bundle, donors = data.layout.owner, np.random.default_rng(0).random((2, len(test))).argsort()
+    owner, donors = trained.inputs.owner, np.random.default_rng(0).random((2, len(test))).argsort()
     weights = data.rows.take(test).weights
 
     def score(x):
@@ -142,7 +131,7 @@ def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
         return balanced_accuracy_score(data.target.values[test], lift.round(12).argmax(axis=1), sample_weight=weights)
 
     shuffled = [
-        np.mean([score(np.where(bundle == column, trained.x[one], trained.x)) for one in donors])
+        np.mean([score(np.where(owner == column, trained.x[one], trained.x)) for one in donors])
         for column in range(len(data.columns))
     ]
     measure = (
@@ -151,7 +140,7 @@ def test_batched_shuffles_equal_plain_ones(model, task, monkeypatch):
         else BalancedAccuracy(trained.held_out, trained.training)
     )
     assert trained.score(measure) == pytest.approx(score(trained.x))
-    found = shuffling.decreases(trained, measure, bundle, donors)
+    found = shuffling.decreases(trained, measure, np.arange(len(data.columns)), donors)
     np.testing.assert_allclose(found, score(trained.x) - np.array(shuffled), atol=1e-9)
 
 
@@ -186,9 +175,25 @@ def test_permutation_gives_no_credit_for_recognising_a_group_and_warns_of_a_poor
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("model", MODELS)
-def test_every_model_suits_scikit_learns_scorers(model):
-    x = np.random.default_rng(0).normal(size=(60, 2))
-    assert get_scorer("roc_auc")(estimator(model, True, 0, 60).fit(x, x[:, 0] > 0), x, x[:, 0] > 0) > 0.95
-    assert get_scorer("r2")(fit_model(model, x, Number(x[:, 0] + 1e9), None, 0), x, x[:, 0] + 1e9) > 0.85
-    ones = dataset(messy("classification")).target.with_values(np.ones(60, dtype=int))
-    assert fit_model(model, x, ones, None, 0).predict(x[:1]).tolist() == [1]
+def test_every_model_learns_numbers_at_any_offset_and_classes(model):
+    x, sides = np.random.default_rng(0).normal(size=(200, 2)), (np.arange(150), np.arange(150, 200))
+    (trained,) = Trained.of(dataset(table(x, x[:, 0] * 1e-3 + 1e9)), model, [0, 1], *sides, 0)
+    assert r2_score(trained.held_out.target.values, trained.predictions) > 0.85
+    data = dataset(table(x, x[:, 0] > 0))
+    (trained,), (constant,) = (Trained.of(data, model, columns, *sides, 0) for columns in ([0, 1], []))
+    truth = trained.held_out.target.values
+    assert np.mean(trained.fitted.predict(trained.x) == truth) > 0.9
+    assert trained.row_losses().mean() == pytest.approx(log_loss(truth, trained.predictions), abs=1e-4)
+    np.testing.assert_allclose(constant.predictions[:, 1], np.mean(x[:150, 0] > 0))
+
+
+@pytest.mark.parametrize("model", ["linear", "gbdt", "forest"])
+@pytest.mark.parametrize("as_text", [True, False])
+def test_models_count_every_level_of_a_column_and_learn_nothing_from_noise(model, as_text):
+    rng = np.random.default_rng(0)
+    seller, noise = rng.integers(0, 300, (2, 2400))
+    frame = pl.DataFrame({"a": seller, "b": noise, "y": 2 * rng.normal(size=300)[seller] + rng.normal(size=2400)})
+    data = dataset(frame.with_columns(a="s" + seller.astype(str), b="s" + noise.astype(str)) if as_text else frame)
+    real, chance = (Trained.of(data, model, [column], *folds(data)[0], 0)[0] for column in (0, 1))
+    assert r2_score(real.held_out.target.values, real.predictions) > 0.6
+    assert r2_score(chance.held_out.target.values, chance.predictions) < 0.01

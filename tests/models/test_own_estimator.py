@@ -7,7 +7,8 @@ import pytest
 from models.judging import COUNT, SURVIVAL, counts, lifetimes, scores
 from sklearn.feature_selection import RFE, SequentialFeatureSelector
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.svm import SVR, LinearSVC
@@ -15,7 +16,8 @@ from support import dataset, fit, folds, method, table
 
 import featsift
 from featsift import InputError
-from featsift.scoring.evaluator import Evaluator
+from featsift.evaluation.judge import evaluator_for
+from featsift.schemas.spec import Evaluate
 
 LINEAR_SVR = {"estimator": "sklearn.svm:SVR", "params": {"kernel": "linear"}}
 
@@ -115,19 +117,16 @@ def test_an_estimator_that_cannot_serve_is_refused_with_the_cause(model, words):
     with pytest.raises(InputError, match=words):
         fit(data, "rfe", model=model)
     with pytest.raises(InputError, match=words):
-        Evaluator.of(None, own(model), data)
+        evaluator_for(Evaluate(model=own(model)), data)
 
 
-def test_a_classifier_with_no_probabilities_is_refused_only_where_they_are_needed():
+def test_a_classifier_with_no_probabilities_is_refused():
     x, y = numbers()
     data = dataset(table(x, y > 0))
     steps = [["logistic", {"estimator": "sklearn.linear_model:LogisticRegression"}]]
     votes = {"estimator": "sklearn.ensemble:VotingClassifier", "params": {"estimators": steps}}
     with pytest.raises(InputError, match="has no predict_proba and no decision_function"):
         fit(data, "forward", model=votes)
-    assert scores(data, model=own(votes)) == scores(data)
-    with pytest.raises(InputError, match=r'cannot be scored by "neg_log_loss".*predict_proba'):
-        scores(data, "neg_log_loss", own(votes))
 
 
 @pytest.mark.parametrize(
@@ -164,8 +163,8 @@ def test_a_run_with_an_object_is_scored_as_scikit_learn_does_and_replays_without
         return featsift.run({**spec, "steps": steps, "evaluate": {"model": SVR(C=5)}})
 
     manifest = run(Ridge(alpha=2))
-    theirs = cross_val_score(make_pipeline(StandardScaler(), SVR(C=5)), x, y, cv=folds(dataset(table(x, y))))
-    assert manifest.evaluation.baseline_score == pytest.approx(theirs.mean(), abs=1e-3)
+    theirs = cross_val_predict(make_pipeline(StandardScaler(), SVR(C=5)), x, y, cv=folds(dataset(table(x, y))))
+    assert manifest.evaluation.baseline_score == pytest.approx(r2_score(y, theirs), abs=1e-3)
     assert manifest.evaluation.model.startswith("SVR(C=5)")
     assert [run(Ridge(alpha=alpha)).steps[0].cached for alpha in (2, 3)] == [True, False]
     stored = json.loads((tmp_path / "out/manifest.json").read_text())

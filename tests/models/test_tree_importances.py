@@ -1,10 +1,9 @@
 import numpy as np
-import polars as pl
 import pytest
 from support import dataset, fit, table
 
 from featsift.dataset.targets.number import Number
-from featsift.models.booster import Booster
+from featsift.models.boosted_trees import BoostedTrees
 from featsift.models.rare_flags import leaf_for_rare_flags
 
 
@@ -56,23 +55,21 @@ def weak_flags(seed, task):
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
-@pytest.mark.parametrize("name", ["random_forest", "extra_trees"])
-def test_corrected_importance_prefers_real_flags_to_noise_with_many_values(name, task):
-    found = fit(weak_flags(0, task), name, importance="corrected", trees=40, k=2)
+@pytest.mark.parametrize("name", ["random_forest", "extra_trees", "gbdt"])
+def test_the_default_importance_prefers_real_flags_to_noise_with_many_values(name, task):
+    found = fit(weak_flags(0, task), name, trees=40, k=2)
     assert found.op.columns == ["a", "b"]
     assert abs(found.scores["score"][2:].mean()) < 0.08
     assert not found.warnings
 
 
-def test_impurity_warns_only_where_many_values_changed_the_selection():
-    frame = weak_flags(0, "classification")
-    (warning,) = fit(frame, "random_forest", trees=40, k=2).warnings
-    assert (warning.code, warning.fix) == ("many_values_favoured", {"steps.random_forest.importance": "corrected"})
-    assert warning.column in ("a", "b")
-    # These columns are no more correlated with the target than noise is, but they earn their rank.
-    curved = frame.with_columns(y=pl.col("x00") ** 2 + pl.col("x01") ** 2 + pl.col("a"))
-    found = fit(curved, "random_forest", trees=20, k=2)
-    assert (found.op.columns, found.warnings) == (["x00", "x01"], [])
+@pytest.mark.parametrize("name", ["random_forest", "gbdt"])
+def test_a_column_with_many_levels_counts_in_full_as_text_or_as_codes(name):
+    rng = np.random.default_rng(0)
+    x, seller = rng.normal(size=(2000, 3)), rng.integers(0, 400, 2000)
+    frame = table(x, 0.7 * x[:, 0] + rng.normal(size=400)[seller])
+    for column in seller, "s" + seller.astype(str):
+        assert fit(frame.with_columns(seller=column), name, k=1, trees=20).op.columns == ["seller"]
 
 
 def test_shap_shares_are_those_of_an_additive_truth():
@@ -86,13 +83,13 @@ def test_shap_shares_are_those_of_an_additive_truth():
 
 
 def test_shap_explains_each_row_once_by_trees_that_never_saw_it(monkeypatch):
-    seen, predict = [], Booster.shap_values
+    seen, predict = [], BoostedTrees.shap_values
 
-    def spy(booster, x):
-        seen.append((booster.training_scores().shape[1], x[:, 0]))
-        return predict(booster, x)
+    def spy(trees, x):
+        seen.append((trees.booster.train_set.num_data(), x[:, 0]))
+        return predict(trees, x)
 
-    monkeypatch.setattr(Booster, "shap_values", spy)
+    monkeypatch.setattr(BoostedTrees, "shap_values", spy)
     x = np.random.default_rng(0).normal(size=(150, 3))
     found = fit(table(x, np.digitize(x[:, 2], [-0.5, 0.5]).astype(str)), "gbdt", importance="shap", trees=5)
     assert found.op.columns == ["x02"]

@@ -18,7 +18,7 @@ from featsift.evaluation.verdict import (
 from featsift.findings import Answer, Finding
 from featsift.methods.base import Method
 from featsift.methods.filters.calendar import Calendar
-from featsift.models.estimators import Model, importances
+from featsift.models.estimators import Model
 from featsift.schemas.evaluation import Evaluation
 from featsift.statistics.ties import best_first
 
@@ -67,7 +67,7 @@ def _most_missed(assessed: Assessment, kept: Features, model: Model) -> list[str
     scorer, offered = assessed.scorer, assessed.offered
     seen, trees = train_judge(scorer.plan.data, offered, "gbdt", scorer.plan.folds[0])
     gains: dict[tuple[str, ...], float] = {}
-    for name, gain in zip(seen.columns, np.sum([_gains(seen, one) for one in trees], axis=0), strict=True):
+    for name, gain in zip(seen.columns, np.sum([one.gains() for one in trees], axis=0), strict=True):
         if name not in kept.names:
             gains[seen.inputs_of(name)] = gains.get(seen.inputs_of(name), 0.0) + gain
     if not gains:
@@ -94,7 +94,3 @@ def _bringing_back(names: Sequence[str], dates: Sequence[str], steps: Sequence[M
     others = [name for name in names if name not in dates]
     keep = {"columns.keep": others} if others else {}
     return Answer(when=when, changes={"steps": [{"method": "calendar"}, *written], **keep})
-
-
-def _gains(seen, trained):  # TRANSITION
-    return seen.layout.total(importances(trained.fitted, seen.layout.width))

@@ -5,11 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import cache
 from typing import Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from featsift.execution.progress import working
 
@@ -50,6 +51,18 @@ def threads() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    """Looked up once, as that takes milliseconds."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def one_openmp_thread() -> AbstractContextManager[object]:
+    """OpenMP's threads spin while they wait, which is very slow on a busy machine. No other thread is affected."""
+    limit: AbstractContextManager[object] = _openmp().limit(limits=1)
+    return limit
 
 
 @contextmanager

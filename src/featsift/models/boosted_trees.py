@@ -36,7 +36,7 @@ class Boosting:
     rounds: int = 300  # the most, where held-out rows say when to stop
     learning_rate: float = 0.1
     leaves: int = 15
-    leaf_rows: int = 20  # the fewest; fewer still on a short table, or where a rare flag matters
+    leaf_rows: int | None = None  # the fewest, by default up to 20; fewer still where a rare flag matters
     max_depth: int | None = None
     bins: int = 63
     share_of_columns: float = 1.0  # offered to a tree
@@ -229,7 +229,8 @@ class ProjectedTrees(BoostedTrees):
 
 
 def _parameters(x: Floats | Sparse, loss: Loss, seed: int, settings: Boosting) -> dict[str, Any]:
-    leaf_rows, for_flags = min(settings.leaf_rows, max(x.shape[0] // 20, 2)), leaf_for_rare_flags(x, loss)
+    rows, for_flags = x.shape[0], leaf_for_rare_flags(x, loss)
+    leaf_rows = min(settings.leaf_rows, max(rows // 5, 1)) if settings.leaf_rows else min(max(rows // 20, 2), 20)
     return {
         "learning_rate": settings.learning_rate,
         "num_leaves": settings.leaves,
@@ -241,7 +242,7 @@ def _parameters(x: Floats | Sparse, loss: Loss, seed: int, settings: Boosting) -
         "bagging_freq": int(settings.share_of_rows < 1),
         "min_data_in_leaf": min(leaf_rows, for_flags or leaf_rows),
         # LightGBM learns its bins from a sample of a long table, and the sample could miss a rare flag.
-        **({"bin_construct_sample_cnt": x.shape[0]} if for_flags else {}),
+        **({"bin_construct_sample_cnt": rows} if for_flags else {}),
         "min_data_in_bin": 1,
         "min_data_per_group": 10,
         "lambda_l2": L2_PENALTY,

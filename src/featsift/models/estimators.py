@@ -4,27 +4,26 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-import sklearn.compose
-import sklearn.dummy
-import sklearn.ensemble
-import sklearn.linear_model
-import sklearn.neighbors
-import sklearn.preprocessing
+import scipy.sparse
 from pydantic import BeforeValidator
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
 
 from featsift.arrays import Floats
-from featsift.dataset.targets.base import Target
+from featsift.dataset.rows import Rows
+from featsift.dataset.targets.base import EstimatorType, Target
 from featsift.dataset.targets.registry import TARGETS
 from featsift.errors import InputError, quoted, suggestion
-from featsift.models.boosting import lightgbm_settings
-from featsift.models.classifiers import ConstantClassifier, LogisticClassifier
-from featsift.models.gbdt import GbdtClassifier, GbdtRegressor
-from featsift.models.loss_models import TREES, BoostedModel, ConstantModel, LinearModel
+from featsift.models.inputs import FoldInputs, Inputs
+from featsift.models.loss_models import LossModel, boosted_model, constant_model
 from featsift.models.own_estimator import EXAMPLE, OwnEstimator, is_estimator
-from featsift.models.own_fit import check_kind, fit_own, weight_parameter
-from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
+from featsift.models.own_fit import check_kind, check_takes_weights, fit_own
+from featsift.models.rare_flags import leaf_for_rare_flags
+from featsift.models.ridge import ridge_fit
 from featsift.schemas.manifest import TargetRecord
-from featsift.statistics.sparse import is_sparse
 
 ModelName = Literal["linear", "forest", "gbdt", "knn"]
 MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
@@ -34,7 +33,7 @@ def as_model(given: object, *, names: tuple[str, ...] = MODEL_NAMES) -> object:
     """Settles which of the two forms was meant, so that a mistake gets one message and not one for each form."""
     if isinstance(given, Mapping):
         return OwnEstimator.model_validate(given)
-    if is_estimator(given):
+    if is_estimator(given) or callable(given):
         return OwnEstimator(estimator=given)
     if isinstance(given, OwnEstimator) or given in names:
         return given
@@ -46,44 +45,19 @@ def as_model(given: object, *, names: tuple[str, ...] = MODEL_NAMES) -> object:
 
 Model = Annotated[ModelName | OwnEstimator, BeforeValidator(as_model)]
 
-NEIGHBOURS = 5
-
-
-def forest_settings(classification: bool, rows: int) -> dict[str, Any]:
-    """For scikit-learn's forests. On many rows the smallest leaves cost most of the time and hold only noise."""
-    return {"max_features": "sqrt" if classification else 1 / 3, "min_samples_leaf": min(max(rows // 500, 1), 20)}
-
-
-def estimator(
-    name: ModelName, classification: bool, seed: int, rows: int, leaf: int | None = None, sparse: bool = False
-) -> Any:
-    """An unfitted estimator, in scikit-learn's manner, for a complete, standardised matrix of `rows` training rows."""
-    if name == "linear":
-        return LogisticClassifier() if classification else sklearn.linear_model.Ridge(alpha=1.0)
-    if name == "knn":
-        return (sklearn.neighbors.KNeighborsClassifier if classification else sklearn.neighbors.KNeighborsRegressor)(
-            min(NEIGHBOURS, rows)
-        )
-    if name == "gbdt":
-        settings = with_smaller_leaves(lightgbm_settings(seed, rows, sparse), leaf)
-        return (GbdtClassifier if classification else GbdtRegressor)(TREES, settings)
-    # One thread: more would add up the trees' predictions in whatever order they finish.
-    forest = sklearn.ensemble.RandomForestClassifier if classification else sklearn.ensemble.RandomForestRegressor
-    trees = forest(TREES, random_state=seed, **with_smaller_leaves(forest_settings(classification, rows), leaf))
-    if classification:
-        return trees
-
-    # Trees lose a target with a large offset or a tiny unit to rounding.
-    return sklearn.compose.TransformedTargetRegressor(
-        trees, transformer=sklearn.preprocessing.StandardScaler(), check_inverse=False
-    )
+TREES, NEIGHBOURS = 100, 5
+FORESTS: dict[EstimatorType, Any] = {"classifier": RandomForestClassifier, "regressor": RandomForestRegressor}
+NEAREST: dict[EstimatorType, Any] = {"classifier": KNeighborsClassifier, "regressor": KNeighborsRegressor}
+COLUMNS_FOR_A_SPLIT: dict[EstimatorType, str | float] = {"classifier": "sqrt", "regressor": 1 / 3}
+# Logits range several times as widely as a standardised number does, so they are penalised less.
+LOGIT_VARIANCE = 16
 
 
 def check_model(model: Model, target: TargetRecord | None) -> None:
     """Refuse a model that cannot serve this target."""
     for part in (target.parts or [target]) if target else ():
-        if isinstance(model, OwnEstimator):
-            check_kind(model, part)
+        if isinstance(model, OwnEstimator) and not model.needs_names:
+            check_kind(model, model.build(0), part)
         elif model in ("forest", "knn") and not TARGETS[part.kind].fits_least_squares:
             raise InputError(
                 f"model {model} does not serve {part.task}, which is the task of target {quoted(part.name)}. "
@@ -94,19 +68,16 @@ def check_model(model: Model, target: TargetRecord | None) -> None:
 def check_weights(model: Model, weights: Floats | None) -> None:
     if weights is None:
         return
-    if isinstance(model, OwnEstimator) and weight_parameter(model.build(0)) is None:
-        raise InputError(
-            f"model {model} cannot weigh rows, as its `fit` takes no sample_weight. Choose another estimator, or "
-            "remove columns.weight."
-        )
+    if isinstance(model, OwnEstimator) and not model.needs_names:
+        check_takes_weights(model, model.build(0))
     if model == "knn":
         raise InputError("model knn cannot weigh rows. Choose another model, or remove columns.weight.")
 
 
 def check_probabilities(model: Model, target: TargetRecord | None) -> None:
     """For the methods that score classes by their probabilities."""
-    has_classes = target is not None and any(part.classes for part in target.parts or [target])
-    if has_classes and isinstance(model, OwnEstimator):
+    has_classes = target is not None and any(TARGETS[part.kind].has_indicators for part in target.parts or [target])
+    if has_classes and isinstance(model, OwnEstimator) and not model.needs_names:
         classifier = model.build(0)
         if not (hasattr(classifier, "predict_proba") or hasattr(classifier, "decision_function")):
             raise InputError(
@@ -115,40 +86,63 @@ def check_probabilities(model: Model, target: TargetRecord | None) -> None:
             )
 
 
-def fit_model(
-    model: Model, x: Floats, target: Target, weights: Floats | None, seed: int, fixed_leaves: bool = False
-) -> Any:
-    """A fitted model of a single target. With no column or a target that never varies, it predicts a constant.
+def fit_model(model: Model, fold: FoldInputs, rows: Rows, seed: int) -> tuple[Any, Inputs]:
+    """A model fitted to the fold's training `rows`, which have a single target, and the matrices that it takes."""
+    if not len(fold.columns) or rows.target.is_constant:
+        return constant_model(rows), fold.without_columns
+    if isinstance(model, OwnEstimator):
+        return fit_own(model, fold, rows, seed)
+    check_model(model, rows.target.record)
+    check_weights(model, rows.weights)
+    if model == "gbdt":
+        return boosted_model(fold.for_boosting, rows, fold.stopping_split, seed), fold.for_boosting
+    x = fold.standardised.training
+    if model == "linear":
+        return linear_model(x, rows), fold.standardised
+    nearest = NEAREST[rows.target.estimator_type](min(NEIGHBOURS, len(rows)))
+    return _fitted(nearest if model == "knn" else _forest(x, rows, seed), x, rows), fold.standardised
 
-    With `fixed_leaves`, the trees for numbers and classes keep their usual leaf size, even where there is a rare flag.
-    """
-    check_weights(model, weights)
-    classification, y = target.classes > 0, target.values
-    has_nothing_to_learn = x.shape[1] == 0 or target.is_constant
-    if has_nothing_to_learn and not target.fits_least_squares:
-        return ConstantModel(target.loss(weights))
-    if has_nothing_to_learn:
-        unfitted = ConstantClassifier() if classification else sklearn.dummy.DummyRegressor()
-    elif isinstance(model, OwnEstimator):
-        return fit_own(model, x, target, weights, seed)
-    elif target.fits_least_squares:
-        adapts = model in ("forest", "gbdt") and not fixed_leaves
-        leaf = leaf_for_rare_flags(x, target.standardised().loss(weights)) if adapts else None
-        unfitted = estimator(model, classification, seed, x.shape[0], leaf, is_sparse(x))
-    else:
-        check_model(model, target.record)
-        loss = target.loss(weights)
-        return LinearModel(x, loss) if model == "linear" else BoostedModel(x, loss, seed)
+
+def linear_model(x: Floats, rows: Rows) -> Any:
+    """With scikit-learn's default penalty, which is raised as the columns near the rows in number."""
+    height, width = x.shape
+    alpha = float(np.clip(width * (width / height) ** 2, 1, width))
+    if not rows.target.fits_least_squares:
+        fit = ridge_fit(x, rows.loss(), alpha / height)
+        return LossModel(rows, fit.predictor, slopes=fit.slopes.T)
+    if rows.target.has_indicators:
+        return _fitted(LogisticRegression(C=min(LOGIT_VARIANCE / alpha, 1.0), max_iter=1000), x, rows)
+    if alpha > 1 and not scipy.sparse.issparse(x):
+        return _fitted(RidgeCV(np.geomspace(1, 10 * width, 9)), x, rows)
+    return _fitted(Ridge(alpha), x, rows)
+
+
+def forest_settings(target: Target, rows: int, leaf_for_flags: int | None) -> dict[str, Any]:
+    """For scikit-learn's forests. On many rows the smallest leaves cost most of the time and hold only noise."""
+    leaf = min(max(rows // 500, 1), 20, leaf_for_flags or 20)
+    return {"max_features": COLUMNS_FOR_A_SPLIT[target.estimator_type], "min_samples_leaf": leaf}
+
+
+def _forest(x: Floats, rows: Rows, seed: int) -> Any:
+    settings = forest_settings(rows.target, len(rows), leaf_for_rare_flags(x, rows.loss()))
+    # One thread: more would add up the trees' predictions in whatever order they finish.
+    forest = FORESTS[rows.target.estimator_type](TREES, random_state=seed, **settings)
+    if rows.target.has_indicators:
+        return forest
+    # Trees lose a target with a large offset or a tiny unit to rounding.
+    return TransformedTargetRegressor(forest, transformer=StandardScaler(), check_inverse=False)
+
+
+def _fitted(estimator: Any, x: Floats, rows: Rows) -> Any:
+    y, weights = rows.target.for_estimator(rows.weights)
     # Penalties are set for weights that average 1.
-    return unfitted.fit(x, y) if weights is None else unfitted.fit(x, y, sample_weight=weights / weights.mean())
+    return estimator.fit(x, y) if weights is None else estimator.fit(x, y, sample_weight=weights / weights.mean())
 
 
-def importances(fitted: Any, width: int) -> Floats | None:
-    """Each encoded column's share of a tree model's gain: 0 where it is never used. None for other models."""
-    if isinstance(fitted, ConstantClassifier | sklearn.dummy.DummyRegressor | ConstantModel):
-        return np.zeros(width)
+def importances(fitted: Any) -> Floats | None:
+    """Each input's share of a tree model's gain: 0 where it is never used. None for other models."""
     gains = getattr(getattr(fitted, "regressor_", fitted), "feature_importances_", None)
-    return None if gains is None or len(gains) != width else shares(gains)
+    return None if gains is None else shares(gains)
 
 
 def shares(gains: Floats) -> Floats:

@@ -1,46 +1,67 @@
-"""Models of a target's own loss, for the targets that scikit-learn has no model for.
+"""Models of a target's own loss, with the methods of a fitted scikit-learn estimator."""
 
-`predict` gives the loss's predictor: the log of the rate for counts, and the log of the relative hazard for survival.
-"""
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+import scipy.special
 
-from featsift.arrays import Floats
-from featsift.dataset.targets.loss import Loss
-from featsift.models.boosting import BoostedTrees, lightgbm_settings
-from featsift.models.rare_flags import leaf_for_rare_flags, with_smaller_leaves
-from featsift.models.solvers.ridge_fit import ridge_fit
-from featsift.statistics.sparse import is_sparse
+from featsift.arrays import Floats, Ints, Sparse
+from featsift.dataset.rows import Rows
+from featsift.models.boosted_trees import BoostedTrees, Boosting, boost
+from featsift.models.inputs import Inputs
 
-TREES = 100
-# Counts and event times are mostly noise, which large trees would learn. A leaf with no event would also send its
-# rows' log rate down without end, so each step is capped.
-GENTLE_BOOSTING = {"learning_rate": 0.05, "num_leaves": 6, "max_delta_step": 2.0}
-
-
-class ConstantModel:
-    def __init__(self, loss: Loss) -> None:
-        self._baseline = float(loss.baseline()[0])
-
-    def predict(self, x: Floats) -> Floats:
-        return np.full(x.shape[0], self._baseline)
+# Beyond this many rows, those that said when to stop would add too little to be worth a second fit.
+MOST_ROWS_TO_REFIT = 3000
+# Where no rows can be held back to say when to stop.
+BLIND_ROUNDS = 30
 
 
-class LinearModel:
-    def __init__(self, x: Floats, loss: Loss) -> None:
-        (self.coef_,), (self.intercept_,) = ridge_fit(x, loss)
+class LossModel:
+    def __init__(
+        self,
+        rows: Rows,
+        predictor: Callable[[Floats], Floats],
+        trees: BoostedTrees | None = None,
+        slopes: Floats | None = None,
+    ) -> None:
+        """`predictor` gives outputs by rows."""
+        self._predictor, self._has_classes, self.trees = predictor, rows.target.has_indicators, trees
+        self.classes_, self.coef_ = np.arange(rows.target.classes), slopes
+        self.feature_importances_ = None if trees is None else trees.gains()
 
-    def predict(self, x: Floats) -> Floats:
-        return np.asarray(x @ self.coef_ + self.intercept_)
+    def from_predictor(self, predictor: Floats) -> Floats:
+        """Rows by outputs: the number, the log rate, the log hazard ratio, or each class's probability."""
+        if not self._has_classes:
+            return predictor.T
+        logits = predictor if len(predictor) > 1 else np.vstack([np.zeros_like(predictor), predictor])
+        return np.asarray(scipy.special.softmax(logits, axis=0).T)
+
+    def predict_proba(self, x: Floats) -> Floats:
+        return self.from_predictor(self._predictor(x))
+
+    def predict(self, x: Floats) -> Floats | Ints:
+        outputs = self.from_predictor(self._predictor(x))
+        return np.asarray(outputs.argmax(axis=1)) if self._has_classes else outputs[:, 0]
 
 
-class BoostedModel:
-    def __init__(self, x: Floats, loss: Loss, seed: int) -> None:
-        settings = with_smaller_leaves(
-            lightgbm_settings(seed, x.shape[0], is_sparse(x)) | GENTLE_BOOSTING, leaf_for_rare_flags(x, loss)
-        )
-        self._trees = BoostedTrees(x, loss, settings).grow(TREES)
-        self.feature_importances_ = self._trees.booster.gains()
+def constant_model(rows: Rows) -> LossModel:
+    baseline = rows.loss().baseline()[:, None]
+    return LossModel(rows, lambda x: np.repeat(baseline, x.shape[0], axis=1))
 
-    def predict(self, x: Floats) -> Floats:
-        return np.asarray(self._trees.predictor(x)[0])
+
+def boosted_model(inputs: Inputs, rows: Rows, stopping_split: tuple[Ints, Ints] | None, seed: int) -> LossModel:
+    """Some of the training rows say how many rounds to grow."""
+    x: Floats | Sparse = inputs.training
+    settings, rounds = Boosting(), BLIND_ROUNDS
+    if stopping_split is not None:
+        growing, stopping = ((x[side], rows.take(side).loss()) for side in stopping_split)
+        trees = boost(*growing, seed, settings, stopping, inputs.categorical)
+        # Under time order those rows are the latest, and the model must not go without them.
+        if len(rows) > MOST_ROWS_TO_REFIT and rows.time is None:
+            return LossModel(rows, trees.predictor, trees)
+        rounds = round(max(trees.rounds, 1) * len(rows) / len(stopping_split[0]))
+    trees = boost(
+        x, rows.loss(), seed, replace(settings, rounds=min(rounds, settings.rounds)), None, inputs.categorical
+    )
+    return LossModel(rows, trees.predictor, trees)

@@ -1,17 +1,17 @@
 """A user's own scikit-learn estimator as a spec holds it: named in text, or in Python given as an object."""
 
+import copy
 import hashlib
 import pickle
 import re
 import uuid
 from ast import literal_eval
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import sklearn.base
-import sklearn.svm
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from featsift.errors import InputError, printable, quoted, suggestion
@@ -19,6 +19,12 @@ from featsift.settings import Settings
 
 IMPORT_PATH = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 EXAMPLE = '{estimator: "sklearn.svm:SVR", params: {kernel: linear}}'
+# What is set where the user has left all its names unset: one thread, as fits run side by side; categories; no output.
+LIBRARY_DEFAULTS: dict[str, dict[tuple[str, ...], object]] = {
+    "lightgbm": {("n_jobs", "num_threads"): 1, ("verbosity", "verbose"): -1},
+    "xgboost": {("n_jobs", "nthread"): 1, ("enable_categorical",): True},
+    "catboost": {("thread_count",): 1, ("allow_writing_files",): False, ("silent", "verbose", "logging_level"): True},
+}
 
 
 def is_estimator(given: object) -> bool:
@@ -26,13 +32,38 @@ def is_estimator(given: object) -> bool:
     return hasattr(given, "fit") and hasattr(given, "get_params")
 
 
+def library_of(estimator: object) -> str:
+    """The one of `LIBRARY_DEFAULTS` that the estimator's class comes from or inherits from, or else nothing."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(estimator).__mro__)
+    return next((package for package in packages if package in LIBRARY_DEFAULTS), "")
+
+
+def within(estimator: Any) -> list[Any]:
+    """The estimator and all those inside it, such as a pipeline's steps."""
+    parts = [estimator, *estimator.get_params().values()] if is_estimator(estimator) else []
+    return [part for part in parts if is_estimator(part) and not isinstance(part, type)]
+
+
+def is_set(value: object) -> bool:
+    return value is not None and value is not False
+
+
 class EstimatorObject:
-    """An unfitted copy of an estimator, so that later changes to the caller's own do not reach the run."""
+    """A function of the column names, or an unfitted copy of an estimator, which later changes cannot reach."""
 
     def __init__(self, given: Any) -> None:
-        self.estimator = sklearn.base.clone(given)
+        self.estimator = _copy(given) if is_estimator(given) else given
+        shown = repr(given) if is_estimator(given) else getattr(given, "__name__", type(given).__name__)
         # scikit-learn shortens long descriptions, so only the digest is sure to tell two estimators apart.
-        self.text = f"{' '.join(repr(given).split())} #{_digest(self.estimator)}"
+        self.text = f"{' '.join(re.sub(' at 0x[0-9a-f]+', '', shown).split())} #{_digest(self.estimator)}"
+
+
+def _copy(estimator: Any) -> Any:
+    """scikit-learn refuses to clone CatBoost's estimators where a parameter is a list, because they copy it."""
+    if library_of(estimator) == "catboost":
+        return type(estimator)(**estimator.get_params())
+    holds_catboost = any(library_of(part) == "catboost" for part in within(estimator))
+    return copy.deepcopy(estimator) if holds_catboost else sklearn.base.clone(estimator)
 
 
 def _digest(estimator: object) -> str:
@@ -44,12 +75,16 @@ def _digest(estimator: object) -> str:
     return uuid.uuid4().hex[:16] if b"__main__" in content else hashlib.sha256(content).hexdigest()[:16]
 
 
+def _is_function(given: object) -> bool:
+    return callable(given) and not isinstance(given, type) and not is_estimator(given)
+
+
 def _checked(given: object) -> str | EstimatorObject:
     if isinstance(given, str | EstimatorObject):
         return given
     if isinstance(given, type) and is_estimator(given):
         raise ValueError(f"{given.__name__} is a class. Give an estimator, as in {given.__name__}().")
-    if not is_estimator(given):
+    if not (is_estimator(given) or _is_function(given)):
         raise ValueError(f"an estimator is named by its module and class, as in {EXAMPLE}.")
     return EstimatorObject(given)
 
@@ -72,7 +107,10 @@ class OwnEstimator(Settings):
 
     estimator: Annotated[
         Any, PlainValidator(_checked), PlainSerializer(_as_text, when_used="json"), WithJsonSchema({"type": "string"})
-    ] = Field(description='A scikit-learn estimator, as `"module:Class"`. A run imports and runs that code.')
+    ] = Field(
+        description='A scikit-learn estimator as `"module:Class"`, or a function from column names to one as '
+        '`"module:function"`. A run imports and runs that code.'
+    )
     params: Annotated[dict[str, Any], PlainSerializer(_as_plain_data, when_used="json")] = Field(
         {}, description="Its parameters. One that is an estimator is itself written as `{estimator, params}`."
     )
@@ -80,20 +118,39 @@ class OwnEstimator(Settings):
     def __str__(self) -> str:
         return printable(_as_text(self.estimator))
 
-    def build(self, seed: int) -> Any:
-        """An unfitted estimator, in which every `random_state` that was left unset is the seed."""
-        estimator = self._unseeded()
+    @property
+    def needs_names(self) -> bool:
+        """Whether a function makes the estimator from the names of its columns."""
+        return _is_function(self._source())
+
+    def build(self, seed: int, names: Sequence[str] = ()) -> Any:
+        """An unfitted estimator for these columns, in which every `random_state` that was left unset is the seed."""
+        estimator = self._unseeded(names)
         with self.reporting("cannot be copied"):
-            estimator = sklearn.base.clone(estimator)
-            unset = [name for name, value in estimator.get_params().items() if value is None]
-            estimator.set_params(**{name: seed for name in unset if name.split("__")[-1] == "random_state"})
+            estimator = _copy(estimator)
+            for part in within(estimator):
+                given = part.get_params(deep=False)
+                defaults = LIBRARY_DEFAULTS.get(library_of(part), {})
+                defaults = defaults | ({("random_state",): seed} if "random_state" in given else {})
+                for aliases, value in defaults.items():
+                    # XGBoost shows `enable_categorical` as False where it was not given.
+                    if all(given.get(name) is None for name in aliases) or aliases == ("enable_categorical",):
+                        part.set_params(**{aliases[0]: value})
         return estimator
 
-    def _unseeded(self) -> Any:
-        source = self._imported() if isinstance(self.estimator, str) else self.estimator.estimator
+    def _source(self) -> Any:
+        return self._imported() if isinstance(self.estimator, str) else self.estimator.estimator
+
+    def _unseeded(self, names: Sequence[str] = ()) -> Any:
+        source = self._source()
+        if _is_function(source):
+            with self.reporting("failed to make an estimator from the column names"):
+                source = source(list(names))
+            if isinstance(source, type) or not is_estimator(source):
+                raise InputError(f"model {self} must return an estimator, but it returned {type(source).__name__}.")
         params = {name: _built(value) for name, value in self.params.items()}
         with self.reporting("does not take these params"):
-            return source(**params) if isinstance(source, type) else sklearn.base.clone(source).set_params(**params)
+            return source(**params) if isinstance(source, type) else _copy(source).set_params(**params)
 
     def _imported(self) -> Any:
         if not IMPORT_PATH.fullmatch(self.estimator):
@@ -109,7 +166,7 @@ class OwnEstimator(Settings):
         except (AttributeError, ImportError) as error:
             offered = [one for one, value in vars(module).items() if is_estimator(value)]
             raise InputError(f"model {self} cannot be imported: {error}. {suggestion(name, offered)}") from None
-        if not is_estimator(source):
+        if not (is_estimator(source) or _is_function(source)):
             raise InputError(f"model {self} is not a scikit-learn estimator: it needs `fit` and `get_params`.")
         return source
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from featsift.arrays import Floats, Ints, Mask, Sparse
 from featsift.dataset.targets.loss import Loss
-from featsift.statistics.sparse import is_sparse, stored_columns
+from featsift.statistics.sparse import stored_columns
 
 # No tree here wants more than 20 rows in a leaf. Twice that leaves room for trees that see only a sample of the rows.
 RARE = 40
@@ -23,7 +24,7 @@ def leaf_for_rare_flags(x: Floats | Sparse, loss: Loss) -> int | None:
 
     A flag is a column in which few rows differ from all the others, by their value or by lacking one.
     """
-    flags = [rows for rows in (_sparse_flags(x) if is_sparse(x) else _flags(x)) if 2 <= len(rows) < RARE]
+    flags = [rows for rows in (_sparse_flags(x) if scipy.sparse.issparse(x) else _flags(x)) if 2 <= len(rows) < RARE]
     if not flags:
         return None
     gradient = loss.derivatives(loss.constant())[0]

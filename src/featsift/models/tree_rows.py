@@ -9,7 +9,9 @@ from featsift.arrays import Floats, Ints, Sparse
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.targets.base import Target
+from featsift.models.inputs import CodedTable, possible_labels
 from featsift.models.rare_flags import RARE, leaf_for_rare_flags
+from featsift.models.target_statistics import TargetStatistics, is_label
 from featsift.statistics.centred import LARGEST
 from featsift.statistics.sparse import stored_columns
 
@@ -23,7 +25,7 @@ class TreeRows:
     columns: Ints  # the index in the dataset of each column of x
     target: Target  # standardised
     weights: Floats | None  # averaging 1
-    rare_flag_leaf: int | None  # for `with_smaller_leaves`
+    rare_flag_leaf: int | None  # see `leaf_for_rare_flags`
 
 
 def tree_rows(data: Dataset, may_be_sparse: bool = False) -> TreeRows:
@@ -56,19 +58,25 @@ def _from_sparse(matrix: Sparse) -> tuple[Sparse, Ints]:
 
 
 def _from_dense(data: Dataset) -> tuple[Floats, Ints]:
-    layout = data.layout
-    telling = _telling_categories(data)
+    coded, telling, labels = CodedTable.of(data), _telling_categories(data), possible_labels(data)
     x = np.empty((len(data.rows), len(data.columns)), dtype=np.float32, order="F")
     varying: list[int] = []
-    for column, (start, size) in enumerate(zip(layout.starts.tolist(), layout.sizes.tolist(), strict=True)):
-        values = data.matrix[:, start]
-        if layout.categorical[column]:
-            codes = (data.matrix[:, start : start + size] @ np.arange(1, size + 1)).astype(np.intp)
-            values = (_ranks_by_target(data, codes)[codes] if data.columns[column] in telling else codes) * 1.0
+    for column, values in enumerate(coded.values.T):
+        if coded.has_many_levels(column) or (column in labels and is_label(values, data.rows, data.seed)):
+            codes = np.unique(values, return_inverse=True)[1]
+            values = _main_direction(TargetStatistics.of(codes, data.rows, data.seed).training)
+        elif data.columns[column] in telling:
+            values = _ranks_by_target(data, values.astype(np.intp))[values.astype(np.intp)] * 1.0
         x[:, len(varying)] = values = _near_unit(values)
         if values.any():
             varying.append(column)
     return x[:, : len(varying)], np.array(varying, dtype=np.intp)
+
+
+def _main_direction(values: Floats) -> Floats:
+    """The rows along the mixture of the columns in which they differ most."""
+    direction = np.linalg.eigh(values.T @ values)[1][:, -1]
+    return np.asarray(values @ (direction * np.sign(direction[np.abs(direction).argmax()])))
 
 
 def _possible_flags(data: Dataset) -> Floats:
@@ -117,5 +125,4 @@ def _ranks_by_target(data: Dataset, codes: Ints) -> Ints:
     size = np.bincount(codes, weights)[:, None]
     size[size == 0] = 1.0
     means = np.column_stack([np.bincount(codes, weights * one) for one in target.T]) / size
-    direction = np.linalg.svd(means * np.sqrt(size), full_matrices=False)[2][0]
-    return np.argsort(np.argsort(means @ direction, kind="stable"))
+    return np.argsort(np.argsort(_main_direction(means * np.sqrt(size)) / np.sqrt(size[:, 0]), kind="stable"))

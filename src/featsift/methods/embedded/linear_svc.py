@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+import scipy.sparse
 import sklearn.svm
 from pydantic import Field
 
@@ -13,14 +14,13 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
 from featsift.dataset.folds import Split
 from featsift.dataset.rows import Rows
-from featsift.findings import Finding
+from featsift.errors import InputError
 from featsift.methods.embedded.penalised import Penalised, walk_path
 from featsift.methods.ranking import Evidence
 from featsift.statistics.linear import unit_scale
-from featsift.statistics.sparse import is_sparse
 
 PENALTIES = np.logspace(0, -2.5, 11)
-MOST_ITERATIONS = 2000
+PATH_ITERATIONS, FINAL_ITERATIONS = 2000, 20_000
 # liblinear shuffles with one generator for the whole process, so two fits at once would not repeat.
 _liblinear = threading.Lock()
 
@@ -40,23 +40,26 @@ class LinearSvc(Penalised):
         (x,) = design(
             data, np.arange(len(data.rows)), standardize=self.standardize, centre=self.standardize, may_be_sparse=True
         )
-        warnings: list[Finding] = []
 
         def solve(strength: float) -> Floats:
-            slopes, _, converged = _solve(x, data.rows, strength, data.seed, 1e-4)
-            warnings[:] = self._unless_converged(converged, "C", strength / 3)
+            slopes, _, converged = _solve(x, data.rows, strength, data.seed, 1e-4, FINAL_ITERATIONS)
+            if not converged:
+                raise InputError(
+                    "linear_svc did not converge, as it may not where columns are near copies. Put a `correlation` "
+                    f"step before it, or give it a stronger penalty, such as `C: {strength / 3:.3g}`."
+                )
             return slopes * ~data.profile.constant[:, None]
 
         top = 0.0 if self.C else 4 * float(np.abs(data.profile.products / self._scale(data)).max()) / data.rows.weight
         if top == 0:
-            return self._weigh(data, solve(self.C or 1.0), {"C": self.C or 1.0}, warnings=warnings)
+            return self._weigh(data, solve(self.C or 1.0), {"C": self.C or 1.0})
         # Rounded, so that the last bits of the statistics cannot reach the solver.
         penalties = float(f"{top * 1.001:.4g}") * PENALTIES
         strengths = 1 / (penalties * data.rows.weight)
         curve = walk_path(data, penalties, partial(self._walk, data), 4)
         index, slopes, weak = self._choose(curve, lambda at: solve(strengths[at]))
         path = curve.table(index, C=strengths)
-        return self._weigh(data, slopes, {"C": float(strengths[index])}, path, [*weak, *warnings])
+        return self._weigh(data, slopes, {"C": float(strengths[index])}, path, weak)
 
     def _scale(self, data: Dataset) -> Floats:
         return unit_scale(data.profile.squares / data.rows.weight, self.standardize)
@@ -68,13 +71,17 @@ class LinearSvc(Penalised):
         signs = 2 * test.target.matrix()[:, test.target.fitted_columns] - 1
         losses = []
         for penalty in penalties:
-            slopes, intercepts, _converged = _solve(x, train, 1 / (penalty * train.weight), data.seed, 1e-2)
+            slopes, intercepts, _converged = _solve(
+                x, train, 1 / (penalty * train.weight), data.seed, 1e-2, PATH_ITERATIONS
+            )
             hinge = np.maximum(1 - signs * (held_out @ slopes + intercepts), 0.0)
             losses.append(np.average((hinge**2).sum(axis=1), weights=test.weights))
         return np.array(losses), None
 
 
-def _solve(x: Floats, rows: Rows, strength: float, seed: int, tolerance: float) -> tuple[Floats, Floats, bool]:
+def _solve(
+    x: Floats, rows: Rows, strength: float, seed: int, tolerance: float, iterations: int
+) -> tuple[Floats, Floats, bool]:
     """Slopes and intercepts, for the second of two classes or for each of more, and whether they converged."""
 
     seen = np.unique(rows.target.values)
@@ -85,14 +92,14 @@ def _solve(x: Floats, rows: Rows, strength: float, seed: int, tolerance: float) 
     converged = True
     if len(seen) > 1:
         model = sklearn.svm.LinearSVC(
-            penalty="l1", dual=False, C=strength, tol=tolerance, max_iter=MOST_ITERATIONS, random_state=seed
+            penalty="l1", dual=False, C=strength, tol=tolerance, max_iter=iterations, random_state=seed
         )
-        if is_sparse(x):
+        if scipy.sparse.issparse(x):
             # liblinear penalises the intercept, which here must also make up for columns that are not centred.
             model.set_params(intercept_scaling=100.0)
         with _liblinear:
             model.fit(x, rows.target.values, rows.weights)
         signs = np.array([-1.0, 1.0]) if len(seen) == 2 else 1.0
         slopes[:, seen], intercepts[seen] = model.coef_.T * signs, model.intercept_ * signs
-        converged = model.n_iter_ < MOST_ITERATIONS
+        converged = model.n_iter_ < iterations
     return slopes[:, rows.target.fitted_columns], intercepts[rows.target.fitted_columns], converged

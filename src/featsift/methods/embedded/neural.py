@@ -25,6 +25,7 @@ class Neural(Ranker):
 
     family = "embed"
     holds_rows = True
+    caps_levels = True
     uncut = "all"
     example = {"steps": 15}
 
@@ -37,12 +38,12 @@ class Neural(Ranker):
         train, test = map(data.rows.take, indices)
         x, held_x = map(np.ascontiguousarray, design(data, *indices, standardize=True))
         y, held_y = train.target.matrix(), test.target.matrix()
-        if not train.target.classes:
+        if not train.target.has_indicators:
             completed([y, held_y], train.weights, standardize=True)
         weights = train.shares * len(train)
         held_weights = test.shares * len(test)
         rng = np.random.default_rng(data.seed)
-        network = Network(data.layout.owner, self.hidden, y.shape[1], train.target.classes > 0, rng)
+        network = Network(data.layout.owner, self.hidden, y.shape[1], train.target.has_indicators, rng)
         varies = ~np.logical_and.reduceat(data.profile.constant, data.layout.starts)
         survived, last_size = np.zeros((2, len(data.columns)))
         losses = []

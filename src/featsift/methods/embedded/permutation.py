@@ -61,8 +61,8 @@ class Permutation(Ranker):
     def evidence(self, data: Dataset) -> Evidence:
         model = self.model or ("forest" if data.target.fits_least_squares else "gbdt")
         check_weights(model, data.rows.weights)
-        fold_count = len(data.splits)
         bundle = data.set_ids if self.together is None else _bundles(data, self.together)
+        fold_count = len(data.splits)
         splits = [(repeat, split) for repeat in range(self.repeats) for split in _repeated_folds(data, repeat).splits]
         found = each(
             partial(_shuffle, data, model, bundle, self.shuffles), list(enumerate(splits)), "shuffling columns"
@@ -72,21 +72,26 @@ class Permutation(Ranker):
         unshuffled, label, warnings = float(scores.mean()), f"decrease in held-out {measure}", []
         if unshuffled >= SMALLEST_SCORE:
             falls, label = falls / unshuffled, f"relative {label}"
-        if unshuffled < SMALLEST_SCORE or unshuffled - chances.mean() < scores.std(ddof=1) / fold_count**0.5:
+        if unshuffled < SMALLEST_SCORE or unshuffled - chances.mean() < _spread(scores) / fold_count**0.5:
             message = (
                 f"the {model} model's held-out {measure} is {unshuffled:.3g}, hardly better than a guess, so "
                 "the ranking is weak." + (" Scores are plain decreases, not shares." * (unshuffled < SMALLEST_SCORE))
             )
-            warnings.append(Finding(code="weak_signal", message=message))
+            warnings.append(Finding(code="weak_signal", kind="information", message=message))
         falls = falls[:, bundle]
         return Evidence(
             falls.mean(axis=0),
             label,
             related=_companions(data, bundle),
-            extra={"spread": falls.std(axis=0, ddof=1)},
+            extra={"spread": _spread(falls)},
             chosen={"model": str(model)} if self.model is None else {},
             warnings=warnings,
         )
+
+
+def _spread(by_split: Floats) -> Floats:
+    """A single split shows none."""
+    return np.asarray(by_split.std(axis=0, ddof=min(len(by_split) - 1, 1)))
 
 
 def _shuffle(
@@ -100,7 +105,7 @@ def _shuffle(
     donors, found = np.array([random.permutation(len(test)) for _ in range(shuffles)]), []
     for trained, every in zip(models, by_target(data.rows), strict=True):
         measure = _measure(trained.held_out, trained.training, every)
-        falls = decreases(trained, measure, bundle[data.layout.owner], donors)
+        falls = decreases(trained, measure, bundle, donors)
         found.append((trained.score(measure), measure.chance, falls))
     score, chance, falls = (np.mean(part, axis=0) for part in zip(*found, strict=True))
     # What is left of equal losses, summed in another order, is no decrease.
@@ -108,11 +113,13 @@ def _shuffle(
 
 
 def _measure(held_out: Rows, training: Rows, every: Rows) -> Measure:
-    return BalancedAccuracy(held_out, training) if held_out.target.classes else measure_for(held_out, every)
+    return BalancedAccuracy(held_out, training) if held_out.target.has_indicators else measure_for(held_out, every)
 
 
 def _repeated_folds(data: Dataset, repeat: int) -> Folds:
     """The run's own folds, then others by the same rules."""
+    if not repeat:
+        return data.folds
     return data.remember(("folds", repeat), partial(make_folds, data.rows, data.folds.count, data.seed + repeat))
 
 

@@ -12,13 +12,12 @@ from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.errors import counted, listed
 from featsift.execution.parallel import each
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.methods.base import Method
 from featsift.methods.error_control.shuffles import shuffled_rows
 from featsift.methods.fit import Fit, selection
-from featsift.models.boosting import BoostedTrees, lightgbm_settings
+from featsift.models.boosted_trees import Boosting, boost
 from featsift.models.estimators import shares
-from featsift.models.rare_flags import with_smaller_leaves
 from featsift.models.tree_rows import tree_rows
 from featsift.statistics.ties import best_first
 
@@ -31,9 +30,11 @@ FIRST_STAGE, STAGE = 6, 4
 QUANTILES = 128
 # Under `columns.group`, a leaf holds about as many rows as this many groups do.
 GROUPS_IN_A_LEAF = 8
+# Each tree sees as many distinct rows as a bootstrap sample holds.
+SHARE_OF_ROWS = 0.632
 
 
-class Round(TypedDict):
+class ShadowRound(TypedDict):
     importances: list[float]  # of the columns not yet rejected
     bar: float  # the best shadow's
 
@@ -51,7 +52,7 @@ class _Tally:
     def undecided(self) -> Mask:
         return ~(self.confirmed | self.rejected)
 
-    def add(self, found: Round) -> None:
+    def add(self, found: ShadowRound) -> None:
         playing = ~self.rejected
         self.rounds[playing] += 1
         self.hits[playing] += np.array(found["importances"]) > found["bar"]
@@ -85,7 +86,7 @@ class Boruta(Method):
 
     def _fit(self, data: Dataset) -> Fit:
         tally = _Tally(len(tree_rows(data).columns))
-        recalled = [cast("Round", entry) for entry in data.journal.recall()]
+        recalled = [cast("ShadowRound", entry) for entry in data.journal.recall()]
         for stage in np.split(np.arange(self.rounds), range(FIRST_STAGE, self.rounds, STAGE)):
             if not tally.undecided.any():
                 break
@@ -104,7 +105,7 @@ class Boruta(Method):
     def guarantee(self, fit: Fit) -> str:
         return f"the significance level of {self.significance:g}"
 
-    def _round(self, data: Dataset, playing: Ints, number: int) -> Round:
+    def _round(self, data: Dataset, playing: Ints, number: int) -> ShadowRound:
         rows, random = tree_rows(data), np.random.default_rng([data.seed, number])
         height, width = rows.x.shape
         # Rejected columns keep their shadows: the luckiest of many columns must face the luckiest of as many.
@@ -116,25 +117,24 @@ class Boruta(Method):
         x[index[: len(playing)]] = rows.x.T[playing]
         for shadows in np.split(index[len(playing) :], copies):
             x[shadows] = rows.x.T[:, shuffled_rows(data.rows, random)]
-        settings = {
-            **lightgbm_settings(int(random.integers(2**31)), height),
-            # Many small, coarse trees: the question is whether a column helps at all, not how much.
-            "max_bin": min(max(height // 128, 15), 63),
-            "num_leaves": 16,
-            "learning_rate": 0.05,
-            "colsample_bytree": 0.3,
-            "subsample": 0.632,
-            "subsample_freq": 1,
-        }
-        if data.rows.groups is not None:
+        loss, leaf_rows = rows.target.loss(rows.weights), rows.rare_flag_leaf
+        if leaf_rows is None and data.rows.groups is not None:
             # Small leaves would learn the groups by heart, and reward any column that tells them apart.
-            leaf = height // max(len(np.unique(data.rows.groups)) // GROUPS_IN_A_LEAF, 4)
-            settings["min_child_samples"] = max(settings["min_child_samples"], int(leaf * settings["subsample"]))
-        settings = with_smaller_leaves(settings, rows.rare_flag_leaf)
+            leaves = max(len(np.unique(data.rows.groups)) // GROUPS_IN_A_LEAF, 4)
+            leaf_rows = max(int(SHARE_OF_ROWS * height / leaves), min(height // 20, 20))
+        # Many small, coarse trees: the question is whether a column helps at all, not how much.
+        settings = Boosting(
+            rounds=max(self.trees // len(loss.baseline()), FEWEST_TREES),
+            learning_rate=0.05,
+            leaf_rows=leaf_rows,
+            bins=min(max(height // 128, 15), 63),
+            share_of_columns=0.3,
+            share_of_rows=SHARE_OF_ROWS,
+            tree_for_each_output=True,
+        )
         quantiles = _quantiles(data)[:, sources[np.argsort(index)]]
-        trees = BoostedTrees(x.T, rows.target.loss(rows.weights), settings, bins_from=quantiles)
-        gains = shares(trees.grow(max(self.trees // trees.outputs, FEWEST_TREES)).booster.gains())[index]
-        return Round(importances=gains[: len(playing)].tolist(), bar=float(gains[len(playing) :].max()))
+        gains = shares(boost(x.T, loss, int(random.integers(2**31)), settings, bins_from=quantiles).gains())[index]
+        return ShadowRound(importances=gains[: len(playing)].tolist(), bar=float(gains[len(playing) :].max()))
 
 
 def _quantiles(data: Dataset) -> Floats:
@@ -171,9 +171,10 @@ def _as_fit(data: Dataset, tally: _Tally, more_rounds: dict[str, JsonValue]) -> 
         message = (
             f"{counted(int(tentative.sum()), 'column')} stayed tentative after {counted(len(tally.bars), 'round')}: "
             f"{listed(data.columns[column] for column in np.flatnonzero(tentative))}. "
-            f"Kept for winning most rounds: {int((tentative & kept).sum())}. More rounds may settle them:"
+            f"Kept for winning most rounds: {int((tentative & kept).sum())}."
         )
-        warnings.append(Finding(code="tentative", message=message, fix=more_rounds))
+        answer = Answer(when="To try to settle them with more rounds", changes=more_rounds)
+        warnings.append(Finding(code="tentative", kind="information", message=message, answers=[answer]))
     order = best_first(kept * 1.0, (status != "rejected") * 1.0, score)
     fit = selection(data, score, kept, reasons, order=order, extra={"status": status, "hits": hits, "rounds": rounds})
     shadows = {"round": range(1, len(tally.bars) + 1), "best_shadow": tally.bars}

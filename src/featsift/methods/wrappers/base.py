@@ -12,15 +12,17 @@ from pydantic import Field, JsonValue, model_validator
 from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.errors import counted
-from featsift.findings import Finding
+from featsift.findings import Answer, Finding
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
 from featsift.methods.ranking import asked_size, size_warnings
 from featsift.methods.wrappers.history import SearchHistory
-from featsift.methods.wrappers.scorers import from_statistics
+from featsift.methods.wrappers.scorers import SubsetJudge
 from featsift.models.curve import Rule
 from featsift.models.estimators import Model, check_model, check_probabilities, check_weights
 from featsift.schemas.manifest import TargetRecord
+from featsift.scoring.held_out import by_target
+from featsift.scoring.metrics import check_metric
 from featsift.statistics.ties import at_least, best_first
 
 # With more columns than this, a search that drops them takes a tenth each round, unless told otherwise.
@@ -36,13 +38,17 @@ class Wrapper(Method):
         "linear",
         description="What scores the subsets: `linear`, `forest`, `gbdt`, `knn` or [your own](models.md).",
     )
+    metric: str | None = Field(
+        None,
+        description="The inner score: any metric that `evaluate` takes. By default R squared (for classes, of their "
+        "probabilities), the share of deviance explained, or concordance.",
+    )
     k: int | None = Field(None, ge=1, description="Stop at k columns.")
     fraction: float | None = Field(None, gt=0, le=1, description="Stop at this share of the columns, rounded down.")
     target_score: float | None = Field(
         None,
         le=1,
-        description="Take the smallest subset whose inner score reaches this: a cross-validated R squared, "
-        "share of deviance explained, or concordance.",
+        description="Take the smallest subset whose inner score reaches this.",
     )
     rule: Rule = Field(
         "one_se",
@@ -56,17 +62,24 @@ class Wrapper(Method):
             raise ValueError(f"{' and '.join(given)} each say where to stop. Give one.")
         return self
 
+    @property
+    def judge(self) -> SubsetJudge:
+        return SubsetJudge(self.model, self.metric)
+
     def check(self, target: TargetRecord | None) -> None:
         super().check(target)
         check_model(self.model, target)
         check_probabilities(self.model, target)
 
     def check_memory(self, rows: int, encoded_columns: int) -> None:
-        if self.model != "linear":
+        if self.model != "linear" or self.metric not in (None, "r2"):
             require_memory(rows, encoded_columns)
 
     def _fit(self, data: Dataset) -> Fit:
         check_weights(self.model, data.rows.weights)
+        if self.metric is not None:
+            for rows in by_target(data.rows):
+                check_metric(self.metric, rows)
         size, fixed = asked_size(data, self.k, self.fraction), fixed_candidates(data)
         varies = data.column_sets.any(data.layout.total(~data.profile.constant * 1.0) > 0)
         pool = varies | fixed | (size is not None and size >= len(fixed))
@@ -88,10 +101,13 @@ class Wrapper(Method):
                 return rounds[reached[0]], []
             message = (
                 f"no set reached target_score {self.target_score:g}, so the best was taken; "
-                f"its inner score is {1 - curve.mean[curve.best]:.4g}. To ask for the best set:"
+                f"its inner score is {1 - curve.mean[curve.best]:.4g}."
             )
-            fix: dict[str, JsonValue] = {f"steps.{self.name}.target_score": None, f"steps.{self.name}.rule": "best"}
-            return rounds[curve.best], [Finding(code="target_not_met", message=message, fix=fix)]
+            best: dict[str, JsonValue] = {f"steps.{self.name}.target_score": None, f"steps.{self.name}.rule": "best"}
+            answers = [Answer(when="To ask for the best set", changes=best)]
+            return rounds[curve.best], [
+                Finding(code="target_not_met", kind="handled", message=message, answers=answers)
+            ]
         index, warnings = curve.choose(self.rule, lambda at: bool(history.sets[rounds[at]].any()))
         return rounds[index], warnings
 
@@ -122,13 +138,14 @@ class Wrapper(Method):
     def _crowding(self, data: Dataset, pool: Mask) -> list[Finding]:
         """For a search that starts from all columns."""
         width = int(data.layout.sizes[pool[data.set_ids]].sum())
-        if not from_statistics(data, self.model) or width < len(data.rows):
+        if not self.judge.from_statistics(data) or width < len(data.rows):
             return []
         message = (
             f"least squares fits {counted(len(data.rows), 'row')} exactly with {counted(width, 'encoded column')}, so "
-            "the early rounds can drop good ones. Put a filter first, use `forward`, or choose another model, as with:"
+            "the early rounds can drop good ones. A filter before this step, or `forward` in its place, avoids that."
         )
-        return [Finding(code="few_rows", message=message, fix={f"steps.{self.name}.model": "gbdt"})]
+        answer = Answer(when="To judge the subsets by trees", changes={f"steps.{self.name}.model": "gbdt"})
+        return [Finding(code="few_rows", kind="information", message=message, answers=[answer])]
 
 
 def fixed_candidates(data: Dataset) -> Mask:

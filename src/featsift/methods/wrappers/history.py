@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+import scipy.stats
 
 from featsift.arrays import Floats, Ints, Mask
 from featsift.methods.wrappers.scorers import flipped
@@ -54,7 +55,7 @@ class SearchHistory:
         for name, candidate in zip(names, set_ids.tolist(), strict=True):
             members.setdefault(candidate, []).append(name)
         for number, (inside, moved, scores) in enumerate(zip(self.sets, self.moved, self.scores, strict=True)):
-            summary = (scores.mean(), scores.std(ddof=1) / np.sqrt(len(scores))) if scores.size else (None, None)
+            summary = scores.mean() if scores.size else None, scipy.stats.sem(scores) if scores.size > 1 else None
             moves = [("add" if inside[one] else "drop", name) for one in moved for name in members[one]]
             outcome = (int(inside.sum()), *summary, number == chosen)
             rows += [(number, *move, *outcome) for move in moves] or [(number, "start", None, *outcome)]

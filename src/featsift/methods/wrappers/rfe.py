@@ -12,7 +12,7 @@ from featsift.execution.progress import working
 from featsift.methods.fit import Fit
 from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, fixed_candidates, to_drop
 from featsift.methods.wrappers.history import SearchHistory
-from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, from_statistics, subset_scorer
+from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, subset_scorer
 from featsift.statistics.ties import best_first
 
 REFIT_ONE_BY_ONE = 20
@@ -21,7 +21,7 @@ COEFFICIENT_NOISE = 3e-8
 STRENGTHS = {"linear": "coefficient size", "forest": "importance", "gbdt": "importance", "knn": "loss when shuffled"}
 
 
-class Round(TypedDict):
+class EliminationRound(TypedDict):
     scores: list[float]  # of each fold's set as the round began
     dropped: list[list[int]]  # from the set for all rows, then from each fold's
     strengths: list[float]  # of the columns dropped from the set for all rows
@@ -52,7 +52,7 @@ class Rfe(Wrapper):
             score[moved] = found["strengths"]
         chosen, warnings = self._choose(history, goal)
         kept, left = history.sets[chosen], history.last_moves(len(rounds))
-        score[kept] = subset_scorer(data, self.model, None, kept).weigh(kept)[1][kept]
+        score[kept] = subset_scorer(data, self.judge, None, kept).weigh(kept)[1][kept]
         seniority = np.array([0.0 if kept[column] else left.get(column, 0) for column in range(len(pool))])
 
         def explain(column: int) -> str:
@@ -66,14 +66,14 @@ class Rfe(Wrapper):
         warnings += self._crowding(data, pool)
         return self._report(data, pool, history, chosen, score, seniority, explain, warnings)
 
-    def _eliminate(self, data: Dataset, pool: Mask, goal: int | None) -> list[Round]:
+    def _eliminate(self, data: Dataset, pool: Mask, goal: int | None) -> list[EliminationRound]:
         """The last round drops nothing, and only scores what is left."""
-        linear, fixed = from_statistics(data, self.model), fixed_candidates(data)
+        linear, fixed = self.judge.from_statistics(data), fixed_candidates(data)
         # With the size given, folds only add scores to the path. That is worth it where they cost next to nothing.
         cheap = linear and data.full_form and len(data.folds.splits) > 1
         splits = [None, *(data.splits if goal is None or cheap else ())]
         floor = int(fixed.sum()) if goal is None else goal
-        rounds = [cast("Round", entry) for entry in data.journal.recall()]
+        rounds = [cast("EliminationRound", entry) for entry in data.journal.recall()]
         sets = [
             flipped(pool, [column for found in rounds for column in found["dropped"][side]])
             for side in range(len(splits))
@@ -85,16 +85,18 @@ class Rfe(Wrapper):
                 size = int(sets[0].sum())
                 # Narrower statistics make the later rounds cheaper.
                 if not scorers or scored_size > max(2 * size, 100):
-                    scorers = [subset_scorer(data, self.model, *side) for side in zip(splits, sets, strict=True)]
+                    scorers = [subset_scorer(data, self.judge, *side) for side in zip(splits, sets, strict=True)]
                     scored_size = size
                 count = to_drop(size, floor, self.step, ONE_BY_ONE if linear else REFIT_ONE_BY_ONE)
-                weighed = ask(data, self.model, _weigh, list(zip(scorers, sets, strict=True)))
+                weighed = ask(data, self.judge, _weigh, list(zip(scorers, sets, strict=True)))
                 scores, strengths = zip(*weighed, strict=True)
                 dropped = [
                     _weakest(strength, inside & ~fixed, count) for strength, inside in zip(strengths, sets, strict=True)
                 ]
                 rounds.append(
-                    Round(scores=list(scores[1:]), dropped=dropped, strengths=strengths[0][dropped[0]].tolist())
+                    EliminationRound(
+                        scores=list(scores[1:]), dropped=dropped, strengths=strengths[0][dropped[0]].tolist()
+                    )
                 )
                 data.journal.record(cast("JsonValue", rounds[-1]))
                 sets = [flipped(inside, columns) for inside, columns in zip(sets, dropped, strict=True)]

@@ -5,6 +5,7 @@ is a mask over them.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -15,19 +16,28 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares, least_squares_fold
 from featsift.dataset.folds import Split, make_folds
 from featsift.execution.parallel import each
-from featsift.models.estimators import Model, importances, shares
+from featsift.models.estimators import Model, shares
 from featsift.models.solvers.subsets import SubsetFit
 from featsift.scoring.held_out import Trained, by_target
 from featsift.scoring.measures import Measure, RSquared, measure_for
+from featsift.scoring.metrics import measure_named
 from featsift.scoring.shuffling.decreases import decreases
+from featsift.statistics.sparse import dense
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def from_statistics(data: Dataset, model: Model) -> bool:
-    """Whether the model is least squares, which needs no rows and no refits."""
-    return model == "linear" and data.target.fits_least_squares
+@dataclass(frozen=True)
+class SubsetJudge:
+    """What a search scores its subsets by."""
+
+    model: Model
+    metric: str | None
+
+    def from_statistics(self, data: Dataset) -> bool:
+        """Whether this is the R squared of least squares, which needs no rows and no refits."""
+        return self.model == "linear" and self.metric in (None, "r2") and data.target.fits_least_squares
 
 
 class LinearScorer:
@@ -65,19 +75,21 @@ class LinearScorer:
 class RefitScorer:
     """Any other model, fitted anew to the rows. Several targets get a model each, and count equally."""
 
-    def __init__(self, data: Dataset, split: Split | None, model: Model) -> None:
-        self._data, self._split, self._model = data, split, model
+    def __init__(self, data: Dataset, split: Split | None, judge: SubsetJudge) -> None:
+        self._data, self._split, self._judge = data, split, judge
 
     def _trained(self, inside: Mask, train: Ints, test: Ints) -> list[Trained]:
         data = self._data
-        return Trained.of(data, self._model, np.flatnonzero(inside[data.set_ids]), train, test, data.seed)
+        return Trained.of(data, self._judge.model, np.flatnonzero(inside[data.set_ids]), train, test, data.seed)
 
     def _measures(self, trained: Sequence[Trained]) -> list[tuple[Trained, Measure]]:
-        pairs = zip(trained, by_target(self._data.rows), strict=True)
-        return [(one, measure_for(one.held_out, every)) for one, every in pairs]
+        metric, pairs = self._judge.metric, zip(trained, by_target(self._data.rows), strict=True)
+        measure = measure_for if metric is None else partial(measure_named, metric)
+        return [(one, measure(one.held_out, every)) for one, every in pairs]
 
     def _mean_score(self, trained: Sequence[Trained]) -> float:
-        return float(np.mean([one.score(measure) for one, measure in self._measures(trained)]))
+        """A fold that leaves the metric undefined, as one class does ROC AUC, gives every subset 0."""
+        return float(np.mean(np.nan_to_num([one.score(measure) for one, measure in self._measures(trained)])))
 
     def score(self, inside: Mask) -> float:
         return self._mean_score(self._trained(inside, *_sides(self._data, self._split)))
@@ -89,8 +101,7 @@ class RefitScorer:
         train, test = _sides(self._data, self._split)
         trained, strengths = self._trained(inside, train, test), np.zeros(len(inside))
         if inside.any():
-            candidate = self._data.set_ids[self._data.layout.owner]
-            owner = (np.cumsum(inside) - 1)[candidate[inside[candidate]]]
+            owner = (np.cumsum(inside) - 1)[self._data.set_ids[inside[self._data.set_ids]]]
             own = [found for one in trained if (found := _own_strengths(one, owner)) is not None]
             if len(own) < len(trained):
                 strengths[inside] = self._shuffled(inside, owner, train)
@@ -109,53 +120,55 @@ class RefitScorer:
             for fit, held in sides
             for one, measure in self._measures(self._trained(inside, fit, held))
         ]
-        return np.asarray(np.mean(falls, axis=0))
+        return np.asarray(np.mean(np.nan_to_num(falls), axis=0))
 
 
 def _own_strengths(trained: Trained, owner: Ints) -> Floats | None:
-    """For each candidate, its share of the trees' gain, or the standard deviation of its part of a linear predictor."""
-    gains = importances(trained.fitted, len(owner))
-    if gains is not None:
-        return np.asarray(np.bincount(owner, gains), dtype=np.float64)
-    slopes = np.atleast_2d(getattr(trained.fitted, "coef_", []))
-    if slopes.shape[1] != len(owner):
+    """For each candidate, its share of the trees' gain, or the standard deviation of its part of a linear predictor.
+
+    `owner` gives the candidate of each of the model's columns.
+    """
+    if (gains := trained.gains()) is not None:
+        return np.bincount(owner, gains) * 1.0
+    slopes = getattr(trained.fitted, "coef_", None)
+    if slopes is None:
         return None
-    # The encoded columns are standardised, so a single one's part has the size of its coefficient.
-    variances = np.bincount(owner, (slopes**2).sum(axis=0))
-    for candidate in np.flatnonzero(np.bincount(owner) > 1).tolist():
-        block = owner == candidate
-        part = trained.training_x[:, block] @ slopes[:, block].T
-        variances[candidate] = (trained.training.shares @ part**2).sum()
+    x, weights, candidate = dense(trained.inputs.training), trained.training.shares, owner[trained.inputs.owner]
+    x, slopes = x - weights @ x, np.atleast_2d(slopes)
+    variances = np.bincount(candidate, (slopes**2).sum(axis=0) * (weights @ x**2))
+    for several in np.flatnonzero(np.bincount(candidate) > 1).tolist():
+        block = candidate == several
+        variances[several] = (weights @ (x[:, block] @ slopes[:, block].T) ** 2).sum()
     return np.sqrt(variances)
 
 
 SubsetScorer = LinearScorer | RefitScorer
 
 
-def subset_scorer(data: Dataset, model: Model, split: Split | None, pool: Mask) -> SubsetScorer:
+def subset_scorer(data: Dataset, judge: SubsetJudge, split: Split | None, pool: Mask) -> SubsetScorer:
     """With no split, the model learns from all rows, and its score means nothing."""
-    return LinearScorer(data, split, pool) if from_statistics(data, model) else RefitScorer(data, split, model)
+    return LinearScorer(data, split, pool) if judge.from_statistics(data) else RefitScorer(data, split, judge)
 
 
-def ask(data: Dataset, model: Model, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def ask(data: Dataset, judge: SubsetJudge, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Refits are spread over the cores. Linear scorers are quick, and must stay here to keep their last fit."""
-    return list(map(work, items)) if from_statistics(data, model) else each(work, items, f"fitting {model} models")
+    return list(map(work, items)) if judge.from_statistics(data) else each(work, items, f"fitting {judge.model} models")
 
 
 class FoldScorers:
     """A scorer for every fold. Scores come with the folds on the first axis."""
 
-    def __init__(self, data: Dataset, model: Model, pool: Mask) -> None:
-        self._data, self._model = data, model
-        self._scorers = [subset_scorer(data, model, split, pool) for split in data.splits]
+    def __init__(self, data: Dataset, judge: SubsetJudge, pool: Mask) -> None:
+        self._data, self._judge = data, judge
+        self._scorers = [subset_scorer(data, judge, split, pool) for split in data.splits]
 
     def scores(self, inside: Mask) -> Floats:
-        return np.array(ask(self._data, self._model, partial(_score, inside), self._scorers))
+        return np.array(ask(self._data, self._judge, partial(_score, inside), self._scorers))
 
     def trials(self, inside: Mask, candidates: Ints) -> Floats:
-        parts = [candidates] if from_statistics(self._data, self._model) else list(candidates[:, None])
+        parts = [candidates] if self._judge.from_statistics(self._data) else list(candidates[:, None])
         jobs = [(one, part) for one in self._scorers for part in parts]
-        found = ask(self._data, self._model, partial(_trials, inside), jobs)
+        found = ask(self._data, self._judge, partial(_trials, inside), jobs)
         return np.concatenate([np.empty(0), *found]).reshape(len(self._scorers), len(candidates))
 
 

@@ -13,8 +13,7 @@ from featsift.lazy import lazy
 from featsift.methods.fit import Fit
 from featsift.methods.wrappers.base import Wrapper, fixed_candidates, to_drop
 from featsift.methods.wrappers.history import SearchHistory
-from featsift.methods.wrappers.scorers import FoldScorers, flipped, from_statistics
-from featsift.models.estimators import Model
+from featsift.methods.wrappers.scorers import FoldScorers, SubsetJudge, flipped
 from featsift.statistics.ties import at_least, best_first
 
 # Forward search gives up after this many more columns bring nothing. Linear rounds cost little.
@@ -23,7 +22,7 @@ LINEAR_PATIENCE, REFIT_PATIENCE = 20, 4
 NEGLIGIBLE = 0.1
 
 
-class Round(TypedDict):
+class StepwiseRound(TypedDict):
     columns: list[int]
     worth: list[float]  # of each of them: the inner score with it, less the score without
     scores: list[float]
@@ -32,23 +31,23 @@ class Round(TypedDict):
 class _Walk:
     """A search under way. All that it knows follows from its rounds, so the journal can restore it."""
 
-    def __init__(self, data: Dataset, model: Model, pool: Mask, start: Mask) -> None:
-        self.data, self.model, self.pool, self.history = data, model, pool, SearchHistory(start)
+    def __init__(self, data: Dataset, judge: SubsetJudge, pool: Mask, start: Mask) -> None:
+        self.data, self.judge, self.pool, self.history = data, judge, pool, SearchHistory(start)
         self.worth: list[dict[int, float]] = []
         for entry in data.journal.recall():
-            self._apply(cast("Round", entry))
+            self._apply(cast("StepwiseRound", entry))
         if not self.history.sets:
-            self.take(Round(columns=[], worth=[], scores=self.scorers.scores(start).tolist()))
+            self.take(StepwiseRound(columns=[], worth=[], scores=self.scorers.scores(start).tolist()))
 
     @lazy
     def scorers(self) -> FoldScorers:
-        return FoldScorers(self.data, self.model, self.pool)
+        return FoldScorers(self.data, self.judge, self.pool)
 
-    def take(self, found: Round) -> None:
+    def take(self, found: StepwiseRound) -> None:
         self._apply(found)
         self.data.journal.record(cast("JsonValue", found))
 
-    def _apply(self, found: Round) -> None:
+    def _apply(self, found: StepwiseRound) -> None:
         self.history.add(found["columns"], found["scores"])
         self.worth.append(dict(zip(found["columns"], found["worth"], strict=True)))
         if len(found["columns"]) > 1:
@@ -63,7 +62,7 @@ class _Walk:
         inside = self.history.inside
         return np.flatnonzero(self.pool & ~inside if adding else inside & ~fixed_candidates(self.data))
 
-    def best(self, adding: bool, count: int = 1) -> Round:
+    def best(self, adding: bool, count: int = 1) -> StepwiseRound:
         inside, columns = self.history.inside, self.candidates(adding)
         # Of equals, the first by name enters and the last leaves.
         columns = columns if adding else columns[::-1]
@@ -72,7 +71,7 @@ class _Walk:
         moved: list[int] = columns[best].tolist()
         worth = (trials.mean(axis=0)[best] - self.history.scores[-1].mean()) * (1 if adding else -1)
         scores = trials[:, best[0]] if count == 1 else self.scorers.scores(flipped(inside, moved))
-        return Round(columns=moved, worth=worth.tolist(), scores=scores.tolist())
+        return StepwiseRound(columns=moved, worth=worth.tolist(), scores=scores.tolist())
 
     def floats(self, adding: bool) -> bool:
         """Take a step against the search's direction, if that gives the best set yet of its size."""
@@ -108,7 +107,7 @@ class _Stepwise(Wrapper):
         fixed = fixed_candidates(data)
         start, far = (fixed, pool) if self.adding else (pool, fixed)
         end = int(far.sum()) if goal is None else goal
-        walk = _Walk(data, self.model, pool, start)
+        walk = _Walk(data, self.judge, pool, start)
         history = walk.history
         with working("searching", abs(end - history.size)) as advance:
             while True:
@@ -157,7 +156,7 @@ class Forward(_Stepwise):
         curve = history.curve()[1]
         if self.target_score is not None and at_least(1 - curve.mean, self.target_score).any():
             return False
-        patience = LINEAR_PATIENCE if from_statistics(data, self.model) else REFIT_PATIENCE
+        patience = LINEAR_PATIENCE if self.judge.from_statistics(data) else REFIT_PATIENCE
         if curve.best < len(curve.mean) - patience:
             return False
         if self.target_score is not None or self.rule == "best" or len(curve.mean) <= patience:

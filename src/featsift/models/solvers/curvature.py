@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+import scipy.sparse
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.targets.loss import Loss
 from featsift.lazy import lazy
 from featsift.statistics.centred import block, ratio
-from featsift.statistics.sparse import is_sparse
 
 # An intercept may have no curvature: Cox's loss ignores it, and that of a class which the rows lack has no optimum.
 # This share of the outputs' mean curvature is added, to keep such an intercept where it is.
@@ -82,7 +82,7 @@ class ThroughRows(Curvature):
 
 def _cost_of_row(x: Floats) -> float:
     """A sparse matrix's `size` counts its stored values, and each takes several times as long as a dense one."""
-    return float(x.size / x.shape[1] * (8 if is_sparse(x) else 1))
+    return float(x.size / x.shape[1] * (8 if scipy.sparse.issparse(x) else 1))
 
 
 def _product(stack: Floats, x: Floats) -> Floats:
@@ -96,7 +96,7 @@ def of_rows(x: Floats, loss: Loss, coefficients: Floats) -> tuple[Curvature, Flo
     `x` is columns x rows, ends in the intercept's ones, and is overwritten. A column is measured from its mean over
     the rows that have curvature, so that a step in its slope needs no step in the intercept to go with it.
     """
-    if len(coefficients) > 1 or is_sparse(x):
+    if len(coefficients) > 1 or scipy.sparse.issparse(x):
         # Single precision is twice as fast, and steers as well unless linear systems are solved with it.
         kind = np.float32 if coefficients.size > MOST_SOLVED_COEFFICIENTS else np.float64
         x = x.astype(kind, copy=False)

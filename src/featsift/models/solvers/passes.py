@@ -76,7 +76,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Request:
+class PassRequest:
     """The models of a pass. Their columns are given by index into the chunk's."""
 
     folds: Ints
@@ -86,7 +86,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Sums:
+class LossSums:
     """For each model, weighted sums over rows."""
 
     gradient: Floats  # models x outputs x wanted columns
@@ -95,8 +95,10 @@ class Sums:
     held_out: Floats
     held_out_squares: Floats
 
-    def merge(self, other: "Sums") -> "Sums":
-        return Sums(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def merge(self, other: "LossSums") -> "LossSums":
+        return LossSums(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class Chunk:
     parts: Ints
     indices: Ints  # of these rows among all the dataset's
 
-    def sums(self, request: Request) -> Sums:
+    def sums(self, request: PassRequest) -> LossSums:
         models, outputs, _ = request.coefficients.shape
         work = len(self.rows) * models * outputs * (100 + 4 * len(request.wanted))
         runs = np.array_split(np.arange(len(self._blocks)), 8 if work > THREADED_WORK else 1)
@@ -154,9 +156,9 @@ class Chunk:
                     rows, span = self.rows.take(within), slice(within[0], within[-1] + 1)
                     yield _Block(span, within - within[0], self.plan.loss_of(rows), rows.weight, *roles)
 
-    def _sums_over(self, request: Request, blocks: list[_Block]) -> Sums:
+    def _sums_over(self, request: PassRequest, blocks: list[_Block]) -> LossSums:
         models, outputs, _ = request.coefficients.shape
-        sums = Sums(np.zeros((models, outputs, len(request.wanted))), *np.zeros((4, models)))
+        sums = LossSums(np.zeros((models, outputs, len(request.wanted))), *np.zeros((4, models)))
         # A step that went too far may overflow. Its loss is then not finite, and the step is turned down.
         with np.errstate(all="ignore"):
             for block in blocks:
@@ -182,7 +184,7 @@ class Chunk:
         return self.x[:, block.span] if len(columns) == self.x.shape[0] else self.x[columns, block.span]
 
 
-def sums_of_batch(plan: Plan, folds: Folds | None, request: Request, batch: Batch) -> Sums:
+def sums_of_batch(plan: Plan, folds: Folds | None, request: PassRequest, batch: Batch) -> LossSums:
     return plan.chunk(batch.frame, batch.rows, parts_of(folds, batch.rows, batch.indices)).sums(request)
 
 

@@ -11,19 +11,17 @@ import polars as pl
 from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset, require_memory
 from featsift.dataset.folds import Split
-from featsift.dataset.part_statistics import merged
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.lazy import lazy
 from featsift.models.network import one_blas_thread
 from featsift.models.solvers.curvature import Curvature, Gram, of_rows
 from featsift.models.solvers.matrix import Matrix
-from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, sums_of_batch
+from featsift.models.solvers.passes import Chunk, LossSums, PassRequest, Plan, sums_of_batch
 from featsift.models.solvers.problem import ALL_ROWS, Model, Point, Problem, columns_of
-from featsift.models.solvers.sample import Draw, Sample, SharedCurvatures, marks
+from featsift.models.solvers.sample import CurvatureSample, Draw, SharedCurvatures, marks
 from featsift.statistics.centred import ratio
 from featsift.statistics.linear import unit_scale
-from featsift.statistics.sparse import sparse_centre
 
 FEWEST_LONG_VALUES, MOST_HELD_VALUES = 1_000_000, 24_000_000
 MOST_SAMPLED_VALUES, MOST_SAMPLED_PREDICTORS = 8_000_000, 32_000_000
@@ -45,18 +43,19 @@ class RowProblem(Problem):
         trains, holds_out = self._divide_rows(splits)
         factor = self._scale_columns(splits, standardize)
         outputs, gaps = len(self._baseline), data.profile.count < self.count
-        centre = data.profile.mean if data.sparse is None else sparse_centre(data.profile.mean, data.profile.variance)
-        self._plan = Plan(data.layout, centre, factor, gaps, loss_of, outputs, loss.is_separable, trains, holds_out)
+        # Where the splits cross in many ways, the parts are too many to sum up one by one.
+        by_parts = loss.is_separable and not (splits and data.folds.is_tangled)
+        self._plan = Plan(data.layout, data.centre, factor, gaps, loss_of, outputs, by_parts, trains, holds_out)
 
         is_sampled = data.sparse is None and self.count > max(FEWEST_ROWS_TO_SAMPLE, FEWEST_ROWS_FOR_A_COLUMN * width)
-        is_streamed = is_sampled and loss.is_separable and self.count * width > MOST_HELD_VALUES
+        is_streamed = is_sampled and by_parts and self.count * width > MOST_HELD_VALUES
         # With several outputs, even a few models keep the processor busier than its memory.
         self.is_long = is_streamed or (is_sampled and outputs == 1 and self.count * width > FEWEST_LONG_VALUES)
         self._held = None if is_streamed else self._read()
-        constant = Request(np.array([ALL_ROWS]), self.columns[-1:], self._baseline[None, :, None], self.columns)
+        constant = PassRequest(np.array([ALL_ROWS]), self.columns[-1:], self._baseline[None, :, None], self.columns)
         with one_blas_thread():
             if self._held and not is_sampled:
-                self._sample, self._fingerprints = Sample.whole(self._held), marks(self._held)
+                self._sample, self._fingerprints = CurvatureSample.whole(self._held), marks(self._held)
                 self._constant_sums = self._held.sums(constant)
             else:
                 self._draw_sample(constant)
@@ -74,8 +73,7 @@ class RowProblem(Problem):
 
     def _scale_columns(self, splits: Sequence[Split], standardize: bool) -> Floats:
         """Gives the factors that take the shared matrix to unit variance."""
-        by_part = self._data.part_statistics(with_moments=False).profiles
-        profiles = [*(merged(by_part[part] for part in split.train) for split in splits), self._data.profile]
+        profiles = [*(self._data.profile_of(split.train) for split in splits), self._data.profile]
         variances = np.array([profile.squares * ~profile.constant for profile in profiles]) / self._weights[:, None]
         scales, overall = np.array([unit_scale(one, standardize) for one in variances]), np.sqrt(variances[ALL_ROWS])
         self.spreads = _with_intercept(np.sqrt(variances) / scales)
@@ -95,7 +93,7 @@ class RowProblem(Problem):
         frames = [batch.frame for batch in data.batches()]
         return self._plan.chunk(frames[0] if len(frames) == 1 else pl.concat(frames), data.rows, parts)
 
-    def _draw_sample(self, constant: Request) -> None:
+    def _draw_sample(self, constant: PassRequest) -> None:
         data, width, outputs = self._data, self._data.layout.width, self._plan.outputs
         wanted = 4 * SAMPLED_ROWS_FOR_A_COEFFICIENT * width * outputs
         size = min(wanted, MOST_SAMPLED_VALUES // width, MOST_SAMPLED_PREDICTORS // outputs)
@@ -105,7 +103,7 @@ class RowProblem(Problem):
             drawn = draw.from_chunk(self._held)
         else:
             drawn = data.gather(partial(draw.from_batch, self._plan), "sampling rows", width + outputs)
-        self._sample = Sample.of(self._plan, drawn, data.rows, self._folds, size)
+        self._sample = CurvatureSample.of(self._plan, drawn, data.rows, self._folds, size)
         self._fingerprints, self._constant_sums = drawn.fingerprints, drawn.sums
 
     @lazy
@@ -130,10 +128,10 @@ class RowProblem(Problem):
         # Copying out most of the columns costs more than multiplying the rest by 0.
         used = columns if 2 * len(used) > len(columns) else used
         coefficients = np.array([model.on(used) * self._units[model.fold, used] for model in sparse])
-        request = Request(folds, used, coefficients, columns)
+        request = PassRequest(folds, used, coefficients, columns)
         return self._points(sparse, columns, self._held.sums(request) if self._held else self._gathered(request))
 
-    def _points(self, models: Sequence[Model], columns: Ints, sums: Sums) -> list[Point]:
+    def _points(self, models: Sequence[Model], columns: Ints, sums: LossSums) -> list[Point]:
         folds = [model.fold for model in models]
         weights, held_weights = self._weights[folds], self._held_weights[folds]
         held_out = ratio(sums.held_out, held_weights)
@@ -150,7 +148,7 @@ class RowProblem(Problem):
             for at, model in enumerate(models)
         ]
 
-    def _gathered(self, request: Request) -> Sums:
+    def _gathered(self, request: PassRequest) -> LossSums:
         """Reads only the table's columns that the request needs."""
         plan, layout = self._plan, self._data.layout
         owners = np.unique(layout.owner[request.wanted[:-1]]) if len(request.wanted) > 1 else np.zeros(1, dtype=np.intp)

@@ -9,6 +9,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.folds import Folds
@@ -16,11 +17,10 @@ from featsift.dataset.gather import Batch
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
 from featsift.models.solvers.curvature import gram_of_rows
-from featsift.models.solvers.passes import Chunk, Plan, Request, Sums, parts_of
+from featsift.models.solvers.passes import Chunk, LossSums, PassRequest, Plan, parts_of
 from featsift.models.solvers.problem import ALL_ROWS, Model
 from featsift.statistics.centred import block
 from featsift.statistics.profile import Profile
-from featsift.statistics.sparse import is_sparse
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 # About this many rows of the rarest flag are drawn, or all that it has.
@@ -44,7 +44,7 @@ class Drawn:
     share: Floats
     # Of all the rows that were seen, since they were at hand:
     fingerprints: Floats
-    sums: Sums  # for the constant model
+    sums: LossSums  # for the constant model
 
     def merge(self, other: "Drawn") -> "Drawn":
         return Drawn(
@@ -62,12 +62,12 @@ class Draw:
     size: int
     count: int  # of all the rows
     weight: float
-    constant: Request
+    constant: PassRequest
     usual_surprise: float
     far: Ints  # the columns that have a far value
 
     @staticmethod
-    def of(plan: Plan, rows: Rows, profile: Profile, constant: Request, size: int) -> "Draw":
+    def of(plan: Plan, rows: Rows, profile: Profile, constant: PassRequest, size: int) -> "Draw":
         some = rows.take(np.arange(0, len(rows), max(len(rows) // SURVEYED_ROWS, 1)))
         usual = float(_surprise(plan.loss_of(some), constant) @ some.shares)
         reach = np.fmax(profile.high - profile.mean, profile.mean - profile.low) * plan.factor
@@ -92,13 +92,13 @@ class Draw:
 def marks(chunk: Chunk) -> Floats:
     """These rows' share of `Problem.fingerprints`."""
     probes: Floats = np.sin(np.sqrt([[2.0], [3.0]]) * (chunk.indices * chunk.indices % 1_000_003))
-    if is_sparse(chunk.x):
+    if scipy.sparse.issparse(chunk.x):
         # Its columns are not centred, but it holds all the rows, and centred probes give the same sums.
         probes -= probes.mean(axis=1, keepdims=True)
     return probes @ chunk.x.T
 
 
-def _surprise(loss: Loss, constant: Request) -> Floats:
+def _surprise(loss: Loss, constant: PassRequest) -> Floats:
     predictor = np.repeat(constant.coefficients[0], len(loss.shares), axis=1)
     return np.asarray(np.abs(loss.with_gradient(predictor)[1]).sum(axis=0))
 
@@ -108,7 +108,7 @@ def _luck(indices: Ints) -> Floats:
     return (indices * GOLDEN_RATIO) % 1.0
 
 
-class Sample:
+class CurvatureSample:
     """Rows ordered so that every smaller sample is a run from the start."""
 
     def __init__(self, plan: Plan, x: Floats, rows: Rows, parts: Ints, drawn: Drawn | None, size: int) -> None:
@@ -116,18 +116,18 @@ class Sample:
         self._sides: dict[tuple[int, int], tuple[Ints, Loss]] = {}
 
     @staticmethod
-    def whole(chunk: Chunk) -> "Sample":
-        return Sample(chunk.plan, chunk.x, chunk.rows, chunk.parts, None, 0)
+    def whole(chunk: Chunk) -> "CurvatureSample":
+        return CurvatureSample(chunk.plan, chunk.x, chunk.rows, chunk.parts, None, 0)
 
     @staticmethod
-    def of(plan: Plan, drawn: Drawn, rows: Rows, folds: Folds | None, size: int) -> "Sample":
+    def of(plan: Plan, drawn: Drawn, rows: Rows, folds: Folds | None, size: int) -> "CurvatureSample":
         order = np.lexsort([drawn.indices, (_luck(drawn.indices) - drawn.floor) / drawn.share])
         indices, x = drawn.indices[order], np.empty((len(drawn.x[0]), len(order)), dtype=np.float32)
         for column, values in enumerate(x):
             np.concatenate([batch[column] for batch in drawn.x]).take(order, out=values)
         ordered = replace(drawn, x=(), indices=indices, floor=drawn.floor[order], share=drawn.share[order])
         taken = rows.take(indices)
-        return Sample(plan, x, taken, parts_of(folds, taken, indices), ordered, size)
+        return CurvatureSample(plan, x, taken, parts_of(folds, taken, indices), ordered, size)
 
     def training(self, fold: int, columns: Ints, size: int) -> tuple[Floats, Loss]:
         """A copy of these columns, and the loss, on the fold's training rows in a sample of at least about `size`."""
@@ -138,7 +138,7 @@ class Sample:
         within, loss = self._sides[fold, size]
         x = self._x[columns, : within[-1] + 1]
         if len(within) < x.shape[1]:
-            x = x[:, within] if is_sparse(x) else x.take(within, axis=1)
+            x = x[:, within] if scipy.sparse.issparse(x) else x.take(within, axis=1)
         return x, loss
 
     def _side(self, fold: int, size: int) -> tuple[Ints, Loss]:
@@ -157,7 +157,7 @@ class Sample:
 class SharedCurvatures:
     """On a long table the folds' models differ little, and so do those at weak penalties. One matrix serves many."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: CurvatureSample) -> None:
         self._sample = sample
         self._latest: deque[tuple[Model, Floats, Floats]] = deque(maxlen=6)
 

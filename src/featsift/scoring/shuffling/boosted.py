@@ -5,22 +5,46 @@ the leaves on its left, wherever the split is in the tree, and the row's leaf is
 The order of the splits does not matter, so each column gives one mask for each tree, and a shuffle replaces just that.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from featsift.arrays import Floats, Ints
-from featsift.models.gbdt import GbdtModel
+from featsift.arrays import Floats, Ints, Mask
+from featsift.models.boosted_trees import BoostedTrees
 from featsift.scoring.held_out import Trained
 from featsift.scoring.measures import SumOverRows
 
 Masks = NDArray[np.uint32]
-# LightGBM's trees have at most 31 leaves unless it is told otherwise.
+# The model `gbdt` has fewer.
 MOST_LEAVES = 32
 ALL_LEAVES = 2**MOST_LEAVES - 1
+
+
+@dataclass(frozen=True)
+class _Node:
+    """A split."""
+
+    tree: int
+    column: int
+    mask: int  # the leaves that are left to a row that turns right
+    described: dict[str, Any]  # as in LightGBM's JSON
+
+    @property
+    def cuts(self) -> list[float]:
+        """The threshold, or the codes of the levels that turn left."""
+        return [float(cut) for cut in str(self.described["threshold"]).split("||")]
+
+    def turns_right(self, values: Floats) -> Mask:
+        if self.described["decision_type"] == "==":
+            return ~np.isin(values, self.cuts)
+        # Where the training rows had no gap, LightGBM reads one as 0.
+        gap_turns_right = (
+            self.cuts[0] < 0 if self.described["missing_type"] == "None" else not self.described["default_left"]
+        )
+        return np.where(np.isnan(values), gap_turns_right, values > self.cuts[0])
 
 
 @dataclass(frozen=True)
@@ -28,28 +52,26 @@ class _Bundle:
     """The splits on columns that are shuffled together."""
 
     trees: Ints  # those that have such a split
-    # For each column: its index, its sorted thresholds, and the trees' masks for a value above 0, 1, 2... of them.
+    # For each column: its index, sorted values that stand for all values up to them, and the trees' masks for those.
     tables: list[tuple[int, Floats, Masks]]
 
     @staticmethod
-    def of(tree: Ints, column: Ints, threshold: Floats, mask: Masks) -> "_Bundle":
-        """From an entry for each split."""
-        trees, position = np.unique(tree, return_inverse=True)
-        tables = []
-        for one in np.unique(column).tolist():
-            splits = column == one
-            thresholds, rank = np.unique(threshold[splits], return_inverse=True)
-            table = np.full((len(thresholds) + 1, len(trees)), ALL_LEAVES, dtype=np.uint32)
-            np.bitwise_and.at(table, (rank + 1, position[splits]), mask[splits])
-            tables.append((one, thresholds, np.bitwise_and.accumulate(table, axis=0).T.copy()))
+    def of(splits: Sequence[_Node]) -> "_Bundle":
+        trees, tables = np.unique([split.tree for split in splits]), []
+        for column in sorted({split.column for split in splits}):
+            own = [split for split in splits if split.column == column]
+            cuts = np.unique([cut for split in own for cut in split.cuts])
+            is_text = own[0].described["decision_type"] == "=="
+            values = np.append(np.arange(cuts[-1] + 1) if is_text else cuts, [np.inf, np.nan])
+            table = np.full((len(trees), len(values)), ALL_LEAVES, dtype=np.uint32)
+            for split in own:
+                table[np.searchsorted(trees, split.tree), split.turns_right(values)] &= split.mask
+            tables.append((column, values, table))
         return _Bundle(trees, tables)
 
     def masks(self, x: Floats, rows: Ints | slice) -> Masks:
         """Its trees x these rows."""
-        each = (
-            table.take(np.searchsorted(thresholds, x[rows, column]), axis=1)
-            for column, thresholds, table in self.tables
-        )
+        each = (table.take(np.searchsorted(values, x[rows, column]), axis=1) for column, values, table in self.tables)
         masks = next(each)
         for other in each:
             masks &= other
@@ -59,25 +81,24 @@ class _Bundle:
 class LeafMasks:
     def __init__(self, trained: Trained, bundle: Ints) -> None:
         self._trained, self._count = trained, int(bundle.max()) + 1
-        trees, outputs = trained.fitted.booster.trees(), trained.fitted.booster.outputs
-        self._values, splits = np.zeros((len(trees), MOST_LEAVES)), []
+        self._boosted: BoostedTrees = trained.fitted.trees
+        trees = self._boosted.booster.dump_model(self._boosted.rounds)["tree_info"]
+        self._values, splits = np.zeros((len(trees), MOST_LEAVES)), dict[int, list[_Node]]()
         for number, tree in enumerate(trees):
             leaves: list[float] = []
-            splits += [(number, *split) for split in _splits(tree, leaves)]
+            for split in _splits(number, tree["tree_structure"], leaves):
+                splits.setdefault(int(bundle[split.column]), []).append(split)
             self._values[number, : len(leaves)] = leaves
         # With many classes, the trees take turns among them.
-        self._adds_to = (np.arange(outputs)[:, None] == np.arange(len(trees)) % outputs) * 1.0
-        found = np.array(splits, dtype=[("tree", np.intp), ("column", np.intp), ("threshold", float), ("mask", "u4")])
-        owner = bundle[found["column"]]
-        self._bundles = {
-            number: _Bundle.of(*(found[field][owner == number] for field in ("tree", "column", "threshold", "mask")))
-            for number in np.unique(owner).tolist()
-        }
+        outputs = self._boosted.outputs
+        self._adds_to = (np.arange(outputs)[:, None] == np.arange(len(trees)) % outputs) * self._boosted.unit
+        self._bundles = {number: _Bundle.of(own) for number, own in sorted(splits.items())}
 
     @staticmethod
     def of(trained: Trained, bundle: Ints) -> "LeafMasks | None":
-        """None for any model but featsift's own `gbdt` for numbers or classes."""
-        return LeafMasks(trained, bundle) if isinstance(trained.fitted, GbdtModel) else None
+        """None for any model but featsift's own `gbdt` with a tree for each output."""
+        trees = getattr(trained.fitted, "trees", None)
+        return LeafMasks(trained, bundle) if type(trees) is BoostedTrees and trees.rounds else None
 
     def decreases(self, x: Floats, measure: SumOverRows, shuffles: Ints, batch: int) -> Floats:
         found, every = np.zeros(self._count), np.arange(len(self._values))
@@ -111,16 +132,16 @@ class LeafMasks:
 
     def _predictions(self, raw: Floats) -> Floats:
         """What `Trained.predict` gives, from the sums of the leaves' values."""
-        predictions: Floats = self._trained.fitted.from_scores(raw)
-        return self._trained.widened(predictions) if self._trained.classes else predictions
+        predictions: Floats = self._trained.fitted.from_predictor(self._boosted.baseline + raw)
+        return predictions
 
 
-def _splits(node: dict[str, Any], leaves: list[float]) -> Iterator[tuple[int, float, int]]:
-    """Each split's column, threshold, and mask for a row that turns right. Appends the leaves' values, left first."""
+def _splits(tree: int, node: dict[str, Any], leaves: list[float]) -> Iterator[_Node]:
+    """Appends the leaves' values, left first."""
     if "leaf_value" in node:
         leaves.append(node["leaf_value"])
         return
     first = len(leaves)
-    yield from _splits(node["left_child"], leaves)
-    yield node["split_feature"], node["threshold"], ALL_LEAVES ^ (2 ** len(leaves) - 2**first)
-    yield from _splits(node["right_child"], leaves)
+    yield from _splits(tree, node["left_child"], leaves)
+    yield _Node(tree, node["split_feature"], ALL_LEAVES ^ (2 ** len(leaves) - 2**first), node)
+    yield from _splits(tree, node["right_child"], leaves)

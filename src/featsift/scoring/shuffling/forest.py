@@ -27,8 +27,8 @@ class ForestNodes:
     def of(trained: Trained) -> "ForestNodes | None":
         if trained.model != "forest":
             return None
-        model = trained.fitted
-        trees = [one.tree_ for one in getattr(getattr(model, "regressor_", model), "estimators_", [])]
+        model, is_scaled = trained.fitted, hasattr(trained.fitted, "regressor_")
+        trees = [one.tree_ for one in getattr(model.regressor_ if is_scaled else model, "estimators_", [])]
         if not trees:
             return None
         sizes = np.array([tree.node_count for tree in trees])
@@ -40,7 +40,7 @@ class ForestNodes:
             np.concatenate([tree.feature for tree in trees]),
             np.concatenate([tree.threshold for tree in trees]),
             children + np.repeat(roots, sizes)[:, None],
-            (trained.widened(value) if trained.classes else model.transformer_.inverse_transform(value)) / len(trees),
+            (model.transformer_.inverse_transform(value) if is_scaled else trained.widened(value)) / len(trees),
         )
 
     def decreases(self, x: Floats, measure: SumOverRows, bundle: Ints, donors: Ints, batch: int) -> Floats:
