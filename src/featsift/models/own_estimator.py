@@ -66,6 +66,15 @@ def _copy(estimator: Any) -> Any:
     return copy.deepcopy(estimator) if holds_catboost else sklearn.base.clone(estimator)
 
 
+def with_parameter(model: object, name: str, value: object) -> object:
+    """A copy of a user's model, in either of the forms that a step takes, with one parameter changed."""
+    if isinstance(model, Mapping):
+        return {**model, "params": {**model.get("params", {}), name: value}}
+    if not is_estimator(model):
+        raise InputError(f"parameter {quoted(name)} is for an estimator of your own, and this step's `model` is none.")
+    return _copy(model).set_params(**{name: value})
+
+
 def _digest(estimator: object) -> str:
     """Random where the estimator's code has no lasting name, so that no step that used it is ever reused."""
     try:
@@ -150,7 +159,10 @@ class OwnEstimator(Settings):
                 raise InputError(f"model {self} must return an estimator, but it returned {type(source).__name__}.")
         params = {name: _built(value) for name, value in self.params.items()}
         with self.reporting("does not take these params"):
-            return source(**params) if isinstance(source, type) else _copy(source).set_params(**params)
+            if not isinstance(source, type):
+                return _copy(source).set_params(**params)
+            inner = {name: params.pop(name) for name in list(params) if "__" in name}
+            return source(**params).set_params(**inner)
 
     def _imported(self) -> Any:
         if not IMPORT_PATH.fullmatch(self.estimator):
