@@ -24,6 +24,6 @@ def test_changed_data_is_logged_and_with_strict_is_held(served):
     changed.write_parquet(served.folder / "new.parquet")
     status, out, err = served.call("python", "-c", SCRIPT)
     assert (status, out) == (0, "Held False\nTrue\n"), err
-    assert 'drifted: "strong" is above' in err.partition("state Held")[2]
+    assert 'drifted: "strong" is outside' in err.partition("state Held")[2]
     assert "Traceback" not in err
     assert [one["code"] for one in json.loads((served.folder / "checks.json").read_text())["warnings"]] == ["drifted"]

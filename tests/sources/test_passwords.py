@@ -10,7 +10,7 @@ from featsift.passwords import without_passwords
 from featsift.spec.read import read_spec
 
 PASSWORD = "hunter@:/?#& %zz'{zebra"
-QUERY = "select sin(g) as a, cos(7 * g) as b, sin(g) + cos(g * g) / 9 as y from generate_series(1, 60) g"
+QUERY = "select sin(g * g) as a, cos(7 * g * g) as b, sin(g * g) + cos(3 * g * g) as y from generate_series(1, 60) g"
 URLS = {
     "typed": f"postgresql://guarded:{PASSWORD}@SERVER",
     "encoded": f"postgres://guarded:{quote(PASSWORD, safe='')}@SERVER?sslmode=disable",

@@ -18,7 +18,10 @@ from featsift.spec.read import read_spec
 
 pytestmark = pytest.mark.slow
 
-TABLE = "select g as id, sin(g) as a, cos(7 * g) as b, 3 * sin(g) + cos(g * g) / 9 as y from generate_series(1, 200) g"
+TABLE = (
+    "select g as id, sin(g * g) as a, cos(7 * g * g) as b, sin(g * g) + cos(3 * g * g) as y "
+    "from generate_series(1, 200) g"
+)
 STEPS = [{"method": "pearson", "k": 1}]
 
 

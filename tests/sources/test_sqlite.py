@@ -47,7 +47,7 @@ def test_a_relative_path_starts_at_the_spec_file(cli, file, tmp_path):
         "job/runs/spec",
         f"sqlite:///{file.name}",
         "--set",
-        "input.query=select y as week from t",
+        "input.query=select y % 7 as week from t",
         "--output",
     ]
     assert "9,001 rows" in cli(*apply, "new.parquet")[1]
