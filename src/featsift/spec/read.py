@@ -17,6 +17,7 @@ from featsift.schemas.spec import Spec
 from featsift.spec.finding_codes import FINDING_CODES
 from featsift.spec.messages import spec_error
 from featsift.spec.overrides import Overrides, with_overrides
+from featsift.spec.yaml_loader import read_yaml
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
