@@ -25,6 +25,13 @@ def stratified(data: Dataset, among: Ints, most: int) -> Ints:
     return np.sort(shuffled[order[position < np.repeat(wanted, sizes)]])
 
 
+def each_row_once(data: Dataset) -> Dataset:
+    """Without the repeats of a row that stands for several cases. Only then can an id be told from a category."""
+    if data.rows.is_streamed or (is_first := np.diff(data.rows.index, prepend=-1) > 0).all():
+        return data
+    return data.subset(np.flatnonzero(is_first))
+
+
 def in_memory(data: Dataset) -> Dataset:
     """The same rows, read once and kept, so that later passes need not go through the whole table."""
     names = [*data.columns, *(name for name in data.dates if name not in data.columns)]

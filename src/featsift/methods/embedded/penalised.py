@@ -11,7 +11,6 @@ from pydantic import Field, JsonValue
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
-from featsift.errors import InputError
 from featsift.execution.parallel import each
 from featsift.findings import Finding
 from featsift.methods.ranking import Evidence, Ranker, Uncut
@@ -60,15 +59,6 @@ class Penalised(Ranker):
         solved = cache(solve)
         index, warnings = curve.choose(self.rule, lambda at: bool(solved(at).any()))
         return index, solved(index), warnings
-
-    def _unless_converged(self, converged: bool, parameter: str, stronger: float) -> list[Finding]:
-        """`stronger` is a value of the parameter that gives a stronger penalty."""
-        if converged:
-            return []
-        raise InputError(  # TRANSITION
-            f"{self.method} did not converge, as it may not where columns are near copies. Put a `correlation` step "
-            f"before it, or give it a stronger penalty, such as `{parameter}: {stronger:.3g}`."
-        )
 
     def _weigh(
         self,
