@@ -22,7 +22,7 @@ from featsift.replay.ops import Op, Select
 from featsift.replay.record import Record, is_none
 from featsift.replay.reference import Reference, Sample, make_reference
 from featsift.replay.tables import as_polars, column_names, like
-from featsift.schemas.evaluation import Comparison, Evaluation, FoldScore, TargetScore  # noqa: F401  TRANSITION
+from featsift.schemas.evaluation import Evaluation
 
 FORMAT_VERSIONS = (1, 2)
 Table = TypeVar("Table")

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.gather import Batch
 from featsift.replay.date_parts import FIRST_DATE, LAST_DATE, number_as_date
-from featsift.replay.encoding import as_floats, present
+from featsift.replay.encoding import as_floats
 
 # One number in 27 of the right size is a valid date, so three different ones are hardly ever chance.
 FEWEST_DATES = 3
@@ -42,7 +43,7 @@ def _dates_among(data: Dataset, names: Sequence[str]) -> list[str]:
     if not suspects:
         return []
     found = data.only(suspects).gather(_DistinctNumbers.of, "looking for dates").values
-    return [name for name, values in found.items() if values is not None and _count_dates(values) >= FEWEST_DATES]
+    return [name for name, values in found.items() if values is not None and len(_in_range(values)) >= FEWEST_DATES]
 
 
 def _may_hold_dates(column: pl.Series) -> bool:
@@ -52,28 +53,30 @@ def _may_hold_dates(column: pl.Series) -> bool:
     return not low < high < FIRST_DATE
 
 
-def _count_dates(values: pl.Series) -> int:
-    return number_as_date(values).count()
-
-
 @dataclass(frozen=True)
 class _DistinctNumbers:
     """Each column's values, or None once they cannot be dates. There are only so many days, so this stays small."""
 
-    values: dict[str, pl.Series | None]
+    values: dict[str, Floats | None]
 
     @staticmethod
     def of(batch: Batch) -> "_DistinctNumbers":
-        return _DistinctNumbers({one.name: _if_dates(present(one).cast(pl.Float64)) for one in batch.frame})
+        return _DistinctNumbers({one.name: _if_dates(as_floats(one)) for one in batch.frame})
 
     def merge(self, other: "_DistinctNumbers") -> "_DistinctNumbers":
         pairs = ((name, mine, other.values[name]) for name, mine in self.values.items())
         return _DistinctNumbers(
-            {name: None if one is None or two is None else _if_dates(pl.concat([one, two])) for name, one, two in pairs}
+            {name: None if one is None or two is None else _if_dates(np.append(one, two)) for name, one, two in pairs}
         )
 
 
-def _if_dates(numbers: pl.Series) -> pl.Series | None:
-    values = numbers.drop_nulls().unique()
-    in_range = int(values.is_between(FIRST_DATE, LAST_DATE).sum())
-    return values if len(values) - in_range <= MOST_PLACEHOLDERS and _count_dates(values) == in_range else None
+def _if_dates(numbers: Floats) -> Floats | None:
+    values = np.unique(numbers[~np.isnan(numbers)])
+    dates = _in_range(values)
+    if len(values) - len(dates) > MOST_PLACEHOLDERS or (len(dates) and number_as_date(pl.Series(dates)).has_nulls()):
+        return None
+    return values
+
+
+def _in_range(values: Floats) -> Floats:
+    return values[(values >= FIRST_DATE) & (values <= LAST_DATE)]

@@ -24,12 +24,7 @@ _HAS_FRACTION = {
     "postgres": "CAST(PG_TYPEOF($x) AS TEXT) IN ('numeric', 'real', 'double precision')",
     "sqlite": "TYPEOF($x) = 'real'",
 }
-_AS_TEXT = {
-    "duckdb": "CAST($x AS TEXT)",
-    # A cast would drop the spaces that fill a CHAR(n), which a run reads.
-    "postgres": "CASE WHEN NOT $x IS NULL THEN FORMAT('%s', $x) END",
-    "sqlite": "CAST($x AS TEXT)",
-}
+_AS_TEXT = "CAST($x AS TEXT)"
 # SQLite compares text with a number as a number only if all of the text is one. Its cast alone makes 0 of anything.
 _SQLITE_NUMBER = "CASE WHEN CAST($x AS NUM) = $x THEN $x + 0 END"
 _POSTGRES_NUMBER = "SUBSTRING($x FROM '^[-+]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)(?:[eE][-+]?[0-9]+)?$')"
@@ -91,7 +86,7 @@ class ValueWriter:
         return exp.Case(ifs=[exp.If(this=self._sql(_IS_TEXT, value), true=parsed)], default=otherwise)
 
     def _cleaned(self, value: exp.Expr, null_values: list[str]) -> exp.Expr:
-        text, padding = self._sql("CAST($x AS TEXT)", value), PADDING.replace("\0", "")
+        text, padding = self._sql(_AS_TEXT, value), PADDING.replace("\0", "")
         if self.dialect == "sqlite":
             text = self._sql(f"TRIM($x, CHAR({', '.join(str(ord(one)) for one in padding)}))", text)
         elif self.dialect in TESTED_DIALECTS:
@@ -139,11 +134,9 @@ class ValueWriter:
     def _digits(self, value: exp.Expr) -> exp.Expr:
         """As text, with no zeros at the end of a fraction."""
         return self._sql(
-            "CASE WHEN $is_number AND $x LIKE '%.%' AND NOT $x LIKE '%e%' "
-            "THEN RTRIM(RTRIM($x, '0'), '.') ELSE $text END",
-            self._sql("CAST($x AS TEXT)", value),
+            "CASE WHEN $is_number AND $x LIKE '%.%' AND NOT $x LIKE '%e%' THEN RTRIM(RTRIM($x, '0'), '.') ELSE $x END",
+            self._sql(_AS_TEXT, value),
             is_number=self._sql(_HAS_FRACTION, value) if self.dialect in TESTED_DIALECTS else exp.true(),
-            text=self._sql(_AS_TEXT, value),
         )
 
     def _number(self, value: exp.Expr, conversion: Conversion, to: str) -> exp.Expr:
