@@ -236,14 +236,14 @@ def test_no_rare_level_among_many_is_named(run):
     def people(names):
         return pl.DataFrame({"owner": np.where(FIRST < 1000, "office", np.char.add("person", names.astype(str)))})
 
-    rules = {"columns": {"owner": {"pattern": "^[a-z0-9]{1,9}$"}}}
+    rules = {"columns": {"owner": {"allowed": ["office", *(f"person{number}" for number in range(40))]}}}
     manifest = run(people(FIRST % 40), {"method": "variance"}, validation=rules)
     assert manifest.reference.columns["owner"].levels == ["office"]
     assert manifest.check(people(FIRST % 40)) == []
     newcomers, one_grows = people(FIRST % 50 * 1000), people(np.where(FIRST > 4000, 7, FIRST % 40))
     found = manifest.check(newcomers)
     assert raised(found) == {("rule_failed", "owner"), ("unseen_level", "owner")}
-    assert "person" not in manifest.model_dump_json() + str(found)
+    assert "person" not in manifest.model_dump_json(exclude={"provenance"}) + str(found)
     assert '"person7" in 22%' in manifest.check(one_grows)[0].message
 
 

@@ -63,6 +63,8 @@ def test_a_replay_needs_only_the_documented_packages(run, tmp_path, added, rules
     manifest = run(frame, {"method": "pca", "components": 2}, validation={"columns": rules})
     (folder := tmp_path / "packages").mkdir()
     (folder / "featsift").symlink_to(Path(featsift.__file__).parent)
+    (folder / "featsift-0.dist-info").mkdir()
+    (folder / "featsift-0.dist-info/METADATA").write_text("Name: featsift\nVersion: 0\n")
     for name in filter(None, [*PACKAGES, added]):
         install(Requirement(name), folder)
     # -S hides the installed packages, and -E the PYTHONPATH, which leaves the standard library and this folder.
