@@ -92,7 +92,8 @@ class SelectResult:
     def _summary(self) -> tuple[str, list[tuple[str, str]], str]:
         manifest, kept = self.manifest, list(self._explanations.kept.values())
         offered = counted(len(manifest.selected) + len(manifest.dropped), "column")
-        headline = f"Kept {len(kept):,} of {offered}. {verdict(manifest.evaluation, manifest.warnings) if manifest.evaluation else ''}"
+        judged = verdict(manifest.evaluation, manifest.warnings) if manifest.evaluation else ""
+        headline = f"Kept {len(kept):,} of {offered}. {judged}"
         reasons = self._explanations.outcomes
         rows = [(_short(one.name), _short(reasons[one.name].reason)) for one in kept[:MOST_ROWS_SHOWN]]
         more = len(kept) - len(rows)

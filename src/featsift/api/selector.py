@@ -20,6 +20,7 @@ from featsift.api.notices import warn_of
 from featsift.api.tables import as_column, as_frame, as_output, as_table, as_target, check_index, plain
 from featsift.errors import FeatsiftWarning, InputError, quoted, suggestion
 from featsift.methods.registry import METHODS
+from featsift.models.own_estimator import is_estimator, with_parameter
 from featsift.reading.load import frame_like
 from featsift.schemas.manifest import Manifest, as_bytes
 from featsift.schemas.spec import step_ids, with_default_steps
@@ -150,7 +151,9 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         steps = self._steps_by_id() if deep and self.steps is not None else {}
         inner = {f"{name}__{key}": value for name, step in steps.items() for key, value in step.items()}
-        return {**super().get_params(deep), **inner}
+        models = {key: one for key, one in inner.items() if is_estimator(one) and not isinstance(one, type)}
+        nested = {f"{key}__{name}": one for key, model in models.items() for name, one in model.get_params().items()}
+        return {**super().get_params(deep), **inner, **nested}
 
     def set_params(self, **params: Any) -> Self:
         inner = {key: params.pop(key) for key in list(params) if "__" in key}
@@ -159,12 +162,14 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return self
         # Copies, since the caller's own list and mappings must not change.
         steps = {name: dict(step) for name, step in self._steps_by_id().items()}
-        for key, value in inner.items():
-            name, _, parameter = key.rpartition("__")
+        for key in sorted(inner, key=lambda key: "__model__" in key):  # A new model comes before its own parameters.
+            outer, _, nested = key.partition("__model__")
+            name, _, parameter = (outer, "", "model") if nested else key.rpartition("__")
             if name not in steps:
                 advice = suggestion(name, steps) if steps else "List the steps in `steps`, each with its own id."
                 raise InputError(f"parameter {quoted(key)}: no step has the id {quoted(name)}. {advice}")
-            steps[name][parameter] = value
+            value = inner[key]
+            steps[name][parameter] = with_parameter(steps[name].get("model"), nested, value) if nested else value
         self.steps = list(steps.values())
         return self
 
