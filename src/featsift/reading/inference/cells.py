@@ -9,8 +9,7 @@ import polars as pl
 
 from featsift.reading.options import DecimalMark, ThousandsMark
 from featsift.replay.conversion import amounts, dates
-from featsift.replay.conversion.values import BOUND, MARKERS  # TRANSITION
-from featsift.replay.conversion.values import TRAILING_ZEROS as TRAILING_ZEROS
+from featsift.replay.conversion.values import BOUND, MARKERS
 
 _SIGN, _POWER, _LEAD = amounts.SIGN, "(?:[eE][-+]?[0-9]+)", "[1-9][0-9]{0,2}"
 _SPACE, _APOSTROPHE = amounts.SPACE, "['\u2019]"
