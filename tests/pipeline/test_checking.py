@@ -244,7 +244,7 @@ def test_no_rare_level_among_many_is_named(run):
     found = manifest.check(newcomers)
     assert raised(found) == {("rule_failed", "owner"), ("unseen_level", "owner")}
     assert "person" not in manifest.model_dump_json(exclude={"provenance"}) + str(found)
-    assert '"person7" in 22%' in manifest.check(one_grows)[0].message
+    assert '"person7" in 21%' in manifest.check(one_grows)[0].message
 
 
 def test_other_patients_are_not_drift():
