@@ -49,18 +49,8 @@ class Finding(BaseModel):
     def _names_its_columns_both_ways(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        if "fix" in given and not (given["fix"] and "--set" in given["message"]):  # TRANSITION
-            given = dict(given)
-            if fix := given.pop("fix"):
-                head, _, tail = given["message"].rpartition(". ")
-                when = tail.removesuffix(":").removesuffix(", run with")
-                given |= {"message": f"{head}.", "answers": [{"when": when, "changes": fix}]}
         columns = given.get("columns") or ([] if given.get("column") is None else [given["column"]])
         return given | {"columns": columns, "column": next(iter(columns), None)}
-
-    @property
-    def fix(self) -> Any:  # TRANSITION
-        return self.answers[0].changes if self.answers else None
 
 
 def questions(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,14 +1,16 @@
 """The page as headless Chromium shows it."""
 
 import os
+import re
 import shutil
 
 import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
-from support import messy, table
+from support import TARGET_SPECS, messy, table
 
+from featsift import GateError
 from featsift.report.page import render
 
 FLAGS = "background-networking", "component-update", "sync", "quic", "gpu"
@@ -23,7 +25,10 @@ MARKUP = [
     "2024-01-01",
 ]
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium") and "CI" not in os.environ, reason="needs chromium")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("chromium") and "CI" not in os.environ, reason="needs chromium"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +54,7 @@ def show(browser, tmp_path):
         page.wait_for_selector("body[data-drawn]")
         assert page.locator("#gaps").all_inner_texts() == []
         marks = ":is(.point, .hm image)"
-        assert page.locator(f".plot:has({marks})").count() == page.locator(".plot").count() > 0
+        assert page.locator(f".plot:has({marks})").count() == page.locator(".plot").count() >= bool(manifest.steps)
         return page
 
     yield show
@@ -68,7 +73,7 @@ def test_every_kind_of_figure_is_drawn_and_the_table_answers(run, show):
     page = show(manifest)
     assert set(page.locator("h4").all_inner_texts()) == {
         *("Score in each fold", "Stability", "Ranking", "Regularisation path", "Coefficients"),
-        *("Honest score against size", "Rows in two dimensions", "Scree plot", "Loadings"),
+        *("Frontier", "Rows in two dimensions", "Scree plot", "Loadings"),
     }
     assert sorted(names(page)) == sorted([*frame.columns, *manifest.outputs])
     page.fill("#search", "CONSTANT")
@@ -121,7 +126,7 @@ def test_markup_in_names_is_shown_as_text(run, show):
 
 def test_ten_thousand_columns_make_a_small_document(run, show):
     x = np.random.default_rng(0).normal(size=(20, 10_000))
-    page = show(run(table(x, x[:, 7] + x[:, 9]), {"method": "pearson", "k": 20}))
+    page = show(run(table(x, x[:, :9].sum(axis=1)), {"method": "pearson", "k": 20}))
     assert page.inner_text("#count") == (
         "10,001 rows, of which 10,000 were candidates. The first 100 are shown; the CSV file has them all."
     )
@@ -129,10 +134,13 @@ def test_ten_thousand_columns_make_a_small_document(run, show):
     assert page.is_visible("#count")
     page.emulate_media(media="screen")
     assert page.locator("*").count() < 5000
-    page.focus("#step")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    page.press("#more", "Enter")
     assert (len(names(page)), page.evaluate("document.activeElement.id")) == (200, "more")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator("#rows tr").last.scroll_into_view_if_needed()
+    assert 0 < page.locator("#more").bounding_box()["y"] - page.locator("#rows tr").last.bounding_box()["y"] < 300
+    page.tap("#more")
+    assert len(names(page)) == 300
     page.fill("#search", " x9999 ")
     assert names(page) == ["x9999"]
 
@@ -181,6 +189,8 @@ def test_filters_survive_back_values_are_listed_and_the_csv_keeps_names_as_text(
     assert (
         page.locator(".values[open] li").first.inner_text().startswith("a_very_long_name_of_a_column_that_goes_on_and")
     )
+    page.locator("figure:has(h4:text-is('Regularisation path')) summary").press("Enter")
+    assert page.locator(".values[open] li:text('chosen: alpha')").inner_text().startswith("chosen")
     with page.expect_download() as download:
         page.click("#csv")
     written = pl.read_csv(download.value.path(), infer_schema=False)
@@ -191,3 +201,25 @@ def test_filters_survive_back_values_are_listed_and_the_csv_keeps_names_as_text(
     page.wait_for_selector("body[data-drawn]")
     kept_only = page.input_value("#fate") == "kept"
     assert len(names(page)) == (len(signed.selected) if kept_only else 6)
+
+
+@pytest.mark.parametrize("task", ["survival", "count", "several"])
+def test_the_first_printed_page_stands_alone_for_every_kind_of_target(run, show, task):
+    frame = messy(task, rows=300).with_columns(y=pl.when(pl.int_range(300) > 2).then("y"))
+    page = show(run(frame, {"method": "variance"}, {"method": "lasso"}, evaluate=True, **TARGET_SPECS[task]))
+    page.set_viewport_size({"width": 718, "height": 1046})  # A4, less margins of a centimetre
+    page.emulate_media(media="print")
+    box, text = page.locator("#answer").bounding_box(), page.inner_text("#answer")
+    assert box["y"] + box["height"] < 1046
+    assert text.startswith("On held-out rows") and "Scored on" in text and "Handled: 3 rows with no" in text
+    assert re.search(r"strong\s.*(rises|highest).*falls by .*95% interval", text)
+
+
+def test_a_held_run_shows_its_answers_on_the_first_screen(run, show):
+    with pytest.raises(GateError) as held:
+        run(messy("regression").with_columns((2 * pl.col("y")).alias("<b>a b")), {"method": "lasso"})
+    page = show(held.value.manifest)
+    code = page.locator("#answer code").first
+    code.click()
+    assert page.evaluate("getSelection().toString()").strip() == "--ignore '<b>a b'"
+    assert page.evaluate("scrollY") == 0

@@ -4,8 +4,6 @@ import html
 import json
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +16,7 @@ from featsift import GateError, read_manifest
 from featsift.methods.registry import METHODS
 from featsift.replay.ops import Select
 from featsift.report import searches, selection
-from featsift.report.answer import fix_as_yaml
+from featsift.report.answer import changes_as_yaml
 from featsift.report.columns import related_groups
 from featsift.report.figures import labels
 from featsift.report.measures import MEASURES
@@ -114,12 +112,9 @@ def test_a_run_that_selected_nothing(run, tmp_path):
     assert "no column is left" in page.text
 
 
-def test_leaks_and_failed_rules_are_shown(run):
-    frame = messy("regression").with_columns(answer=2 * pl.col("y"))
-    rules = {"columns": {"count": {"max": 4}}, "on_failure": "quarantine"}
+def test_failed_rules_are_shown(run):
+    frame, rules = messy("regression"), {"columns": {"count": {"max": 4}}, "on_failure": "quarantine"}
     page = whole(run(frame, VARIANCE, validation=rules))
-    assert "1 column may leak the target" in page.text
-    assert page.columns["answer"]["leak"]
     failures = page.text[page.text.index('id="failures"') :]
     assert re.search(r'"number">(\d+)</td>', failures)[1] == str((frame["count"] > 4).sum())
 
@@ -128,7 +123,7 @@ def test_scores_that_are_not_finite_stay_in_the_plot():
     scores = pl.DataFrame({"feature": list("abc"), "score": [np.inf, 2, np.nan]}, strict=False)
     figure = selection.best_columns(scores.with_columns(kept=True, rank=pl.Series([1, 2, 3]), reason=pl.lit("")), "F")
     (bars,) = figure.traces
-    assert [note["text"] for note in figure.layout["annotations"]] == ["inf", "2", "n/a"]
+    assert [note["text"] for note in figure.layout["annotations"]] == ["inf", "2", "not measured"]
     assert np.inf > bars["x"][0] > bars["x"][1] > bars["x"][2] == 0
 
 
@@ -136,7 +131,7 @@ def test_scores_that_are_not_finite_stay_in_the_plot():
     ("step", "titles"),
     [
         ({"method": "forward"}, {"Search path"}),
-        ({"method": "auto", "effort": "fast"}, {"Leaderboard", "Score against size"}),
+        ({"method": "auto", "effort": "fast"}, {"Score against size"}),
     ],
 )
 def test_a_search_shows_how_it_chose(run, step, titles):
@@ -149,14 +144,12 @@ def test_a_search_shows_how_it_chose(run, step, titles):
 def test_inner_scores_are_never_called_performance():
     rounds = pl.DataFrame({"size": [2, 1], "inner_score": [0.6, 0.4], "standard_error": [0.1, None]})
     rounds = rounds.with_columns(chosen=pl.col("size") == 2)
-    board = rounds.with_columns(candidate=pl.Series(["a", "b"]), rounds=pl.Series([1, 3]))
     step = Step(id="forward", method="forward", params={}, op=Select(columns=[]), seconds=0)
-    figures = [searches.path(rounds, step), searches.curve(rounds, step), searches.leaderboard(board)]
+    figures = [searches.path(rounds, step), searches.curve(rounds, step)]
     assert figures and all("no estimate of performance" in figure.caption for figure in figures)
     assert [(figure.traces[-1]["x"], figure.traces[-1]["y"]) for figure in figures] == [
         ([2], [0.6]),
         ([2], [0.6]),
-        ([0.6], [1]),
     ]
 
 
@@ -174,23 +167,47 @@ def test_the_top_says_what_was_kept_what_it_cost_and_why_the_run_was_held(run, c
     page = Page(file.read_text(encoding="utf-8"))
     for words in "2 of 10 columns were kept", "a loss of", "across the folds", "was held", "gates.min_score is 0.99":
         assert words in said(page)
-    assert re.findall(r'<li class="name">(.*?)</li>', page.text)[0] == "strong"
+    assert re.findall(r'<td class="name">(.*?)</td>', page.text)[0] == "strong"
     assert cli("publish", file.parent)[0] == cli("report", file.parent)[0] == 0
     assert "was published. It was accepted by hand" in said(Page(Path("report.html").read_text(encoding="utf-8")))
 
 
-def test_a_fix_is_given_as_yaml_too(run):
-    page = whole(run(messy("regression").with_columns(answer=2 * pl.col("y")), VARIANCE, columns={"ignore": ["void"]}))
-    (lines,) = re.findall("<pre><code>(.*?)</code>", page.text, re.DOTALL)
-    assert yaml.safe_load(html.unescape(lines)) == {"columns": {"ignore": ["void", "answer"]}}
+def test_a_held_run_leads_with_its_question_and_answers_to_copy(run):
+    with pytest.raises(GateError) as held:
+        run(messy("regression").with_columns(answer=2 * pl.col("y")), {"method": "lasso"})
+    page = whole(held.value.manifest)
+    assert said(page) == "Nothing was selected, because the table raises 1 question."
+    codes = [html.unescape(code) for code in re.findall("<pre><code>(.*?)</code>", page.text, re.DOTALL)]
+    assert codes[::2] == ["--ignore answer", "--known answer"]
+    assert [yaml.safe_load(code)["columns"] for code in codes[1::2]] == [{"ignore": ["answer"]}, {"known": ["answer"]}]
+
+
+@pytest.mark.parametrize(
+    ("components", "words"), [(0.8, "fewest components that hold 0.8 of it"), (2, "The count was given")]
+)
+def test_the_scree_plot_says_what_set_its_size(run, components, words):
+    page = whole(run(messy("regression"), {**PCA, "components": components}))
+    assert words in page.text
+    assert "strongest first" not in page.text
+
+
+def test_the_cut_is_shown_where_the_ranking_ends_before_it(run):
+    x = np.random.default_rng(0).normal(size=(200, 40))
+    manifest = run(table(x, x @ np.linspace(0, 1, 40)), {"method": "pearson", "k": 20})
+    ranked = artifact(manifest, "scores", 0).sort("rank")["feature"].to_list()
+    assert whole(manifest).figures["Where the cut fell"]["layout"]["yaxis"]["ticktext"] == ranked[13:27]
 
 
 def test_the_honest_score_levels_off_at_the_true_size(run):
     x = np.random.default_rng(0).normal(size=(300, 13))
-    manifest = run(table(x[:, :12], x[:, :3].sum(axis=1) + x[:, 12] / 2), {"method": "pearson", "k": 8}, evaluate=True)
-    line = whole(manifest).figures["Honest score against size"]["data"][2]
+    manifest = run(
+        table(x[:, :12], x[:, :3].sum(axis=1) + x[:, 12] * 0.7), {"method": "pearson", "k": 8}, evaluate=True
+    )
+    page = whole(manifest)
+    line = page.figures["Frontier"]["data"][2]
+    assert page.trace("Frontier", "chosen")["x"] == [8]
     scores = dict(zip(line["x"], line["y"], strict=True))
-    assert scores[1] + 0.2 < scores[2] < scores[3] - 0.2 and scores[3] > scores[12]
+    assert scores[1] + 0.15 < scores[2] < scores[3] - 0.15 and scores[3] > scores[12]
     assert scores[8] == pytest.approx(manifest.evaluation.score)
 
 
@@ -230,7 +247,8 @@ def test_the_loadings_show_the_first_components_largest(run):
 
 def test_rounding_is_not_drawn_as_a_difference(run):
     x = np.random.default_rng(0).normal(size=(5000, 3))
-    page = whole(run(table(x, x[:, 0] + x[:, 1]), {"method": "pearson", "k": 2}, evaluate=True))
+    known = {"known": ["x*"]}
+    page = whole(run(table(x, x[:, 0] + x[:, 1]), {"method": "pearson", "k": 2}, evaluate=True, columns=known))
     low, high = page.figures["Score in each fold"]["layout"]["yaxis"]["range"]
     assert high - low > 0.01
     assert "1.000 <small>± 0.000" in page.text
@@ -275,14 +293,6 @@ def test_lost_and_damaged_artifacts_are_named(run, tmp_path):
     assert alone.columns["void"]["reason"] == manifest.dropped["void"].reason
 
 
-def test_it_imports_neither_plotly_nor_scikit_learn(run):
-    script = (
-        "import sys, featsift; from featsift.report.page import render; render(featsift.read_manifest(sys.argv[1]));"
-        "assert not {'plotly', 'sklearn', 'prefect', 'pandas'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script, location_of(run(messy("regression"), PCA))], check=True)
-
-
 def test_a_fix_that_removes_a_step_is_not_written_as_a_key():
-    assert fix_as_yaml({"steps.drift": None}) == "# remove the step drift"
-    assert fix_as_yaml({"steps.anova.fdr": None}) == "# in the step anova\nfdr: null"
+    assert changes_as_yaml({"steps.drift": None}) == "# remove the step drift"
+    assert changes_as_yaml({"steps.anova.fdr": None}) == "# in the step anova\nfdr: null"

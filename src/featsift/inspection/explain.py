@@ -1,16 +1,20 @@
 """Why a column was kept or dropped."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from featsift.errors import InputError
+from featsift.errors import InputError, listed, quoted
 from featsift.replay.chain import input_ranks
-from featsift.replay.ops import Project, Select
+from featsift.replay.ops import Project
 from featsift.schemas.manifest import Manifest, Step, ranks_by_target
 from featsift.store.artifacts import read_table
+
+CARRIED = "it has a role, such as id, group, time or weight, and is passed on unchanged"
 
 
 @dataclass(frozen=True)
@@ -23,27 +27,94 @@ class Outcome:
 def outcomes(manifest: Manifest) -> dict[str, Outcome]:
     """What became of every column, which step decided it, and why."""
     found = dict.fromkeys(strongest_first(manifest), Outcome("kept", "", "no step dropped it"))
+    found |= {part: Outcome("part", "", f"made from {listed(dates)}") for part, dates in manifest.origins.items()}
     for step in manifest.steps:
         reasons = reasons_of(manifest, step)
         # Going into a projection is no reason for being kept, so an earlier step's reason stands.
-        told = [name for name in found if name in reasons and (isinstance(step.op, Select) or not found[name].step)]
-        found |= {name: Outcome("kept", step.id, reasons[name]) for name in told}
+        for name in found.keys() & reasons.keys():
+            if not (isinstance(step.op, Project) and found[name].step):
+                found[name] = Outcome(found[name].fate, step.id, reasons[name])
     for step in manifest.steps:
-        for name in step.op.outputs if isinstance(step.op, Project) else ():
-            fate = "output" if name in manifest.outputs else "component"
-            found[name] = Outcome(fate, step.id, f"made from {len(step.op.inputs):,} columns")  # type: ignore[union-attr]
-    found |= {name: Outcome("dropped", why.step, why.reason) for name, why in manifest.dropped.items()}
-    found |= dict.fromkeys(manifest.carried, Outcome("carried", "", "an id, group, time or weight; never a candidate"))
+        if isinstance(step.op, Project):
+            found |= dict.fromkeys(
+                step.op.outputs, Outcome("component", step.id, f"made from {len(step.op.inputs):,} columns")
+            )
+    found |= {name: replace(found[name], fate="output") for name in manifest.outputs if found[name].fate != "kept"}
+    found |= _kept_dates(manifest, found)
+    found |= {name: Outcome("carried", "", CARRIED) for name in manifest.carried if name not in manifest.selected}
+    found |= _dropped(manifest)
     if manifest.target:
         role = Outcome("target", "", f"the column to predict ({manifest.target.task})")
         found |= dict.fromkeys(manifest.target.columns, role)
     return found
 
 
+def _kept_dates(manifest: Manifest, found: Mapping[str, Outcome]) -> dict[str, Outcome]:
+    parts = defaultdict(list)
+    for part, dates in manifest.origins.items():
+        for date in dates if part in manifest.outputs else ():
+            parts[date].append(part)
+    return {date: Outcome("kept", found[own[0]].step, f"a date, kept for {listed(own)}") for date, own in parts.items()}
+
+
+def _dropped(manifest: Manifest) -> dict[str, Outcome]:
+    """A reason that names a column which was dropped too goes on to name a kept one, or to say that there is none."""
+    nearest = sorted(
+        (abs(row["correlation"]), row["stand_in"], kept)
+        for kept, rows in rows_by(manifest, "stand_ins").items()
+        for row in rows
+    )
+    stand_ins, found = {name: kept for _, name, kept in nearest}, {}
+    for name, why in manifest.dropped.items():
+        reason = why.reason
+        if why.related in manifest.dropped:
+            last = stand_ins.get(name) or stand_in_of(manifest, name)
+            instead = "no kept column" if last is None or last in manifest.dropped else f"the kept {quoted(last)}"
+            reason += f"; that was dropped too, and {instead} stands in for it"
+        found[name] = Outcome("dropped", why.step, reason)
+    return found
+
+
+def stand_in_of(manifest: Manifest, name: str) -> str | None:
+    """The column that a dropped one was found to repeat. If that was dropped for repeating a third, the third."""
+    seen = [name]
+    while (why := manifest.dropped.get(seen[-1])) and why.related is not None and why.related not in seen:
+        seen.append(why.related)
+    return seen[-1] if len(seen) > 1 else None
+
+
+def repeated_by(manifest: Manifest) -> dict[str, list[str]]:
+    """For each column at the end of such a chain, the dropped columns that lead to it."""
+    found = defaultdict(list)
+    for name in manifest.dropped:
+        if (last := stand_in_of(manifest, name)) is not None:
+            found[last].append(name)
+    return found
+
+
+def rows_by(manifest: Manifest, artifact: str, key: str = "feature") -> dict[str, list[dict[str, Any]]]:
+    """One of the run's tables, grouped by a column. Empty where the run has no such table, or it is gone."""
+    found = defaultdict(list)
+    with suppress(InputError):
+        for row in (
+            read_table(manifest, manifest.artifacts[artifact]).to_dicts() if artifact in manifest.artifacts else ()
+        ):
+            found[row.pop(key)].append(row)
+    return found
+
+
+def ranking_steps(manifest: Manifest) -> list[Step]:
+    """Those whose ranks say how much a column tells about the target, the most telling first."""
+    selecting = [step for step in reversed(manifest.steps) if ranks_by_target(step.method, step.op)]
+    # A discriminant's loadings come from the target too, though they share the credit among columns that overlap.
+    return selecting + [step for step in manifest.steps if step.method == "lda"]
+
+
 def strongest_first(manifest: Manifest) -> list[str]:
-    """The selected columns, in the order of the last step that ranked them by what they say of the target."""
-    steps = [step for step in manifest.steps if ranks_by_target(step.method, step.op)]
-    rankings = (input_ranks(_score_column(manifest, step, "rank"), manifest.origins) for step in reversed(steps))
+    """The selected columns, by the last step that ranked them by the target. With none, in the table's order."""
+    rankings = (
+        input_ranks(_score_column(manifest, step, "rank"), manifest.origins) for step in ranking_steps(manifest)
+    )
     return by_last_ranking(manifest.selected, rankings)
 
 

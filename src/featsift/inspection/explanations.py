@@ -2,8 +2,9 @@
 
 from featsift.errors import InputError, counted, quoted, suggestion
 from featsift.findings import evidence
+from featsift.inspection.effects import Effect
 from featsift.inspection.explain import outcomes, reasons_of
-from featsift.inspection.kept import KeptColumn, kept_columns, stand_in_of
+from featsift.inspection.kept import KeptColumn, kept_columns
 from featsift.schemas.manifest import Manifest
 
 WIDEST_PADDING, BAR_WIDTH = 40, 24
@@ -26,17 +27,21 @@ class Explanations:
         lines += [f"  {step}: {reasons[column]}" for step, reasons in self._reasons.items() if reasons.get(column)]
         if column in self.kept:
             lines += _facts(self.kept[column])
-        last = stand_in_of(self._manifest, column)
-        if last is not None and last != self._manifest.dropped[column].related:
-            lines.append(f"  that column in turn gave way to {quoted(last)}")
         return lines + [f"  {one.code}: {evidence(one)}" for one in self._manifest.warnings if column in one.columns]
 
 
 def _facts(kept: KeptColumn) -> list[str]:
-    width, lines = min(max((len(one.bin) for one in kept.bins), default=0), WIDEST_PADDING), []
+    lines = []
     for heading, fact in kept.facts.items():
         lines.append(f"  {heading}: {fact}")
-        for one, start, length in kept.bars if heading == "effect" else ():
-            bar = " " * round(BAR_WIDTH * start) + "#" * round(BAR_WIDTH * length)
-            lines.append(f"    {one.bin:<{width}}  {bar:<{BAR_WIDTH}} {one.shown:>8}  {counted(one.rows, 'row')}")
+        for effect in kept.effects if heading == "effect" else ():
+            lines += [f"    {effect.feature}"] * (effect.feature != kept.name) + _bars(effect)
+    return lines
+
+
+def _bars(effect: Effect) -> list[str]:
+    width, lines = min(max(len(one.bin) for one in effect.bins), WIDEST_PADDING), []
+    for one, start, length in effect.bars:
+        bar = " " * round(BAR_WIDTH * start) + "#" * round(BAR_WIDTH * length)
+        lines.append(f"    {one.bin:<{width}}  {bar:<{BAR_WIDTH}} {one.shown:>8}  {counted(one.rows, 'row')}")
     return lines

@@ -7,12 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from featsift.inspection.explain import outcomes
-from featsift.inspection.kept import repeated_by, stand_in_of
+from featsift.inspection.explain import outcomes, repeated_by, stand_in_of
 from featsift.report.measures import measure_of
 from featsift.schemas.manifest import Manifest
 
-FATES = ("kept", "dropped", "output", "component", "carried", "target")
+FATES = ("kept", "dropped", "output", "component", "part", "carried", "target")
 
 
 def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile: pl.DataFrame | None) -> list[Any]:
@@ -25,9 +24,10 @@ def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile:
             standing[step, name] = rank, score
     missing = {} if profile is None else dict(profile[["feature", "missing"]].iter_rows())
     indices = {step.id: index for index, step in enumerate(manifest.steps)}
-    measures = {step.id: measure_of(step, manifest.target is not None) for step in manifest.steps}
+    measures = {step.id: measure_of(step, scores.get(step.id), manifest.target is not None) for step in manifest.steps}
     leaks = {warning.column for warning in manifest.warnings if warning.code == "leak"}
-    rows = []
+    rows, found = [], manifest.evaluation
+    frequency = found.frequency if found is not None and len(found.folds) > 1 else None
     for position, (name, outcome) in enumerate(outcomes(manifest).items()):
         dropped = manifest.dropped.get(name)
         rank, score = standing.get((outcome.step, name), (0, dropped.score if dropped else None))
@@ -40,7 +40,7 @@ def column_rows(manifest: Manifest, scores: Mapping[str, pl.DataFrame], profile:
             "score": score,
             "measure": measures.get(outcome.step) if candidate else None,
             "missing": missing.get(name),
-            "folds": manifest.evaluation.frequency.get(name, 0) if manifest.evaluation and candidate else None,
+            "folds": frequency.get(name, 0) if frequency is not None and candidate else None,
             "related": stand_in_of(manifest, name),
             "leak": name in leaks,
             "said": [entry for entry in said[name] if entry[0] != outcome.step],

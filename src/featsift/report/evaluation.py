@@ -1,16 +1,18 @@
 """Figures of the held-out score in each fold, and of how often the folds chose each column."""
 
+import textwrap
+
 import polars as pl
 
-from featsift.errors import counted
+from featsift.errors import counted, listed
 from featsift.evaluation.verdict import JUDGES, as_words
 from featsift.report.figures import (
-    CHOSEN,
     DROPPED,
     KEPT,
     Figure,
     axis,
     beside_rows,
+    chosen_marker,
     fate_bars,
     hover,
     level_line,
@@ -59,31 +61,36 @@ def fold_scores(evaluation: Evaluation) -> Figure:
         "yaxis": score_axis(as_words(evaluation.metric), [score for one in series for score in one[4]]),
     }
     judge = JUDGES.get(evaluation.model, evaluation.model)
-    caption = f"Every step was fitted again in each fold, and scored with {judge}. Dashed lines are the means."
+    caption = f"The steps were fitted again in each fold, and scored with {judge}. Dashed lines are for all folds."
     return Figure("Score in each fold", caption, traces + means, layout)
 
 
-def score_by_size(table: pl.DataFrame, evaluation: Evaluation, kept: int) -> Figure:
-    sizes, scores = table["size"].to_list(), table["score"].to_list()
-    hovers = [hover(counted(size, "column"), number(score, 4)) for size, score in zip(sizes, scores, strict=True)]
-    traces = band_and_line(table, "size", "score", hovers)
-    line = {"color": CHOSEN, "width": 1.5, "dash": "dot"}
-    traces.append(
-        {
-            "x": [kept] * 2,
-            "y": [min(scores), max(scores)],
-            "mode": "lines",
-            "name": "this run",
-            "line": line,
-            "hoverinfo": "skip",
-        }
-    )
-    layout = {"xaxis": size_axis([*sizes, max(kept, 1)]), "yaxis": score_axis(as_words(evaluation.metric), scores)}
+def frontier(table: pl.DataFrame, evaluation: Evaluation, selected: list[str]) -> Figure:
+    by = "cost" if any(table["cost"]) else "count"
+    points = table.to_dicts()
+    hovers = [
+        hover(
+            counted(point["count"], "column") + f", cost {number(point['cost'])}" * (by == "cost"),
+            f"{number(point['score'])} ± {number(point['noise'], 2)}",
+            *textwrap.wrap(listed(point["columns"], 12), 60),
+        )
+        for point in points
+    ]
+    traces = band_and_line(table, by, "score", hovers, "noise", "95% interval")
+    for point in points:
+        if set(point["columns"]) == set(selected):
+            traces.append(
+                chosen_marker([point[by]], [point["score"]], [f"chosen: {counted(point['count'], 'column')}"])
+            )
+    layout = {
+        "xaxis": axis("cost") if by == "cost" else size_axis(table["count"].to_list()),
+        "yaxis": score_axis(as_words(evaluation.metric), table["score"].to_list()),
+    }
     caption = (
-        f"The held-out score of the last selecting step's best columns, in {counted(table['folds'][0], 'fold')} of at "
-        "most 3,500 rows, before any projection. Set `k` where the curve levels off."
+        f"The held-out score of the best set at each {by}, before any projection. Each fold chose its own set, so the "
+        f"scores are honest. To move along it, set `{'budget' if by == 'cost' else 'max_k'}` or `tolerance`."
     )
-    return Figure("Honest score against size", caption, traces, layout)
+    return Figure("Frontier", caption, traces, layout)
 
 
 def frequencies(evaluation: Evaluation, selected: list[str]) -> Figure | None:

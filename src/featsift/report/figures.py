@@ -1,4 +1,4 @@
-"""Plotly figures as plain data, so that Plotly's slow Python layer is never imported."""
+"""Plotly figures as plain data, which the page hands to plotly.js."""
 
 import html
 import math
@@ -68,7 +68,7 @@ def hover(heading: object, *lines: object) -> str:
 
 def number(value: float | None, digits: int = 3) -> str:
     if value is None or math.isnan(value):
-        return "n/a"
+        return "not measured"
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
@@ -148,6 +148,6 @@ def fate_bars(values: Sequence[float], kept: Sequence[bool], hovers: Sequence[st
     return traces
 
 
-def chosen_marker(x: Sequence[float], y: Sequence[float]) -> Trace:
+def chosen_marker(x: Sequence[float], y: Sequence[float], texts: Sequence[str]) -> Trace:
     marker = {"color": CHOSEN, "size": 14, "symbol": "circle-open", "line": {"width": 3}}
-    return {"x": x, "y": y, "mode": "markers", "name": "chosen", "marker": marker, "hoverinfo": "skip"}
+    return {"x": x, "y": y, "mode": "markers", "name": "chosen", "marker": marker, "hovertext": list(map(hover, texts))}

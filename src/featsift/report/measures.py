@@ -1,8 +1,11 @@
 """What the `score` in each method's table measures."""
 
+import polars as pl
+
 from featsift.schemas.manifest import Step
 
 MEASURES = {
+    "calendar": "1 if it is of use",
     "missing": "share present",
     "variance": "variance",
     "duplicates": "1 if it is the first copy",
@@ -27,15 +30,14 @@ MEASURES = {
     "stability": "share of subsamples",
     "knockoffs": "lead over its knockoff",
     "vote": "votes",
-    "auto": "score lost when shuffled",
+    "auto": "rise in the inner loss without it",
     **dict.fromkeys(["pca", "lda", "autoencoder"], "share of the loadings"),
 }
 
 
-def measure_of(step: Step, has_target: bool = True) -> str:
-    # Stored runs in which `auto` recorded no `size` have only the rank as a score, scaled to run from 1 to 0.
-    if step.method == "auto" and "size" not in step.params:
-        return "position in the ranking"
+def measure_of(step: Step, scores: pl.DataFrame | None, has_target: bool) -> str:
+    if step.method == "auto" and (scores is None or "low" not in scores.columns):
+        return "importance"  # Only a score that comes with its interval is known to be a rise in loss.
     if step.method == "correlation" and not has_target:
         return "1 less its mean correlation"
     return MEASURES.get(step.method, "score")

@@ -3,23 +3,25 @@
 import json
 from collections.abc import Mapping
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
+from plotly.offline import get_plotlyjs
 from pydantic_core import to_json
 
 from featsift.errors import counted, printable, quoted
 from featsift.evaluation.verdict import as_words
+from featsift.findings import FindingKind, as_flags, evidence
+from featsift.inspection.explain import ranking_steps
 from featsift.inspection.kept import KeptColumn, kept_columns
 from featsift.inspection.summary import funnel
 from featsift.replay.ops import Project
-from featsift.report.answer import answer, fix_as_yaml, status_sentence
+from featsift.report.answer import answer, changes_as_yaml, settled, status_sentence
 from featsift.report.columns import Group, column_rows, related_groups
-from featsift.report.evaluation import fold_scores, frequencies, score_by_size
+from featsift.report.evaluation import fold_scores, frequencies, frontier
 from featsift.report.figures import Figure, number
 from featsift.report.sources import Sources
 from featsift.report.steps import step_figures
@@ -50,9 +52,9 @@ def render(manifest: Manifest, status: RunStatus | None = None) -> str:
         source="a table in memory" if manifest.input.path is None else PurePath(manifest.input.path).name,
         stages=stages,
         projecting={step.id for step in manifest.steps if isinstance(step.op, Project)},
-        # A warning about several columns is recorded once for each of them.
-        warnings=sorted({one.message: one for one in manifest.warnings}.values(), key=lambda one: one.code != "leak"),
-        leaks=sum(warning.code == "leak" for warning in manifest.warnings),
+        findings={kind: [one for one in manifest.warnings if one.kind == kind] for kind in get_args(FindingKind)},
+        settled=settled(manifest),
+        is_ranked=bool(ranking_steps(manifest)),
         failures=_failures(sources),
         evaluation_figures=_evaluation_figures(sources),
         steps=steps,
@@ -72,8 +74,9 @@ def _given(manifest: Manifest, step: Step) -> Mapping[str, Any]:
 
 
 def _as_given(manifest: Manifest, step: Step) -> Step:
-    """With `k` only where the user set it."""
-    return step.model_copy(update={"params": {**step.params, "k": _given(manifest, step).get("k")}})
+    """With its size as the user gave it, and not as the step settled it."""
+    given = _given(manifest, step)
+    return step.model_copy(update={"params": {**step.params, **{key: given.get(key) for key in ("k", "components")}}})
 
 
 def _kept(sources: Sources) -> list[KeptColumn]:
@@ -105,11 +108,10 @@ def _evaluation_figures(sources: Sources) -> list[Figure]:
     if evaluation is not None:
         with sources.optional("evaluation"):
             selected = sources.manifest.selected
-            sizes = sources.table(sources.manifest.artifacts, "sizes", "evaluation")
-            by_size = (
-                score_by_size(sizes, evaluation, len(selected)) if sizes is not None and sizes.height > 1 else None
-            )
-            return list(filter(None, [fold_scores(evaluation), by_size, frequencies(evaluation, selected)]))
+            table = sources.table(sources.manifest.artifacts, "frontier", "evaluation")
+            by_size = frontier(table, evaluation, selected) if table is not None and table.height > 1 else None
+            by_fold = [fold_scores(evaluation), frequencies(evaluation, selected)] if len(evaluation.folds) > 1 else []
+            return list(filter(None, [by_size, *by_fold]))
     return []
 
 
@@ -135,13 +137,6 @@ def _setting(value: object) -> str:
     return printable(text if len(text) <= LONGEST_SETTING else f"{text[:LONGEST_SETTING]}…")
 
 
-def plotly_js_file() -> Path:
-    """The file behind the public `plotly.offline.get_plotlyjs`, which would make every run import Plotly."""
-    plotly = find_spec("plotly")
-    assert plotly is not None and plotly.origin is not None, "plotly is a dependency"
-    return Path(plotly.origin).parent / "package_data" / "plotly.min.js"
-
-
 @cache
 def _template() -> Template:
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
@@ -151,10 +146,14 @@ def _template() -> Template:
         "thousands": "{:,}".format,
         "score": _score,
         "words": as_words,
-        "yaml": fix_as_yaml,
+        "yaml": changes_as_yaml,
+        "flags": as_flags,
+        "evidence": evidence,
         "status": status_sentence,
         "code": _with_code,
     }
-    files = {"style": HERE / "report.css", "script": HERE / "report.js", "plotly": plotly_js_file()}
+    files = {"style": HERE / "report.css", "script": HERE / "report.js"}
     texts = {name: file.read_text(encoding="utf-8") for name, file in files.items()}
-    return environment.from_string((HERE / "report.html").read_text(encoding="utf-8"), {**texts, "counted": counted})
+    return environment.from_string(
+        (HERE / "report.html").read_text(encoding="utf-8"), {**texts, "plotly": get_plotlyjs(), "counted": counted}
+    )

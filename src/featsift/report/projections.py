@@ -15,16 +15,17 @@ from featsift.report.figures import (
     axis,
     hover,
     label,
+    level_line,
     number,
 )
-from featsift.schemas.manifest import TargetRecord
+from featsift.schemas.manifest import Step, TargetRecord
 
 MOST_SCREE_BARS = 200
 MOST_IN_LEGEND = len(CLASS_COLOURS)
 
 
-def scree(table: pl.DataFrame, method: str) -> Figure:
-    whole = "variance between the classes" if method == "lda" else "variance"
+def scree(table: pl.DataFrame, step: Step) -> Figure:
+    whole = "variance between the classes" if step.method == "lda" else "variance"
     kept = table.filter("kept")
     table = table.with_columns(index=pl.int_range(1, pl.len() + 1), total=pl.col("share").cum_sum())
     shown = table.head(min(max(2 * kept.height, 20), MOST_SCREE_BARS))
@@ -60,6 +61,12 @@ def scree(table: pl.DataFrame, method: str) -> Figure:
         "yaxis": axis(f"share of {whole}".replace("the ", ""), tickformat=".0%", range=[0, 1.04]),
     }
     caption = f"The step kept {kept.height:,} of {table.height:,}, with {kept['share'].sum():.1%} of the {whole}."
+    asked = step.params.get("components")
+    if isinstance(asked, float):
+        caption += f" The rule takes the fewest components that hold {asked:.4g} of it."
+        traces.append(level_line("threshold", [0.4, max(shown.height, 4) + 0.6], asked))
+    else:
+        caption += " The rule takes all that there are." if asked is None else " The count was given in the spec."
     return Figure("Scree plot", caption, traces, layout)
 
 

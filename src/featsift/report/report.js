@@ -153,6 +153,7 @@ function listValues(list, traces) {
     if (texts[0]?.startsWith("<b>")) return texts;
     return trace.x.map((x, at) => [trace.name ?? texts[at], `${short(x)}, ${short(trace.y[at])}`].filter(Boolean).join(": "));
   });
+  lines.sort((one, other) => other.startsWith("<b>chosen") - one.startsWith("<b>chosen"));
   list.replaceChildren(...lines.map((line) => element("li", "", plain(line))));
 }
 

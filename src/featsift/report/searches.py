@@ -1,4 +1,4 @@
-"""How a step chose: its path over penalties or sizes, and its comparison of candidates."""
+"""How a step chose: its path over penalties or sizes."""
 
 from typing import Any
 
@@ -16,8 +16,6 @@ from featsift.report.figures import (
     level_line,
     log_axis,
     number,
-    row_axis,
-    row_height,
     score_axis,
     size_axis,
 )
@@ -78,7 +76,7 @@ def _choice(table: pl.DataFrame, x: str, y: str, step: Step) -> tuple[str, list[
         rule = "The size was given in the spec."
     elif isinstance(wanted := params.get("target_score"), float):
         rule, threshold = "The rule takes the smallest set that reaches `target_score`.", wanted
-    elif step.method == "auto" and "size" in params:
+    elif step.method == "auto":
         rule = "The shortlist was then tested column by column, so the chosen size need not be the best one here."
     elif params.get("rule") == "best":
         rule = "The rule takes the best point."
@@ -91,7 +89,8 @@ def _choice(table: pl.DataFrame, x: str, y: str, step: Step) -> tuple[str, list[
         threshold = best[y][0] + sign * (best["standard_error"][0] or 0) if best.height else None
     if threshold is not None:
         marks.append(level_line("threshold", table[x].to_list(), threshold))
-    return rule, [*marks, chosen_marker(chosen[x].to_list(), chosen[y].to_list())]
+    names = [f"chosen: {x} {number(value, 4)}" for value in chosen[x]]
+    return rule, [*marks, chosen_marker(chosen[x].to_list(), chosen[y].to_list(), names)]
 
 
 def _move(row: dict[str, Any]) -> list[str]:
@@ -102,14 +101,16 @@ def _inner(row: dict[str, Any]) -> str:
     return f"inner score {number(row['inner_score'], 4)} ± {number(row['standard_error'], 2)}"
 
 
-def band_and_line(table: pl.DataFrame, x: str, y: str, hovers: list[str]) -> list[Trace]:
-    """A line, within a band of one standard error."""
-    spread = table["standard_error"].cast(pl.Float64).fill_nan(0).fill_null(0)
+def band_and_line(
+    table: pl.DataFrame, x: str, y: str, hovers: list[str], reach: str = "standard_error", band: str = "standard error"
+) -> list[Trace]:
+    """A line, within a band that extends by the column `reach` to either side."""
+    spread = table[reach].cast(pl.Float64).fill_nan(0).fill_null(0)
     positions = table[x].to_list()
     edge = {"x": positions, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
     return [
         {**edge, "y": (table[y] - spread).to_list(), "showlegend": False},
-        {**edge, "y": (table[y] + spread).to_list(), "fill": "tonexty", "fillcolor": BAND, "name": "standard error"},
+        {**edge, "y": (table[y] + spread).to_list(), "fill": "tonexty", "fillcolor": BAND, "name": band},
         {
             "x": positions,
             "y": table[y].to_list(),
@@ -120,30 +121,3 @@ def band_and_line(table: pl.DataFrame, x: str, y: str, hovers: list[str]) -> lis
             "showlegend": False,
         },
     ]
-
-
-def leaderboard(table: pl.DataFrame) -> Figure:
-    # A candidate that was dropped early was scored on fewer folds, so it does not outrank those that lasted.
-    ranked = table.sort("rounds", "inner_score", descending=True, nulls_last=True, maintain_order=True)
-    scores, chosen = ranked["inner_score"].to_list(), ranked["chosen"].arg_true().to_list()
-    dots = {
-        "x": scores,
-        "y": list(range(ranked.height)),
-        "mode": "markers",
-        "marker": {"color": KEPT, "size": 7},
-        "error_x": {"array": ranked["standard_error"].to_list(), "color": KEPT, "thickness": 1, "width": 0},
-        "hovertext": [
-            hover(row["candidate"], _inner(row), counted(row["size"], "column"), counted(row["rounds"], "round"))
-            for row in ranked.iter_rows(named=True)
-        ],
-        "showlegend": False,
-    }
-    layout = {"xaxis": score_axis("inner score", scores), "yaxis": row_axis(ranked["candidate"].to_list())}
-    traces = [dots, chosen_marker([scores[index] for index in chosen], chosen)]
-    return Figure(
-        "Leaderboard",
-        f"Higher is better; lines are one standard error. {INNER}",
-        traces,
-        layout,
-        row_height(ranked.height),
-    )

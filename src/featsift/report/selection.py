@@ -32,8 +32,21 @@ COMMON = ("feature", "kept", "score", "rank", "reason", "related")
 
 
 def best_columns(scores: pl.DataFrame, measure: str) -> Figure:
-    ranked = scores.sort("rank")
-    shown, which = ranked.head(MOST_BARS), f"The best {MOST_BARS} of {ranked.height:,} columns."
+    shown = scores.sort("rank").head(MOST_BARS)
+    caption = f"The best {MOST_BARS} of {scores.height:,} columns." if shown.height < scores.height else "Every column."
+    return _bars("Ranking", caption, shown, measure)
+
+
+def around_the_cut(scores: pl.DataFrame, measure: str) -> Figure | None:
+    """Drawn only where the ranking ends too soon to show the cut."""
+    kept, dropped = (scores.filter(pl.col("kept") == fate).sort("rank") for fate in (True, False))
+    if kept.height <= MOST_BARS - 3 or not dropped.height:
+        return None
+    shown = pl.concat([kept.tail(MOST_BARS // 2), dropped.head(MOST_BARS // 2)])
+    return _bars("Where the cut fell", "The weakest kept columns, and the best dropped ones.", shown, measure)
+
+
+def _bars(title: str, caption: str, shown: pl.DataFrame, measure: str) -> Figure:
     signed = "coefficient" in shown.columns and ((shown["coefficient"].abs() - shown["score"]).abs() < 1e-12).all()
     values = shown["coefficient" if signed else "score"].fill_nan(None).to_list()
     longest = max((abs(value) for value in values if value is not None and math.isfinite(value)), default=0) or 1
@@ -44,8 +57,17 @@ def best_columns(scores: pl.DataFrame, measure: str) -> Figure:
         **beside_rows(list(map(number, values))),
         "yaxis": row_axis(shown["feature"].to_list()),
     }
-    caption = which if shown.height < ranked.height else "Every column, best first."
-    return Figure("Ranking", caption, traces, layout, row_height(shown.height))
+    if "low" in shown.columns:
+        caption += " Lines are 95% intervals."
+        reach = ((shown["high"] - shown["low"]) / 2).to_list()
+        for trace in traces:
+            trace["error_x"] = {
+                "array": [reach[row] for row in trace["y"]],
+                "color": CHOSEN,
+                "thickness": 1,
+                "width": 0,
+            }
+    return Figure(title, caption, traces, layout, row_height(shown.height))
 
 
 def _evidence(row: dict[str, Any]) -> str:

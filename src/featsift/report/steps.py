@@ -12,7 +12,7 @@ from featsift.report.measures import measure_of
 from featsift.report.sources import Sources
 from featsift.schemas.manifest import Step
 
-TABLES = ("path", "curve", "leaderboard", "coefficients", "components", "loadings")
+TABLES = ("path", "curve", "coefficients", "components", "loadings")
 
 
 def step_figures(sources: Sources, step: Step, scores: pl.DataFrame | None) -> list[Figure]:
@@ -23,19 +23,19 @@ def step_figures(sources: Sources, step: Step, scores: pl.DataFrame | None) -> l
     elif isinstance(step.op, Project):
         with sources.optional(f"{owner}, plot of the rows"):
             figures.append(_plane(sources, step, step.op))
-    # `duplicates` has no scores to plot: a column is a copy or it is not.
-    elif scores is not None and step.method != "duplicates":
+    # These have no scores to plot: a column is a date, or a copy, or it is not.
+    elif scores is not None and step.method not in ("calendar", "duplicates"):
         with sources.optional(f"{owner}, scores"):
-            measure = measure_of(step, sources.manifest.target is not None)
-            figures += [selection.best_columns(scores, measure), selection.ranks(scores, measure)]
+            measure = measure_of(step, scores, sources.manifest.target is not None)
+            figures += [selection.best_columns(scores, measure), selection.around_the_cut(scores, measure)]
+            figures.append(selection.ranks(scores, measure))
     tables = {name: sources.table(step.artifacts, name, owner) for name in TABLES}
     components = tables["components"]
     drawings: dict[str, Callable[[pl.DataFrame], Figure | None]] = {
         "path": lambda table: searches.path(table, step),
         "curve": lambda table: searches.curve(table, step),
-        "leaderboard": searches.leaderboard,
         "coefficients": selection.coefficients,
-        "components": lambda table: projections.scree(table, step.method),
+        "components": lambda table: projections.scree(table, step),
         "loadings": lambda table: selection.loadings(table, None if components is None else list(components["share"])),
     }
     for name, draw in drawings.items():

@@ -1,18 +1,24 @@
 """`explain`: say why each column, or one, was kept or dropped."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
 from featsift.cli.terminal import note, say
 from featsift.errors import printable
 from featsift.inspection.explain import outcomes
 from featsift.inspection.explanations import WIDEST_PADDING, Explanations
-from featsift.schemas.manifest import Manifest, read_manifest
+from featsift.inspection.kept import family_rows
+from featsift.schemas.manifest import read_manifest
 
 
 def handle(options: Namespace) -> None:
     manifest = read_manifest(options.manifest)
+    if options.by:
+        _print_rows([("family", "kept", "without it"), *family_rows(manifest)])
+        return
     if options.column is None:
-        _list_columns(manifest)
+        every = [(name, found.fate, found.step, found.reason) for name, found in outcomes(manifest).items()]
+        _print_rows([("column", "fate", "step", "reason"), *every])
         return
     for line in Explanations(manifest).of(options.column):
         say(line)
@@ -20,10 +26,9 @@ def handle(options: Namespace) -> None:
         note("To see how surely it is chosen and what it adds, run with: --set evaluate=true")
 
 
-def _list_columns(manifest: Manifest) -> None:
-    """One unbroken line for each column. A rich table would take seconds to lay out 10,000 of them."""
-    rows = [("column", "fate", "step", "reason")]
-    rows += [(printable(name), found.fate, found.step, found.reason) for name, found in outcomes(manifest).items()]
+def _print_rows(table: Sequence[Sequence[str]]) -> None:
+    """One unbroken line for each row. A rich table would take seconds to lay out 10,000 of them."""
+    rows = [list(map(printable, row)) for row in table]
     widths = [min(max(map(len, column)), WIDEST_PADDING) for column in zip(*rows, strict=True)]
     for row in rows:
         say("  ".join(map(str.ljust, row, widths)).rstrip())
