@@ -12,7 +12,6 @@ import pytest
 from support import artifact, dataset, table
 
 from featsift import InputError
-from featsift.dataset.nested import training_sets
 from featsift.findings import as_flags
 from featsift.pipeline.load import describe, in_memory
 from featsift.pipeline.validate import validate_table
@@ -132,6 +131,8 @@ def test_an_outlier_is_left_out_of_the_fit_and_stays_in_the_output(run, plain):
     assert artifact(manifest, "features")["x00"][0] == 1e5
     wild = plain.with_columns(y=starting_with(plain["y"], 1e6))
     assert ("outlier", "y") in found(wild) and len(dataset(wild).rows) == ROWS - 1
+    flag = starting_with(np.zeros(ROWS), 1, 1, 1, 1)
+    assert found(plain.with_columns(flag=flag, y=pl.col("y") + flag * pl.Series(np.linspace(100, 9000, ROWS)))) == []
 
 
 def test_a_spec_that_never_looks_at_the_target_is_asked_nothing_about_it(plain):
@@ -346,14 +347,13 @@ def oversampled(rng, x):
 
 
 @pytest.mark.parametrize("whole", [False, True])
-def test_copies_stay_in_one_fold_at_every_depth(rng, monkeypatch, whole):
+def test_copies_stay_in_one_fold_at_every_depth(rng, whole):
     frame, original = oversampled(rng, rng.integers(0, 6, (ROWS, 8)) if whole else rng.normal(size=(ROWS, 3)))
     frame = frame.with_row_index()
     assert found(frame) == [("repeated_rows", None)]
     data = dataset(frame)
-    nested = training_sets(data)
-    monkeypatch.setattr("featsift.dataset.nested.FEWEST_ROWS", 0)
-    for one in data, *nested, *training_sets(data), data.subset(np.arange(0, len(frame), 2)):
+    nested = [data.subset(data.folds.indices(split)[0]) for split in data.splits]
+    for one in data, *nested, data.subset(np.arange(0, len(frame), 2)):
         assert len(one.splits) == 5
         for split in one.splits:
             train, test = (original[one.rows.index[side]] for side in one.folds.indices(split))

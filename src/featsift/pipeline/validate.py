@@ -12,6 +12,7 @@ from featsift.dataset.dates import with_dates
 from featsift.dataset.gather import for_each_batch
 from featsift.dataset.projected import TableWithoutCodes
 from featsift.dataset.rows import RowRange, Rows
+from featsift.dataset.sampling import each_row_once
 from featsift.errors import InputError, quoted, suggestion
 from featsift.evaluation.judge import evaluator_for
 from featsift.findings import Finding
@@ -82,7 +83,7 @@ def validate_table(source: Source, folds_are_given: bool = False) -> Validated:
     if far.codes or far.outliers:
         screened = _screen(fitted, screened.failures)
     findings = list(far.findings)
-    counters = row_counters(screened.data) if screened.data.columns else {}
+    counters = row_counters(each_row_once(screened.data)) if screened.data.columns else {}
     data = screened.data.only(name for name in screened.data.columns if name not in counters)
     if data.columns and (settled := find_task(data, spec)):
         screened = _screen(replace(fitted, builder=replace(fitted.builder, target=settled[0])), screened.failures)
@@ -145,6 +146,7 @@ def _screen(source: Source, failures: Failures) -> _Screened:
         keep=frozenset(spec.columns.keep),
         sets={name: label for label, members in spec.columns.sets.items() for name in members},
         table_order=tuple(table.schema),
+        candidates=tuple(builder.candidates),
         known=frozenset(spec.columns.known),
         costs=spec.columns.costs,
         families=spec.columns.families,
@@ -153,7 +155,7 @@ def _screen(source: Source, failures: Failures) -> _Screened:
     )
     time = None if spec.columns.time in (*spec.columns.ignore, *spec.columns.protected) else spec.columns.time
     data, reasons = with_dates(data, time, has_calendar(spec))
-    reasons |= not_values(data)
+    reasons |= not_values(each_row_once(data))
     data = data.only(name for name in data.columns if name not in reasons)
     if data.columns:
         check_memory(spec.steps, data)

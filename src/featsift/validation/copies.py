@@ -39,8 +39,8 @@ HASHED_SAMPLE_ROWS = 100_000
 
 def find_copies(data: Dataset, spec: Spec) -> tuple[Ints | None, list[Finding]]:
     """For each row, the index of its first copy; or None where rows repeat no more than chance explains."""
-    # The copies of a row belong to its group, which the folds keep whole already. Counted rows are meant to repeat.
-    if data.rows.is_grouped or spec.columns.frequency is not None:
+    # The copies of a row belong to its group, which the folds keep whole already.
+    if data.rows.is_grouped:
         return None, []
     names = _most_varied_first(data)
     if data.rows.is_streamed and not _sample_has_copies(data, names):

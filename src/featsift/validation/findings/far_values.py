@@ -34,6 +34,8 @@ UNMOVED = {
 HIDDEN_SHARE, BY_CHANCE = 1 / 3, 0.001
 # They rule a step that has no target, or the target itself, where they hold this share of the variance.
 RULING_SHARE = 0.9
+# Far values of the target are no mistakes where one column explains this share of it.
+EXPLAINED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,8 @@ def _changing_the_answer(data: Dataset, spec: Spec, found: Mapping[str, _Far]) -
     features = [name for name in found if name in data.layout.index]
     ruled = {name for name, far in found.items() if far.variance_share >= RULING_SHARE}
     changing = ruled.difference(features) if looks_at_target(spec) else set()
+    if changing and _is_explained(data):
+        changing = {name for name in changing if found[name].is_repeated}
     if any(None not in step.serves for step in moved) and features:
         seen = excerpt(data).only(features)
         without = seen.changed(table=TableWithoutCodes(seen.table, {name: found[name].values for name in features}))
@@ -142,6 +146,12 @@ def _changing_the_answer(data: Dataset, spec: Spec, found: Mapping[str, _Far]) -
     elif moved:
         changing |= ruled.intersection(features)
     return sorted(changing)
+
+
+def _is_explained(data: Dataset) -> bool:
+    """Whether a column predicts the target as it stands. Its far values are then real, as a rare flag's effect is."""
+    found = with_target(data)
+    return bool(((found.share >= EXPLAINED_SHARE) & (found.p_value < BY_CHANCE / len(data.columns))).any())
 
 
 def _with_codes(spec: Spec, name: str, codes: Iterable[float], when: str) -> Answer:

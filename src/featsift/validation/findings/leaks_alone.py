@@ -8,11 +8,11 @@ import polars as pl
 
 from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.levels import may_be_named
 from featsift.dataset.measures.association import with_target
 from featsift.errors import quoted
 from featsift.models.target_statistics import label_codes
-from featsift.replay.encoding import as_floats
+from featsift.replay.encoding import as_floats, column_type
+from featsift.replay.privacy import may_be_named
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ranks
 from featsift.validation.findings.explained import means_by
@@ -27,8 +27,9 @@ SORTED_COLUMNS, SORTED_STRENGTH = 10, 0.3
 DISTINCT_ORDER = 0.9
 # How often a table may have a column that sorts its classes by chance.
 FALSE_ALARMS = 0.002
-# The share of one class that a partial leak marks: by being present, as a flag, or in any other way.
+# The share of one class that a partial leak marks: by being present, as a flag or small count, or in any other way.
 PRESENT_COVER, FLAG_COVER, OTHER_COVER = 0.2, 0.7, 0.4
+MOST_COUNTS = 30
 # It marks the other classes' rows at most this often, as a share of how often it marks that class's.
 STRAY_SHARE = 0.01
 PARTIAL_COLUMNS, PARTIAL_STRENGTH = 20, 0.2
@@ -185,9 +186,7 @@ def _marks(column: pl.Series, classes: Ints, may_be_plain: bool) -> Iterator[tup
     codes = label_codes(column)
     yield "is present", codes > 0, PRESENT_COVER
     yield "is missing", codes == 0, OTHER_COVER
+    is_flag = codes.max() <= (2 if column_type(column.dtype) == "text" else MOST_COUNTS)
     for other in np.unique(classes) if may_be_plain else ():
         usual = np.bincount(codes[classes == other]).argmax()
-        if codes.max() > 2:
-            yield "differs from its usual value", (codes != usual) & (codes > 0), OTHER_COVER
-        else:
-            yield "has one of its two values", (codes != usual) & (codes > 0), FLAG_COVER
+        yield "differs from its usual value", (codes != usual) & (codes > 0), FLAG_COVER if is_flag else OTHER_COVER

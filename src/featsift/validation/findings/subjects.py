@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from featsift.arrays import Ints
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.targets.outcomes import PlainOutcome, outcomes
@@ -93,8 +93,7 @@ def _suspects(data: Dataset, spec: Spec, names: list[str], features: list[str]) 
             continue
         is_label = levels > MOST_CATEGORIES
         if is_label and name not in data.categorical:
-            ranges = in_ranges(codes[used], RANGES)
-            is_label = explained_by(ranges, [one[used] for one in series[best]])[0] < SMOOTH_SHARE * share
+            is_label = _explained_as_amount(codes[used], [one[used] for one in series[best]]) < SMOOTH_SHARE * share
         if is_label or name not in data.columns or ID_NAME.search(name) or _has_steady_traits(frame, name, codes):
             found.append(_Suspect(name, codes, levels, parts[best], share))
     distinct: list[_Suspect] = []
@@ -111,6 +110,12 @@ def _subjects(column: pl.Series) -> Ints:
         return np.zeros(len(column), dtype=np.intp)
     codes = label_codes(column)
     return np.where(np.bincount(codes)[codes] > LARGEST_SUBJECT * len(codes), 0, codes)
+
+
+def _explained_as_amount(codes: Ints, series: list[Floats]) -> float:
+    """By ranges with equally many rows or, which serves a long tail better, equally many values."""
+    by_rows, by_values = in_ranges(codes, RANGES), codes * RANGES // (codes.max() + 1)
+    return max(explained_by(ranges, series)[0] for ranges in (by_rows, by_values))
 
 
 def _has_steady_traits(frame: pl.DataFrame, name: str, codes: Ints) -> bool:
