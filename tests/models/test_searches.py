@@ -6,13 +6,17 @@ import pytest
 import statsmodels.api as sm
 from models.judging import COUNT, SURVIVAL
 from sklearn.feature_selection import RFE
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 from support import dataset, fit, folds, method, table
 
 from featsift import InputError
+from featsift.dataset.folds import Folds
+from featsift.models.inputs import FoldInputs
 
 SLOPES = np.array([0.3, 0, -0.7, 0, 0.5, 0])
 TRUE = ["x00", "x02", "x04"]
@@ -102,3 +106,51 @@ def test_sets_and_correlations_both_join_columns_for_a_shuffle():
     data = dataset(table(x, y).with_columns(twin=x[:, 4]), columns={"sets": {"sensor": TRUE}})
     found = fit(data, "permutation", model="linear", together=0.9, repeats=1).scores
     assert found.filter(pl.col("score") == pl.col("score").max())["feature"].to_list() == ["twin", *TRUE]
+
+
+def test_a_search_goes_by_the_metric_that_it_is_given():
+    """One column orders the rows well, and the other accounts for a few huge values."""
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=400), rng.random(400) < 0.05, rng.normal(size=400)])
+    data = dataset(table(x, 3 * x[:, 0] + 20 * x[:, 1] + 0.1 * rng.normal(size=400)))
+    assert fit(data, "forward", k=1).op.columns == ["x01"]
+    found = fit(data, "forward", k=1, metric="neg_median_absolute_error")
+    assert found.op.columns == ["x00"]
+    model, y = make_pipeline(StandardScaler(), Ridge()), data.target.values
+    theirs = cross_val_score(model, x[:, :1], y, cv=folds(data), scoring="neg_median_absolute_error")
+    assert found.tables["path"]["inner_score"][-1] == pytest.approx(theirs.mean())
+    with pytest.raises(InputError, match='cannot score this target by "roc_auc"'):
+        fit(data, "rfe", metric="roc_auc")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("forward", {}),
+        ("backward", {}),
+        ("rfe", {"model": "gbdt", "step": 4}),
+        ("permutation", {"model": "linear"}),
+        ("gbdt", {"importance": "shap", "trees": 20}),
+    ],
+)
+def test_a_single_split_is_enough(name, params):
+    x = np.random.default_rng(0).normal(size=(400, 11))
+    data = dataset(table(x[:, :10], x[:, 0] + x[:, 1] + x[:, 10]))
+    data = data.changed(folds=Folds.of([(np.arange(300), np.arange(300, 400))], 400, 5))
+    assert fit(data, name, **params).op.columns == ["x00", "x01"]
+
+
+def test_the_rows_that_stop_boosting_lie_a_gap_after_those_that_grow_it():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    data = dataset(table(x, x[:, 0]).with_columns(day=np.arange(300)), columns={"time": "day"}, cv={"gap": 10})
+    fold = FoldInputs(data, np.arange(2), *folds(data)[-1])
+    growing, stopping = (fold.train[side] for side in fold.stopping_split(fold.rows))
+    assert stopping.min() - growing.max() >= 10
+
+
+def test_a_least_squares_search_counts_every_level_of_a_column():
+    rng = np.random.default_rng(0)
+    x, seller = rng.normal(size=(3000, 2)), rng.integers(0, 600, 3000)
+    frame = table(x, 0.7 * x[:, 0] + rng.normal(size=600)[seller]).with_columns(seller="s" + seller.astype(str))
+    assert fit(frame, "forward", k=1).op.columns == ["seller"]

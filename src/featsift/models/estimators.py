@@ -95,7 +95,7 @@ def fit_model(model: Model, fold: FoldInputs, rows: Rows, seed: int) -> tuple[An
     check_model(model, rows.target.record)
     check_weights(model, rows.weights)
     if model == "gbdt":
-        return boosted_model(fold.for_boosting, rows, fold.stopping_split, seed), fold.for_boosting
+        return boosted_model(fold.for_boosting, rows, fold.stopping_split(rows), seed), fold.for_boosting
     x = fold.standardised.training
     if model == "linear":
         return linear_model(x, rows), fold.standardised

@@ -100,15 +100,15 @@ class FoldInputs:
     def rows(self) -> Rows:
         return self.data.rows.take(self.train)
 
-    @property
-    def stopping_split(self) -> tuple[Ints, Ints] | None:
-        """Indices into the training rows: those that grow trees, and those that say when to stop."""
+    def stopping_split(self, rows: Rows) -> tuple[Ints, Ints] | None:
+        """Of the training `rows` with a single target: those that grow trees, and those that say when to stop."""
 
         def draw() -> list[tuple[Ints, Ints]]:
-            folds = make_folds(self.rows, STOPPING_FOLDS, self.data.seed)
+            folds = make_folds(rows, STOPPING_FOLDS, self.data.seed)
             return [folds.indices(split) for split in folds.splits[-1:]]
 
-        return next(iter(self.data.cache.get(("stopping split", self._train_digest), (), draw)), None)
+        key = "stopping split", rows.target.record and rows.target.record.name, self._train_digest
+        return next(iter(self.data.cache.get(key, (), draw)), None)
 
     @lazy
     def as_given(self) -> Inputs:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.special
+import scipy.stats
 
 from featsift.arrays import Floats, Ints, Sparse
 from featsift.dataset.rows import Rows
@@ -13,8 +14,8 @@ from featsift.models.inputs import Inputs
 
 # Beyond this many rows, those that said when to stop would add too little to be worth a second fit.
 MOST_ROWS_TO_REFIT = 3000
-# Where no rows can be held back to say when to stop.
-BLIND_ROUNDS = 30
+# A few rows say little about when to stop, so they are weighed against a usual count that is worth this many rows.
+USUAL_ROUNDS, USUAL_ROUNDS_IN_ROWS = 60, 30
 
 
 class LossModel:
@@ -53,14 +54,16 @@ def constant_model(rows: Rows) -> LossModel:
 def boosted_model(inputs: Inputs, rows: Rows, stopping_split: tuple[Ints, Ints] | None, seed: int) -> LossModel:
     """Some of the training rows say how many rounds to grow."""
     x: Floats | Sparse = inputs.training
-    settings, rounds = Boosting(), BLIND_ROUNDS
+    settings, rounds = Boosting(), USUAL_ROUNDS
     if stopping_split is not None:
         growing, stopping = ((x[side], rows.take(side).loss()) for side in stopping_split)
         trees = boost(*growing, seed, settings, stopping, inputs.categorical)
         # Under time order those rows are the latest, and the model must not go without them.
         if len(rows) > MOST_ROWS_TO_REFIT and rows.time is None:
             return LossModel(rows, trees.predictor, trees)
-        rounds = round(max(trees.rounds, 1) * len(rows) / len(stopping_split[0]))
+        found = max(trees.rounds, 1) * len(rows) / len(stopping_split[0])
+        weights = [len(stopping_split[1]), USUAL_ROUNDS_IN_ROWS]
+        rounds = round(scipy.stats.gmean([found, USUAL_ROUNDS], weights=weights))
     trees = boost(
         x, rows.loss(), seed, replace(settings, rounds=min(rounds, settings.rounds)), None, inputs.categorical
     )

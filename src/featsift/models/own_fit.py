@@ -115,7 +115,7 @@ class OwnModel:
         scaled = None if weights is None else weights / weights.mean()
         if stops_early:
             every = np.arange(len(y))
-            _fit_stopping_early(estimator, x, y, scaled, *(fold.stopping_split or (every, every)))
+            _fit_stopping_early(estimator, x, y, scaled, *(fold.stopping_split(rows) or (every, every)))
         else:
             _fit(estimator, x, y, scaled)
         if rows.target.codes is not None:

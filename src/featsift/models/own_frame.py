@@ -107,12 +107,11 @@ def _template(data: Dataset) -> pd.DataFrame | None:
 
     None after a projection, whose columns those settings cannot mean.
     """
-    candidates = getattr(data, "candidates", ())  # TRANSITION
-    if candidates and not all(name in candidates or name in data.origins for name in data.columns):
+    if not {*data.candidates, *data.origins}.issuperset(data.columns):
         return None
 
     def build() -> pd.DataFrame:
-        every = data.only({*candidates, *data.columns})
+        every = data.only({*data.candidates, *data.columns})
         values, dtypes = CodedTable.of(every).values, _dtypes(every)
         is_text = np.array([name in data.categorical for name in every.columns])
         first_present = (np.isfinite(values) & ((values > 0) | ~is_text)).argmax(axis=0)

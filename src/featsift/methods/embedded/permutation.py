@@ -117,10 +117,13 @@ def _measure(held_out: Rows, training: Rows, every: Rows) -> Measure:
 
 
 def _repeated_folds(data: Dataset, repeat: int) -> Folds:
-    """The run's own folds, then others by the same rules."""
-    if not repeat:
-        return data.folds
-    return data.remember(("folds", repeat), partial(make_folds, data.rows, data.folds.count, data.seed + repeat))
+    """The run's own folds, then others by the same rules. A user's own splits are kept for every repeat."""
+
+    def drawn(offset: int) -> Folds:
+        return data.remember(("folds", offset), partial(make_folds, data.rows, data.folds.count, data.seed + offset))
+
+    are_drawn = drawn(0).splits == data.folds.splits and np.array_equal(drawn(0).part, data.folds.part)
+    return drawn(repeat) if are_drawn else data.folds
 
 
 def _bundles(data: Dataset, threshold: float) -> Ints:

@@ -15,6 +15,7 @@ from featsift.errors import counted
 from featsift.findings import Answer, Finding
 from featsift.methods.base import EVERY_TARGET, Method
 from featsift.methods.fit import LISTED_IN_KEEP, Fit, selection
+from featsift.methods.many_levels import with_level_statistics
 from featsift.methods.ranking import asked_size, size_warnings
 from featsift.methods.wrappers.history import SearchHistory
 from featsift.methods.wrappers.scorers import SubsetJudge
@@ -80,15 +81,23 @@ class Wrapper(Method):
         if self.metric is not None:
             for rows in by_target(data.rows):
                 check_metric(self.metric, rows)
+        # Least squares works from the statistics of each column's commonest levels.
+        data, findings = with_level_statistics(data) if self.judge.from_statistics(data) else (data, [])
         size, fixed = asked_size(data, self.k, self.fraction), fixed_candidates(data)
         varies = data.column_sets.any(data.layout.total(~data.profile.constant * 1.0) > 0)
         pool = varies | fixed | (size is not None and size >= len(fixed))
         goal = None if size is None else int(np.clip(size, fixed.sum(), pool.sum()))
-        return self._search(data, pool, goal)
+        return self._search(data, pool, goal).plus(warnings=findings)
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
         """Among the candidates of `pool`, for a subset of `goal` of them, or of any size."""
         raise NotImplementedError
+
+    def _history(self, data: Dataset, start: Mask) -> SearchHistory:
+        """A single split shows no spread, so the standard error is that of a mean of squared normal errors."""
+        if len(data.folds.splits) != 1 or self.metric not in (None, "r2"):
+            return SearchHistory(start)
+        return SearchHistory(start, (2 / len(data.folds.indices(data.splits[0])[1])) ** 0.5)
 
     def _choose(self, history: SearchHistory, goal: int | None) -> tuple[int, list[Finding]]:
         """The round whose set is taken."""

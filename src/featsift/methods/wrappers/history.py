@@ -15,8 +15,9 @@ from featsift.statistics.ties import ROUNDING
 class SearchHistory:
     """Round 0 is the starting set. Each later round flips some candidates, all in or all out."""
 
-    def __init__(self, start: Mask) -> None:
-        self.inside = start
+    def __init__(self, start: Mask, relative_error: float = 0.0) -> None:
+        """`relative_error` is the least standard error of a score, as a share of what it lacks of 1."""
+        self.inside, self._relative_error = start, relative_error
         self.sets: list[Mask] = []
         self.moved: list[Sequence[int]] = []
         self.scores: list[Floats] = []  # for each fold; empty where nothing was cross-validated
@@ -42,7 +43,8 @@ class SearchHistory:
     def curve(self) -> tuple[list[int], Curve]:
         """The best round of each size, smallest first, and their scores as errors."""
         rounds = [self.leaders[size] for size in sorted(self.leaders)]
-        return rounds, Curve(1 - np.column_stack([self.scores[number] for number in rounds]))
+        errors = 1 - np.column_stack([self.scores[number] for number in rounds])
+        return rounds, Curve(errors, least_standard_error=self._relative_error * errors.mean(axis=0))
 
     def last_moves(self, until: int) -> dict[int, int]:
         """For each candidate that has moved by that round, the last round in which it did."""

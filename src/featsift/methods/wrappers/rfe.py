@@ -11,7 +11,6 @@ from featsift.errors import counted
 from featsift.execution.progress import working
 from featsift.methods.fit import Fit
 from featsift.methods.wrappers.base import ONE_BY_ONE, Wrapper, fixed_candidates, to_drop
-from featsift.methods.wrappers.history import SearchHistory
 from featsift.methods.wrappers.scorers import SubsetScorer, ask, flipped, subset_scorer
 from featsift.statistics.ties import best_first
 
@@ -44,7 +43,7 @@ class Rfe(Wrapper):
 
     def _search(self, data: Dataset, pool: Mask, goal: int | None) -> Fit:
         rounds = self._eliminate(data, pool, goal)
-        history, score = SearchHistory(pool), np.zeros(len(pool))
+        history, score = self._history(data, pool), np.zeros(len(pool))
         moved: list[int] = []
         for found in rounds:
             history.add(moved, found["scores"])

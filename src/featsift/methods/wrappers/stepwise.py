@@ -31,13 +31,13 @@ class StepwiseRound(TypedDict):
 class _Walk:
     """A search under way. All that it knows follows from its rounds, so the journal can restore it."""
 
-    def __init__(self, data: Dataset, judge: SubsetJudge, pool: Mask, start: Mask) -> None:
-        self.data, self.judge, self.pool, self.history = data, judge, pool, SearchHistory(start)
+    def __init__(self, data: Dataset, judge: SubsetJudge, pool: Mask, history: SearchHistory) -> None:
+        self.data, self.judge, self.pool, self.history = data, judge, pool, history
         self.worth: list[dict[int, float]] = []
         for entry in data.journal.recall():
             self._apply(cast("StepwiseRound", entry))
         if not self.history.sets:
-            self.take(StepwiseRound(columns=[], worth=[], scores=self.scorers.scores(start).tolist()))
+            self.take(StepwiseRound(columns=[], worth=[], scores=self.scorers.scores(history.inside).tolist()))
 
     @lazy
     def scorers(self) -> FoldScorers:
@@ -107,7 +107,7 @@ class _Stepwise(Wrapper):
         fixed = fixed_candidates(data)
         start, far = (fixed, pool) if self.adding else (pool, fixed)
         end = int(far.sum()) if goal is None else goal
-        walk = _Walk(data, self.judge, pool, start)
+        walk = _Walk(data, self.judge, pool, self._history(data, start))
         history = walk.history
         with working("searching", abs(end - history.size)) as advance:
             while True:
