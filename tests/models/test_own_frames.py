@@ -120,6 +120,8 @@ def test_constraints_by_position_do_not_hide_the_true_columns():
 def test_a_model_that_takes_no_form_of_the_columns_reports_why():
     with pytest.raises(InputError, match=r"failed to fit.*column"):
         trained(dataset(shops()), make_pipeline(make_column_transformer((SimpleImputer(), ["absent"])), Ridge()))
+    with pytest.raises(InputError, match="needs an entry for each of 5 columns, with 0 for text"):
+        trained(dataset(shops()), LGBMRegressor(monotone_constraints=[0, 0, 1, 0, 0]))
     with pytest.raises(InputError, match="must return an estimator, but it returned list"):
         trained(dataset(shops()), lambda names: names)
 

@@ -15,7 +15,7 @@ from featsift.arrays import Floats, Ints
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.base import Target
 from featsift.dataset.targets.registry import TARGETS
-from featsift.errors import InputError, quoted
+from featsift.errors import InputError, counted, listed, quoted
 from featsift.models.inputs import FoldInputs, Inputs
 from featsift.models.own_estimator import OwnEstimator, is_set, library_of
 from featsift.models.own_frame import Presentation, presentations
@@ -110,6 +110,8 @@ class OwnModel:
             ]
             text = list(x.select_dtypes("category")) if presentation.is_frame else []
             estimator.set_params(cat_features=list(dict.fromkeys([*named, *text])))
+        if library_of(estimator) == "lightgbm" and presentation.is_frame:
+            _check_constraints(x, estimator.get_params().get("monotone_constraints"))
         last = _last_step(estimator)
         stops_early = library_of(last) and any(is_set(last.get_params().get(name)) for name in STOPS_EARLY)
         scaled = None if weights is None else weights / weights.mean()
@@ -168,6 +170,17 @@ class OwnModel:
         if values.shape[-1:] != given.shape:
             raise AttributeError("the estimator has no value for each column")
         return np.asarray(values[..., given.get_indexer(self._presentation.names)])
+
+
+def _check_constraints(x: pd.DataFrame, signs: object) -> None:
+    """LightGBM ends the whole process where a constraint falls on a category."""
+    if not isinstance(signs, list | tuple | np.ndarray):
+        return
+    if len(signs) != x.shape[1] or any(signs[x.columns.get_loc(name)] for name in x.select_dtypes("category")):
+        raise InputError(
+            f"model: monotone_constraints needs an entry for each of {counted(x.shape[1], 'column')}, with 0 for text: "
+            f"{listed(x.columns)}. To set them by name, give a function from the column names to the estimator."
+        )
 
 
 def _labelled(estimator: Any, target: Target, weights: Floats | None) -> tuple[NDArray[Any], Floats | None]:
