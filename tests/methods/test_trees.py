@@ -69,7 +69,8 @@ def test_many_levels_win_nothing_by_chance_but_count_where_they_matter(name):
     rng = np.random.default_rng(0)
     x, (useless, useful) = rng.normal(size=(600, 4)), rng.integers(0, 50, (2, 600))
     frame = table(x, x[:, 0] + rng.normal(size=50)[useful] + rng.normal(size=600))
-    found = fit(frame.with_columns(useless="a" + useless.astype(str), useful="b" + useful.astype(str)), name, trees=40)
+    frame = frame.with_columns(useless="a" + useless.astype(str), useful="b" + useful.astype(str))
+    found = fit(dataset(frame, columns={"known": ["useful"]}), name, trees=40)
     score = dict(found.scores["feature", "score"].rows())
     assert found.op.columns == ["useful", "x00"]
     assert abs(score["useless"]) < 0.06
@@ -193,7 +194,8 @@ def test_models_count_every_level_of_a_column_and_learn_nothing_from_noise(model
     rng = np.random.default_rng(0)
     seller, noise = rng.integers(0, 300, (2, 2400))
     frame = pl.DataFrame({"a": seller, "b": noise, "y": 2 * rng.normal(size=300)[seller] + rng.normal(size=2400)})
-    data = dataset(frame.with_columns(a="s" + seller.astype(str), b="s" + noise.astype(str)) if as_text else frame)
+    frame = frame.with_columns(a="s" + seller.astype(str), b="s" + noise.astype(str)) if as_text else frame
+    data = dataset(frame, columns={"known": ["a"]})
     real, chance = (Trained.of(data, model, [column], *folds(data)[0], 0)[0] for column in (0, 1))
     assert r2_score(real.held_out.target.values, real.predictions) > 0.6
     assert r2_score(chance.held_out.target.values, chance.predictions) < 0.01

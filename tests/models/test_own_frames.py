@@ -28,7 +28,7 @@ def shops(rows=400):
     city, grade = rng.choice(["Oslo", "Rome", "Lima", ""], rows), rng.integers(0, 3, rows)
     y = up - down + 2 * (city == "Rome") + 0.2 * rng.normal(size=rows)
     frame = pl.DataFrame({"up": up, "down": down, "city": city, "noise": noise, "grade": grade, "y": y})
-    return frame.with_columns(pl.col("city").replace("", None), noise=pl.when(noise < 1).then("noise"))
+    return frame.with_columns(pl.col("city").replace("", None), noise=np.where(noise < 1, noise, np.nan))
 
 
 def trained(data, model, names=None):
@@ -59,7 +59,7 @@ def test_a_pipeline_or_a_function_gets_the_frame_and_any_other_numbers_in_the_ta
     for model in make_pipeline(Spy()), lambda names: Spy():
         trained(data, model)
         assert str(Spy.seen[0]["city"].dtype) == "category"
-        assert pl.from_pandas(Spy.seen[0]).cast({"city": pl.String}).equals(own)
+        assert pl.from_pandas(Spy.seen[0]).cast({"city": pl.String}).equals(own.fill_nan(None))
     trained(data, Spy(), ["up", "down", "noise"])
     np.testing.assert_allclose(Spy.seen[0][:, :2], StandardScaler().fit_transform(own["up", "down"].to_numpy()))
     assert np.isfinite(Spy.seen[0]).all()

@@ -153,4 +153,4 @@ def test_a_least_squares_search_counts_every_level_of_a_column():
     rng = np.random.default_rng(0)
     x, seller = rng.normal(size=(3000, 2)), rng.integers(0, 600, 3000)
     frame = table(x, 0.7 * x[:, 0] + rng.normal(size=600)[seller]).with_columns(seller="s" + seller.astype(str))
-    assert fit(frame, "forward", k=1).op.columns == ["seller"]
+    assert fit(dataset(frame, columns={"known": ["seller"]}), "forward", k=1).op.columns == ["seller"]

@@ -69,7 +69,8 @@ def test_a_column_with_many_levels_counts_in_full_as_text_or_as_codes(name):
     x, seller = rng.normal(size=(2000, 3)), rng.integers(0, 400, 2000)
     frame = table(x, 0.7 * x[:, 0] + rng.normal(size=400)[seller])
     for column in seller, "s" + seller.astype(str):
-        assert fit(frame.with_columns(seller=column), name, k=1, trees=20).op.columns == ["seller"]
+        data = dataset(frame.with_columns(seller=column), columns={"known": ["seller"]})
+        assert fit(data, name, k=1, trees=20).op.columns == ["seller"]
 
 
 def test_shap_shares_are_those_of_an_additive_truth():

@@ -115,7 +115,7 @@ def _template(data: Dataset) -> pd.DataFrame | None:
         values, dtypes = CodedTable.of(every).values, _dtypes(every)
         is_text = np.array([name in data.categorical for name in every.columns])
         first_present = (np.isfinite(values) & ((values > 0) | ~is_text)).argmax(axis=0)
-        row = values[first_present, np.arange(len(every.columns))]
+        row = np.nan_to_num(values[first_present, np.arange(len(every.columns))])
         columns = {name: _typed(row[[at]], dtypes.get(name)) for at, name in enumerate(every.columns)}
         return pd.DataFrame({name: columns[name] for name in data.in_table_order(every.columns)})
 
