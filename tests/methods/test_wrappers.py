@@ -18,7 +18,7 @@ from support import dataset, fit, folds, messy, method, table
 from featsift import InputError
 from featsift.dataset.design import design
 from featsift.dataset.journal import Journal
-from featsift.methods.wrappers.scorers import FoldScorers, flipped
+from featsift.methods.wrappers.scorers import FoldScorers, SubsetJudge, flipped
 from featsift.models.solvers import subsets
 
 SEARCHES = ["forward", "backward", "rfe"]
@@ -106,7 +106,10 @@ def test_updates_equal_refits_with_copies_text_gaps_and_weights(form, task, monk
         model = LinearRegression().fit(x[:, slots], targets[train], weights[train])
         return model.score(held[:, slots], targets[test], weights[test])
 
-    panel, columns = FoldScorers(data, "linear", np.ones(len(data.columns), dtype=bool)), np.arange(13)
+    panel, columns = (
+        FoldScorers(data, SubsetJudge("linear", None), np.ones(len(data.columns), dtype=bool)),
+        np.arange(13),
+    )
     inside = np.isin(data.columns, ["weak", "count", "x000", "x001"]) | (form == "kernel")
     moves = ["strong", "twin", "noise", "total", "strong", "colour", "hue", "echo", "twin", "colour", "noise", "gappy"]
     for name in moves:
