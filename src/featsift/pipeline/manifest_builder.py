@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Self
 
 from featsift.errors import InputError, listed, quoted
+from featsift.findings import Finding
 from featsift.inspection.explain import by_last_ranking
 from featsift.methods.selection import FittedStep
 from featsift.replay.chain import Replay, input_ranks, origins
@@ -33,7 +34,7 @@ class ManifestBuilder:
     flow_run_id: str | None = None
     unusable: Mapping[str, stored.Dropped] = field(default_factory=dict)  # dropped before the first step
     steps: Sequence[FittedStep] = ()
-    warnings: Sequence[stored.Finding] = ()
+    warnings: Sequence[Finding] = ()
     artifacts: Mapping[str, stored.Artifact] = field(default_factory=dict)  # paths start at the run folder
     evaluation: Evaluation | None = None
 
@@ -43,9 +44,7 @@ class ManifestBuilder:
         roles = {*self.spec.columns.carried, *self.spec.target_columns}
         return [name for name in self.types if name not in roles and name not in self.unusable]
 
-    def plus(
-        self, warnings: Sequence[stored.Finding] = (), artifacts: Mapping[str, stored.Artifact] | None = None
-    ) -> Self:
+    def plus(self, warnings: Sequence[Finding] = (), artifacts: Mapping[str, stored.Artifact] | None = None) -> Self:
         return replace(self, warnings=[*self.warnings, *warnings], artifacts={**self.artifacts, **(artifacts or {})})
 
     def without(self, stage: str, reasons: Mapping[str, str]) -> Self:

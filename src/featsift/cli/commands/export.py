@@ -3,7 +3,6 @@
 import sys
 from argparse import Namespace
 
-from featsift.cli.terminal import note
 from featsift.errors import InputError, listed, printable
 from featsift.extras import require_extra
 from featsift.inspection.explain import strongest_first
@@ -37,7 +36,7 @@ def _query(manifest: Manifest, table: str, dialect: str, for_dbt: bool) -> str:
     )
     text = replay.dbt_model(table, dialect) if for_dbt else replay.sql(table, dialect)
     if dialect not in syntax.TESTED_DIALECTS:
-        note(f"warning: the dialect {dialect} is untested. Compare its result with that of `featsift apply`.")
+        print(f"warning: the dialect {dialect} is untested. Compare its result with `featsift apply`.", file=sys.stderr)
     return text
 
 
