@@ -160,3 +160,14 @@ def test_linear_svc_keeps_three_iris_columns():
     expected = LinearSVC(C=0.01, penalty="l1", dual=False, max_iter=2000, random_state=0).fit(x, y).coef_
     assert len(found.op.columns) == 3
     np.testing.assert_allclose(coefficients(found, expected.shape), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["lasso", "logistic"])
+def test_a_reason_gives_the_sign_and_says_where_the_column_alone_has_the_other(name):
+    shared, own, noise = np.random.default_rng(0).normal(size=(3, 500))
+    x = np.column_stack([shared, shared + 0.5 * own])
+    y = 3 * x[:, 0] - 1.5 * x[:, 1] + noise
+    first, second = fit(table(x, y if name == "lasso" else y > 0), name).scores["reason"]
+    assert (" is +" in first, "though" in first) == (True, False)
+    assert " is -" in second
+    assert "though by itself it correlates +0." in second

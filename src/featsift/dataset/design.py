@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.sparse
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
 from featsift.statistics.centred import Centred
 from featsift.statistics.linear import Dual, Full, Linear, unit_scale
-from featsift.statistics.sparse import is_sparse, scaled, sparse_centre, sparse_profile
+from featsift.statistics.sparse import scaled, sparse_centre, sparse_profile
 
 
 def least_squares(data: Dataset, standardize: bool) -> Linear:
@@ -58,7 +59,7 @@ def completed(sides: list[Floats], weights: Floats | None, *, standardize: bool,
 
     Sparse ones are copied, and most of their columns are not centred, so they suit only a model with an intercept.
     """
-    if is_sparse(sides[0]):
+    if scipy.sparse.issparse(sides[0]):
         profile = sparse_profile(sides[0], np.empty((sides[0].shape[0], 0)), weights)
         shift = sparse_centre(profile.mean, profile.variance) * centre
         return [scaled(side, shift, 1 / unit_scale(profile.variance, standardize)) for side in sides]

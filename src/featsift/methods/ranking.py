@@ -32,6 +32,7 @@ class Evidence:
     ruled_out: Mapping[int, str] = field(default_factory=dict)  # columns that no cut-off can save, and why
     related: Sequence[str | None] | None = None
     extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # more columns for the score table
+    remarks: Mapping[int, str] = field(default_factory=dict)  # for some columns, more to add to the reason
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     chosen: Mapping[str, JsonValue] = field(default_factory=dict)
     warnings: Sequence[Finding] = ()
@@ -103,6 +104,10 @@ class Ranker(Method):
         for number in np.flatnonzero(sets.sizes > 1).tolist():
             of_sets[number] = f"its set's {'total' if evidence.adds_up else 'best'} {of_sets[number]}"
         reasons = [evidence.ruled_out.get(column) or of_sets[number] for column, number in enumerate(ids.tolist())]
+        for column in np.flatnonzero(sets.has_company & eligible).tolist():
+            reasons[column] += f"; its own is {evidence.score[column]:.4g}"
+        for column, remark in evidence.remarks.items():
+            reasons[column] += f"; {remark}"
         extra = {**evidence.extra, **({} if evidence.p_value is None else {"p_value": evidence.p_value})}
         fit = selection(
             data, evidence.score, kept[ids] & eligible, reasons, related=evidence.related, order=order, extra=extra

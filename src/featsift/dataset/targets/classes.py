@@ -133,7 +133,9 @@ class Classes(Target):
         return [str(name) for name in self.class_names]
 
     def described_means(self) -> dict[int, str]:
-        return {at: f"share of {quoted(self.class_names[at])}" for at in range(self.classes)[self.fitted_columns]}
+        assert self.record
+        name, shown = quoted(self.record.name), range(self.classes)[self.fitted_columns]
+        return {at: f"share of {name} = {quoted(self.class_names[at])}" for at in shown}
 
     @property
     def strata(self) -> Ints:

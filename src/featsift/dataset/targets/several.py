@@ -69,7 +69,7 @@ class Several(Target):
 
     def described_means(self) -> dict[int, str]:
         return {
-            at: f"share of {quoted(one.classes[-1])} in {quoted(one.name)}"
+            at: f"share of {quoted(one.name)} = {quoted(one.classes[-1])}"
             if one.classes
             else f"mean of {quoted(one.name)}"
             for at, one in enumerate(self._records)

@@ -11,11 +11,16 @@ from pydantic import Field, JsonValue
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Split
+from featsift.errors import quoted
 from featsift.execution.parallel import each
 from featsift.findings import Finding
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.curve import Curve, Rule
+from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ROUNDING
+
+# A correlation has a sign to speak of where it is this many standard errors from 0.
+CLEAR_CORRELATION = 2.0
 
 # Given a split, some penalties (falling) and the state it last returned: the held-out errors, and its new state.
 Walk = Callable[[Split, Floats, Any], tuple[Floats, Any]]
@@ -80,10 +85,26 @@ class Penalised(Ranker):
             "coefficient size",
             ruled_out=dict.fromkeys(np.flatnonzero(score == 0).tolist(), zero) if self.uncut == "all" else {},
             extra={"coefficient": largest},
+            remarks=_signs(data, largest) if coefficients.shape[1] == 1 else {},
             tables={"coefficients": _coefficient_table(data, coefficients), **({} if path is None else {"path": path})},
             chosen=chosen,
             warnings=warnings,
         )
+
+
+def _signs(data: Dataset, coefficients: Floats) -> dict[int, str]:
+    """For the numbers in a model with one output. Beside other columns, a sign can be the opposite of a column's own."""
+    profile = data.profile.take(data.layout.starts)
+    correlations = ratio(profile.products[-1], np.sqrt(profile.squares * profile.target_squares[-1]))
+    is_reversed = (correlations * coefficients < 0) & (
+        np.abs(correlations) * np.sqrt(profile.count) > CLEAR_CORRELATION
+    )
+    towards = "".join(f" for {quoted(name)}" for name in data.target.output_names[-1:])
+    return {
+        column: f"its coefficient{towards} is {coefficients[column]:+.4g}"
+        + (f", though by itself it correlates {correlations[column]:+.2f}" if is_reversed[column] else "")
+        for column in np.flatnonzero((coefficients != 0) & ~data.layout.categorical).tolist()
+    }
 
 
 def _coefficient_table(data: Dataset, coefficients: Floats) -> pl.DataFrame:
