@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from featsift import InputError
+from featsift import GateError, InputError
 
 RNG = np.random.default_rng(0)
 X, NOISE, ERROR = RNG.normal(size=(3, 200))
@@ -15,9 +15,9 @@ BEST = {"method": "pearson", "k": 1}
 
 @pytest.mark.parametrize("values", [2**60 + 100 + STEPS, -(2**62) + 100 * STEPS, 1e-170 * X, 1e-155 * X])
 def test_a_column_that_floats_blur_is_named(values, run):
-    manifest = run(FRAME.with_columns(x=values), {"method": "variance"})
-    assert [(warning.code, warning.column) for warning in manifest.warnings] == [("precision", "x")]
-    assert "x" in manifest.selected or "precision" in manifest.dropped["x"].reason
+    with pytest.raises(GateError) as held:
+        run(FRAME.with_columns(x=values), {"method": "variance"})
+    assert [(warning.code, warning.column) for warning in held.value.manifest.warnings] == [("precision", "x")]
 
 
 @pytest.mark.parametrize("values", [2**60 + 2**100 * X, 2**60 + 10**9 * STEPS, 1e-140 * X, 1e90 * X])

@@ -29,7 +29,7 @@ FRAME = pl.DataFrame(
 )
 def test_all_the_levels_count_and_noise_gains_nothing(name, classes):
     y = np.digitize(SIGNAL, np.quantile(SIGNAL, np.arange(1, classes) / classes)) if classes else SIGNAL
-    found = fit(FRAME.with_columns(y=y), name, k=1)
+    found = fit(dataset(FRAME.with_columns(y=y), columns={"known": ["seller"]}), name, k=1)
     assert found.op.columns == ["seller"]
     assert [one.columns for one in found.warnings if one.code == "many_levels"] == [["seller"]]
 

@@ -20,7 +20,7 @@ def test_a_fraction_counts_sets_and_the_reasons_name_them():
     found = fit_sets(frame, {"pair": ["a", "b"], "rest": ["d", "e"]}, "pearson", fraction=0.5)
     assert found.op.columns == ["a", "b"]
     assert found.scores["rank"].to_list()[:3] == [1, 2, 3]
-    assert found.scores["reason"][1].endswith('ranks 1 of 3; kept with its set "pair"')
+    assert found.scores["reason"][1].endswith('ranks 1 of 3; its own is 0.08026; kept with its set "pair"')
     assert found.scores["reason"][3].endswith('only 1 is kept; dropped with its set "rest"')
 
 

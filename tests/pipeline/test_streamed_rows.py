@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from support import TARGET_SPECS, artifact, dataset, messy, method
 
+from featsift import GateError
 from featsift.dataset import gather
 from featsift.dataset.folds import leave_each_out
 from featsift.dataset.streamed import parts
@@ -97,8 +98,9 @@ def test_quarantined_rows_are_left_out(run, nothing_held):
 def test_a_leak_is_named_and_a_sound_table_is_not_warned_of(task, run, nothing_held):
     frame = messy(task, ROWS)
     assert run(frame, {"method": "anova", "k": 3}).warnings == []
-    leaky = run(frame.with_columns(outcome=pl.col("y")), {"method": "anova", "k": 3})
-    assert [(warning.code, warning.column) for warning in leaky.warnings] == [("leak", "outcome")]
+    with pytest.raises(GateError) as held:
+        run(frame.with_columns(outcome=pl.col("y")), {"method": "anova", "k": 3})
+    assert [(warning.code, warning.column) for warning in held.value.manifest.warnings] == [("leak", "outcome")]
 
 
 def test_rows_are_held_where_a_hash_would_make_unsound_folds():
@@ -148,8 +150,9 @@ def test_counts_and_several_targets_hold_nothing_and_a_leak_is_named(task, run, 
     manifest = run(with_roles(frame), *steps, **spec_with_roles(task))
     assert {"strong", "weak", "colour"} <= set(manifest.selected)
     assert [warning.code for warning in manifest.warnings] == ["missing_target"]
-    leaky = run(frame.with_columns(outcome=pl.col("y")), steps[0], **TARGET_SPECS[task])
-    assert [(warning.code, warning.column) for warning in leaky.warnings] == [("leak", "outcome")]
+    with pytest.raises(GateError) as held:
+        run(frame.with_columns(outcome=pl.col("y")), steps[-1], **TARGET_SPECS[task])
+    assert [(warning.code, warning.column) for warning in held.value.manifest.warnings] == [("leak", "outcome")]
 
 
 @pytest.mark.parametrize(

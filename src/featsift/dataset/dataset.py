@@ -219,8 +219,8 @@ class Dataset(Shared):
         )
         return bool(parts * width <= len(self.rows)) and fits_in_memory(4 * int(parts) * width * width)
 
-    def part_statistics(self, with_moments: bool, gathered: PartStatistics | None = None) -> PartStatistics:
-        """The statistics of each part of the folds. `gathered` offers them, where the caller has them already."""
+    def part_statistics(self, with_moments: bool) -> PartStatistics:
+        """The statistics of each part of the folds."""
         layout, target_width = self.layout, self.target.width
         held, profiled = (self.cache.has(("parts", moments), self.columns) for moments in (True, False))
         with_moments = with_moments or held or (layout.width <= CHEAP_WIDTH and self.full_form and not profiled)
@@ -237,7 +237,7 @@ class Dataset(Shared):
 
         return self.remember(
             ("parts", with_moments),
-            lambda: gathered or compute(),
+            compute,
             lambda parts, wider: parts.take(
                 wider.encoded_indices_of(self.columns), wider.width + np.arange(target_width)
             ),

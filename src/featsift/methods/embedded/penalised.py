@@ -93,7 +93,7 @@ class Penalised(Ranker):
 
 
 def _signs(data: Dataset, coefficients: Floats) -> dict[int, str]:
-    """For the numbers in a model with one output. Beside other columns, a sign can be the opposite of a column's own."""
+    """For the numbers in a model with one output. Other columns can turn a column's own sign round."""
     profile = data.profile.take(data.layout.starts)
     correlations = ratio(profile.products[-1], np.sqrt(profile.squares * profile.target_squares[-1]))
     is_reversed = (correlations * coefficients < 0) & (
