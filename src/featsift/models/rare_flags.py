@@ -4,7 +4,6 @@ Small leaves also fit noise, so they are allowed only where such a flag says som
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -55,13 +54,3 @@ def _sparse_flags(x: Sparse) -> Iterator[Ints]:
 
 def _differs(values: Floats, usual: Floats) -> Mask:
     return np.asarray((values != usual) & ~(np.isnan(values) & np.isnan(usual)))
-
-
-def with_smaller_leaves(settings: dict[str, Any], leaf: int | None) -> dict[str, Any]:
-    """LightGBM's settings or a scikit-learn forest's, with leaves as small as `leaf_for_rare_flags` asks."""
-    if leaf is None:
-        return settings
-    if "min_samples_leaf" in settings:
-        return settings | {"min_samples_leaf": min(settings["min_samples_leaf"], leaf)}
-    # LightGBM learns its bins from a sample of a long table, and the sample could miss the flag.
-    return settings | {"min_child_samples": min(settings["min_child_samples"], leaf), "subsample_for_bin": 2**31 - 1}

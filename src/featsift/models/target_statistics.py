@@ -41,7 +41,7 @@ class TargetStatistics:
     @staticmethod
     def of(codes: Ints, rows: Rows, seed: int = 0) -> "TargetStatistics":
         """`codes` has a level from 0 for each of the rows, which must all be training rows."""
-        return _fitted(codes, _residuals(rows), rows.weights_or_ones, _parts(rows, seed))
+        return _fitted(codes, _residuals(codes, rows), rows.weights_or_ones, _parts(rows, seed))
 
     def of_codes(self, codes: Ints) -> Floats:
         """Rows by statistics, for rows that took no part in the fit."""
@@ -57,8 +57,7 @@ def is_label(values: Floats, rows: Rows, seed: int = 0) -> bool:
     if not FEW_LEVELS < len(levels) < 0.9 * len(values):
         return False
     ranges = ((np.cumsum(sizes) - sizes) * FEW_LEVELS // len(values))[codes]
-    residuals, weights, parts = _residuals(rows), rows.weights_or_ones, _parts(rows, seed)
-    residuals = residuals @ _directions(codes, residuals, weights)
+    residuals, weights, parts = _residuals(codes, rows), rows.weights_or_ones, _parts(rows, seed)
     as_labels, as_amounts = (
         weights * (residuals**2 - (residuals - _fitted(one, residuals, weights, parts).training) ** 2).sum(axis=1)
         for one in (codes, ranges)
@@ -69,11 +68,12 @@ def is_label(values: Floats, rows: Rows, seed: int = 0) -> bool:
     )
 
 
-def _residuals(rows: Rows) -> Floats:
-    """Rows by outputs: what a constant gets wrong, under the target's own loss."""
+def _residuals(codes: Ints, rows: Rows) -> Floats:
+    """Rows by statistics: what a constant gets wrong, under the target's own loss."""
     loss = rows.target.standardised().loss(rows.weights)
     residuals = -loss.derivatives(loss.constant())[0]
-    return np.asarray(residuals.T / (np.sqrt(np.mean(residuals**2 @ loss.shares)) or 1.0))
+    residuals = residuals.T / (np.sqrt(np.mean(residuals**2 @ loss.shares)) or 1.0)
+    return np.asarray(residuals @ _directions(codes, residuals, rows.weights_or_ones))
 
 
 def _parts(rows: Rows, seed: int) -> Ints:
@@ -89,9 +89,7 @@ def _sums(codes: Ints, amounts: Floats, weights: Floats, levels: int) -> Floats:
 
 
 def _directions(codes: Ints, residuals: Floats, weights: Floats) -> Floats:
-    """Outputs by statistics: the mixtures of outputs in which the levels differ most."""
-    if residuals.shape[1] <= MOST_STATISTICS:
-        return np.eye(residuals.shape[1])
+    """Outputs by statistics: the mixtures of outputs in which the levels differ most, the strongest first."""
     sizes = np.bincount(codes, weights)
     scaled = _sums(codes, residuals, weights, len(sizes))[sizes > 0] / np.sqrt(sizes[sizes > 0, None])
     return np.asarray(np.linalg.eigh(scaled.T @ scaled)[1][:, : -MOST_STATISTICS - 1 : -1])
@@ -99,7 +97,6 @@ def _directions(codes: Ints, residuals: Floats, weights: Floats) -> Floats:
 
 def _fitted(codes: Ints, residuals: Floats, weights: Floats, parts: Ints) -> TargetStatistics:
     weights, levels = weights / weights.mean(), int(codes.max()) + 2
-    residuals = residuals @ _directions(codes, residuals, weights)
     with_count = np.column_stack([np.ones(len(codes)), residuals])
     by_part = _sums(parts * levels + codes, with_count, weights, PARTS * levels).reshape(PARTS, levels, -1)
     whole = by_part.sum(axis=0)

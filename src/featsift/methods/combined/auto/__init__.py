@@ -1,1 +1,1 @@
-"""`auto`: narrow the columns down with a blend of two models, then keep those that help on held-out rows."""
+"""`auto`: narrow the columns down with a blend of two models, then drop noise and what is shown not to help."""

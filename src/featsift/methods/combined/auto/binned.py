@@ -1,6 +1,6 @@
 """The table, binned once. Every model and every test of `auto` reads these bins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.measures.bins import edges_of
 from featsift.dataset.rows import Rows
-from featsift.replay.encoding import as_floats, level_codes
+from featsift.models.target_statistics import FEW_LEVELS, TargetStatistics, is_label, label_codes
+from featsift.replay.encoding import as_floats
+from featsift.statistics.edges import edges_of
 
 MOST_BINS = 63
 # A column is shuffled among the rows that share a bin of another column, so a bin must hold a few rows.
@@ -57,31 +58,55 @@ class Encoding:
 
 @dataclass(frozen=True)
 class BinnedTable:
-    codes: NDArray[np.uint8]  # rows by columns; 0 is a missing number, or any of the rarest levels of a text
+    codes: NDArray[np.uint8]  # rows by columns; 0 is a missing value
     encodings: list[Encoding]
-    text: Mask
+    text: Mask  # the columns whose codes are a few levels, in no order
+    labels: dict[int, Ints]  # the levels of each column with many; its codes are bins of their target statistic
     must_keep: Mask
     rows: Rows
     by_ranks: bool  # whether the target's amounts were replaced by their ranks
 
     @staticmethod
     def of(data: Dataset) -> "BinnedTable":
-        count = int(np.clip(len(data.rows) // ROWS_IN_A_BIN, FEWEST_BINS, MOST_BINS))
-        codes, encodings = np.empty((len(data.rows), len(data.columns)), dtype=np.uint8, order="F"), []
-        for index, column in enumerate(whole_columns(data)):
-            if column.name in data.layout.levels:
-                codes[:, index] = level_codes(column, data.layout.levels[column.name]) + 1
-                encodings.append(Encoding.of_text(codes[:, index]))
-            else:
-                values = as_floats(column)
-                values = np.where(np.isfinite(values), values, np.nan)
-                bins = np.searchsorted(edges_of(values, count), values, side="right") + 1
-                codes[:, index] = np.where(np.isnan(values), 0, bins)
-                encodings.append(Encoding.of_number(values, codes[:, index]))
         by_ranks = _ruled_by_few(data.rows)
         target = data.target.ranked(data.rows.weights) if by_ranks else data.target
-        rows = data.rows.changed(target=target.standardised())
-        return BinnedTable(codes, encodings, data.layout.categorical, data.must_keep, rows, by_ranks)
+        rows, width = data.rows.changed(target=target.standardised()), len(data.columns)
+        codes, text = np.empty((len(rows), width), dtype=np.uint8, order="F"), np.zeros(width, dtype=bool)
+        encodings, labels = [], {}
+        for index, column in enumerate(whole_columns(data)):
+            is_text = column.name in data.categorical
+            values = label_codes(column) * 1.0 if is_text else as_floats(column)
+            text[index] = is_text and values.max() <= FEW_LEVELS
+            if text[index]:
+                codes[:, index] = values
+                encodings.append(Encoding.of_text(codes[:, index]))
+                continue
+            if is_text or (column.name not in data.origins and is_label(values, rows, data.seed)):
+                labels[index] = label_codes(column)
+                values = TargetStatistics.of(labels[index], rows, data.seed).training[:, 0]
+            codes[:, index], encoding = _binned(values)
+            encodings.append(encoding)
+        return BinnedTable(codes, encodings, text, labels, data.must_keep, rows, by_ranks)
+
+    def of_rows(self, rows: Ints) -> "BinnedTable":
+        """`rows` are ascending."""
+        if len(rows) == len(self.rows):
+            return self
+        labels = {column: levels[rows] for column, levels in self.labels.items()}
+        return replace(self, codes=np.asfortranarray(self.codes[rows]), labels=labels, rows=self.rows.take(rows))
+
+    def learnt_from(self, train: Ints, rows: Ints, seed: int) -> "BinnedTable":
+        """`of_rows`, with target statistics that only the training rows have shaped."""
+        table = self.of_rows(rows)
+        if not self.labels:
+            return table
+        codes, encodings, training = table.codes.copy(order="F"), list(self.encodings), self.rows.take(train)
+        for column, levels in self.labels.items():
+            statistics = TargetStatistics.of(levels[train], training, seed)
+            values = statistics.of_codes(levels)[:, 0]
+            values[train] = statistics.training[:, 0]
+            codes[:, column], encodings[column] = _binned(values[rows])
+        return replace(table, codes=codes, encodings=encodings)
 
     @property
     def width(self) -> int:
@@ -112,6 +137,13 @@ class BinnedTable:
         starts = np.arange(0, len(index) + 1, len(columns), dtype=np.int32 if len(index) < 2**31 else np.int64)
         matrix = value[index], term.astype(np.int32)[index], starts
         return scipy.sparse.csr_array(matrix, shape=(len(codes), int(widths.sum())))
+
+
+def _binned(values: Floats) -> tuple[Ints, Encoding]:
+    values = np.where(np.isfinite(values), values, np.nan)
+    edges = edges_of(values, int(np.clip(len(values) // ROWS_IN_A_BIN, FEWEST_BINS, MOST_BINS)))
+    codes = np.where(np.isnan(values), 0, np.searchsorted(edges, values, side="right") + 1)
+    return codes, Encoding.of_number(values, codes)
 
 
 def _ruled_by_few(rows: Rows) -> bool:

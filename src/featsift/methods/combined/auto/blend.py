@@ -4,200 +4,151 @@ The blend is how `auto` adapts. On a linear target or a short, wide table the ri
 columns act through steps or together the trees do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy.optimize
 
 from featsift.arrays import Floats, Ints
-from featsift.dataset.folds import Folds
 from featsift.dataset.targets.loss import Loss
-from featsift.execution.parallel import stream
-from featsift.execution.progress import working
-from featsift.lazy import lazy
-from featsift.methods.combined.auto.binned import BinnedTable
-from featsift.methods.combined.auto.held_out import HeldOut
-from featsift.methods.combined.auto.ridge import Ridge
-from featsift.models.boosting import BoostedTrees, least_gain, lightgbm_settings
-from featsift.models.estimators import shares
+from featsift.execution.parallel import each
+from featsift.methods.combined.auto.inner_folds import InnerFold, InnerFolds
+from featsift.models.boosted_trees import Boosting, boost
+from featsift.models.ridge import curvature_at_baseline, ridge_fit
+from featsift.statistics.centred import ratio
 
-ROUNDS_BETWEEN_CHECKS = 5
-# Boosting stops when this many checks together have gained too little.
-PATIENCE = 2
 # A tree is offered about this many columns of a wide table, and at least this share of them.
 COLUMNS_FOR_A_TREE, LEAST_SHARE = 100, 0.1
+# The penalty of a prior under which all columns together explain a quarter of the target. It is slight on a long
+# table and strong on a wide one, and it needs no search, as the blend rescales the model on held-out rows.
+PENALTY_FOR_EACH_COLUMN = 3.0
+RIDGE_ITERATIONS, RIDGE_TOLERANCE = 25, 1e-5
 # The ridge fit is shrunk hard on a wide table, and the trees stop early, so either may deserve a weight above 1.
 WEIGHT_LIMITS = ((0.0, 5.0), (0.0, 1.5))
 
 
 @dataclass(frozen=True)
-class Effort:
-    learning_rate: float
-    most_rounds: int  # of boosting
-    test_rounds: int  # how often the shortlist is refitted and tested
-    share_for_a_split: float = 1.0  # of a tree's columns
+class Shuffling:
+    """Columns to shuffle while a fold's models are at hand."""
 
-
-@dataclass(frozen=True)
-class Check:
-    rounds: int
-    predictor: Floats  # of the trees after that many rounds, on the held-out rows, less the baseline
+    donors: Mapping[int, Sequence[Ints]]  # for a column, and each of its shuffles: the row whose value each row takes
+    weights: Floats  # of the blend
 
 
 @dataclass(frozen=True)
 class FoldFit:
-    columns: Ints
-    test: Ints
+    """What is kept of one fold's models. It is plain numbers, so it can come back from another process."""
+
     loss: Loss  # on the held-out rows
     baseline: Floats  # outputs by 1, from the training rows
-    ridge: Ridge
-    linear: Floats  # the ridge fit's held-out predictor, less the baseline
-    trees: BoostedTrees
-    checks: list[Check]  # the last is the one in use
-    best_check: int
-
-    @staticmethod
-    def of(table: BinnedTable, columns: Ints, train: Ints, test: Ints, effort: Effort, seed: int) -> "FoldFit":
-        codes, held_out = table.take(train, columns), table.take(test, columns)
-        training_loss, loss = table.rows.take(train).loss(), table.rows.take(test).loss()
-        baseline = training_loss.baseline()[:, None]
-        ridge = Ridge.fit(table.design(codes, columns), len(columns), training_loss)
-        share_for_a_tree = float(np.clip(COLUMNS_FOR_A_TREE / len(columns), LEAST_SHARE, 1.0))
-        # Trees that are offered every column are done once they gain little. Others may not have met the right ones.
-        sees_all = share_for_a_tree * effort.share_for_a_split == 1
-        settings = lightgbm_settings(seed, len(train)) | {
-            "learning_rate": effort.learning_rate,
-            "num_leaves": 15,
-            "min_child_samples": min(max(len(train) // 10, 2), 5),
-            "min_data_per_group": 10,
-            # One step of Newton's method overshoots badly for a rare class.
-            "max_delta_step": 4.0,
-            "colsample_bytree": share_for_a_tree,
-            "feature_fraction_bynode": effort.share_for_a_split,
-            "max_bin": 255,
-            "n_jobs": 1,
-        }
-        text = np.flatnonzero(table.text[columns]).tolist()
-        # Shown each code once, LightGBM finds its bins without sorting the rows.
-        trees = BoostedTrees(codes.astype(np.float32), training_loss, settings, text, table.every_code(columns))
-        x, enough = held_out.astype(np.float32, order="C"), least_gain(loss, baseline, sees_all)
-        checks, losses, predictor = [], [], -baseline
-        # A round grows a tree for each output, so many outputs get fewer rounds.
-        for check in range(
-            max(effort.most_rounds // max(trees.outputs // 3, 1) // ROUNDS_BETWEEN_CHECKS, PATIENCE + 1)
-        ):
-            since = trees.booster.rounds
-            predictor = predictor + trees.grow(ROUNDS_BETWEEN_CHECKS).added(x, since)
-            checks.append(Check(trees.booster.rounds, predictor))
-            losses.append(loss.value(baseline + predictor))
-            if check >= PATIENCE and min(losses[:-PATIENCE]) - min(losses) <= enough:
-                break
-        linear = ridge.predictor(table.design(held_out, columns))
-        return FoldFit(columns, test, loss, baseline, ridge, linear, trees, checks, int(np.argmin(losses)))
-
-    @property
-    def rounds(self) -> int:
-        return self.checks[-1].rounds
-
-    @property
-    def boosted(self) -> Floats:
-        return self.checks[-1].predictor
-
-    @lazy
-    def gains(self) -> Floats:
-        return self.trees.booster.gains(self.rounds)
+    predictors: Floats  # the ridge fit's and the trees', each outputs by held-out rows, less the baseline
+    importances: Floats  # each column's share of what the ridge fit learnt, and below it that of the trees
+    rises: dict[int, Floats]  # for a shuffled column, each held-out row's rise in loss
 
     def predictor(self, weights: Floats) -> Floats:
-        return np.asarray(self.baseline + weights[0] * self.linear + weights[1] * self.boosted)
+        return np.asarray(self.baseline + np.tensordot(weights, self.predictors, 1))
+
+
+def fit_fold(boosting: Boosting, shuffling: Shuffling | None, job: tuple[InnerFold, Ints]) -> FoldFit:
+    fold, columns = job
+    table = fold.table
+    codes, held_out = table.take(fold.train, columns), table.take(fold.test, columns)
+    training_loss, loss = table.rows.take(fold.train).loss(), table.rows.take(fold.test).loss()
+    baseline, curvature = training_loss.baseline()[:, None], curvature_at_baseline(training_loss)
+
+    design, owners = table.design(codes, columns), table.owners(columns)
+    penalty = PENALTY_FOR_EACH_COLUMN * len(columns) / len(codes) * curvature
+    ridge = ridge_fit(design, training_loss, penalty, RIDGE_ITERATIONS, RIDGE_TOLERANCE)
+    variance = np.maximum((design**2).sum(axis=0) / len(codes) - (design.sum(axis=0) / len(codes)) ** 2, 0.0)
+
+    boosting = replace(boosting, share_of_columns=float(np.clip(COLUMNS_FOR_A_TREE / len(columns), LEAST_SHARE, 1.0)))
+    x, text = held_out.astype(np.float32, order="C"), np.flatnonzero(table.text[columns]).tolist()
+    trees = boost(
+        codes.astype(np.float32), training_loss, fold.seed, boosting, (x, loss), text, table.every_code(columns)
+    )
+    boosted = min(trees.checks, key=lambda check: check.loss).predictor
+    importances = np.array([np.bincount(owners, variance * (ridge.slopes**2 @ curvature)), trees.gains()])
+    fit = FoldFit(
+        loss,
+        baseline,
+        np.array([ridge.predictor(table.design(held_out, columns)), boosted]) - baseline,
+        ratio(importances, importances.sum(axis=1, keepdims=True)),
+        {},
+    )
+    if shuffling is None:
+        return fit
+
+    weights, unshuffled = shuffling.weights, fit.predictor(shuffling.weights)
+
+    def losses_with(index: int, values: Ints) -> Floats:
+        encoding, actual = table.encodings[columns[index]], held_out[:, index]
+        effects = ridge.slopes[owners == index][encoding.term].T * encoding.value
+        predictor = unshuffled + weights[0] * (effects[:, values] - effects[:, actual])
+        changed = np.flatnonzero(values != actual)
+        if changed.size and weights[1] and importances[1, index]:
+            moved = x[changed]
+            moved[:, index] = values[changed]
+            predictor[:, changed] += weights[1] * (trees.predictor(moved) - boosted[:, changed])
+        return loss.by_row(predictor)
+
+    losses = loss.by_row(unshuffled)
+    for column, shuffles in shuffling.donors.items():
+        index = int(np.searchsorted(columns, column))
+        shuffled = [losses_with(index, table.codes[donors[fold.test], column]) for donors in shuffles]
+        fit.rises[column] = np.mean(shuffled, axis=0) - losses
+    return fit
 
 
 @dataclass(frozen=True)
 class Blend:
-    table: BinnedTable
-    held_out: HeldOut
+    inner: InnerFolds
     fits: list[FoldFit]
     weights: Floats  # of the ridge fit and of the trees
 
     @staticmethod
-    def of(table: BinnedTable, folds: Folds, columns: Sequence[Ints], effort: Effort, seed: int) -> "Blend":
+    def of(
+        inner: InnerFolds, columns: Sequence[Ints], boosting: Boosting, shuffling: Shuffling | None = None
+    ) -> "Blend":
         """`columns` has those of each fold, in ascending order."""
-        jobs = [(one, *folds.indices(split)) for one, split in zip(columns, folds.splits, strict=True)]
-
-        def fit(fold: int) -> FoldFit:
-            return FoldFit.of(table, *jobs[fold], effort, (seed * len(jobs) + fold) % 2**31)
-
-        fits = []
-        with working(f"fitting {len(columns[0])} columns", len(jobs)) as advance:
-            for one in stream(fit, range(len(jobs))):
-                fits.append(one)
-                advance(1)
-        # Each fold's own best round would flatter its held-out rows, so all stop at the median.
-        last = int(np.median([one.best_check for one in fits]))
-        fits = [replace(one, checks=one.checks[: last + 1]) for one in fits]
-        return Blend(table, HeldOut.of(table.rows, folds), fits, _best_weights(table, fits))
-
-    def in_row_order(self, by_fold: Sequence[Floats]) -> Floats:
-        """Joins the folds' values, whose last axis is their held-out rows."""
-        joined = np.zeros((*by_fold[0].shape[:-1], len(self.table.rows)))
-        for fit, values in zip(self.fits, by_fold, strict=True):
-            joined[..., fit.test] = values
-        return joined[..., self.held_out.index]
-
-    @lazy
-    def own_losses(self) -> Floats:
-        return self.losses()
-
-    def losses(self, weights: Sequence[float] | None = None) -> Floats:
-        """Each held-out row's loss: under the blend's own weights, or under others. (0, 0) gives the constant's."""
-        used = self.weights if weights is None else np.array(weights)
-        return self.in_row_order([fit.loss.by_row(fit.predictor(used)) for fit in self.fits])
-
-    def residuals(self, weights: Sequence[float] | None = None) -> Floats:
-        """Outputs by held-out rows: the gradient of the loss."""
-        used = self.weights if weights is None else np.array(weights)
-        return self.in_row_order([fit.loss.derivatives(fit.predictor(used))[0] for fit in self.fits])
+        jobs = list(zip(inner.folds, columns, strict=True))
+        fits = each(partial(fit_fold, boosting, shuffling), jobs, f"fitting {len(columns[0])} columns")
+        return Blend(inner, fits, _best_weights(inner, fits))
 
     @property
-    def linear_share(self) -> float:
-        """How much of the predictor's spread comes from the ridge fit."""
-        spreads = np.mean([[fit.linear.std(axis=1), fit.boosted.std(axis=1)] for fit in self.fits], axis=(0, 2))
-        return float(shares(self.weights * spreads + 1e-9)[0])
+    def losses(self) -> Floats:
+        """For each held-out row."""
+        return self.inner.joined([fit.loss.by_row(fit.predictor(self.weights)) for fit in self.fits])
 
-    def importances(self) -> list[Floats]:
-        """For each fold, its columns' shares of what the ridge fit learnt, and below them those of the trees."""
-        ridges = [np.bincount(self.table.owners(fit.columns), fit.ridge.importance) * 1.0 for fit in self.fits]
-        return [np.array([shares(ridge), shares(fit.gains)]) for ridge, fit in zip(ridges, self.fits, strict=True)]
+    @property
+    def constant_losses(self) -> Floats:
+        return replace(self, weights=np.zeros(2)).losses
 
-    def losses_with(self, column: int, codes: Ints) -> Floats:
-        """Each held-out row's loss, had the column these codes. Every fold must have been fitted with it."""
-        return self.in_row_order([self._fold_losses_with(fit, column, codes[fit.test]) for fit in self.fits])
+    @property
+    def residuals(self) -> Floats:
+        """Outputs by held-out rows: the gradient of the loss."""
+        return self.inner.joined([fit.loss.derivatives(fit.predictor(self.weights))[0] for fit in self.fits])
 
-    def _fold_losses_with(self, fit: FoldFit, column: int, codes: Ints) -> Floats:
-        index, encoding = int(np.searchsorted(fit.columns, column)), self.table.encodings[column]
-        actual = self.table.codes[fit.test, column]
-        start = sum(self.table.encodings[other].width for other in fit.columns[:index])
-        effects = fit.ridge.slopes[start + encoding.term].T * encoding.value
-        predictor = fit.predictor(self.weights) + self.weights[0] * (effects[:, codes] - effects[:, actual])
-        changed = np.flatnonzero(codes != actual)
-        if changed.size and self.weights[1] and fit.gains[index]:
-            x = self.table.take(fit.test[changed], fit.columns).astype(np.float32, order="C")
-            x[:, index] = codes[changed]
-            moved = fit.trees.predictor(x, fit.rounds) - fit.baseline - fit.boosted[:, changed]
-            predictor[:, changed] += self.weights[1] * moved
-        return fit.loss.by_row(predictor)
+    @property
+    def shares(self) -> Floats:
+        """How much of the predictor's spread comes from the ridge fit, and how much from the trees."""
+        spreads = self.weights * np.mean([fit.predictors.std(axis=2) for fit in self.fits], axis=(0, 2)) + 1e-9
+        return np.asarray(spreads / spreads.sum())
+
+    def rise(self, column: int) -> Floats:
+        return self.inner.joined([fit.rises[column] for fit in self.fits])
 
 
-def _best_weights(table: BinnedTable, fits: list[FoldFit]) -> Floats:
-    fold_shares = shares(np.array([table.rows.weights_or_ones[fit.test].sum() for fit in fits]))
+def _best_weights(inner: InnerFolds, fits: list[FoldFit]) -> Floats:
+    sizes = np.array([inner.table.rows.weights_or_ones[fold.test].sum() for fold in inner.folds])
 
-    def of_fold(fit: FoldFit, share: float, weights: Floats) -> Floats:
+    def of_fold(fit: FoldFit, weights: Floats) -> Floats:
         losses, gradient = fit.loss.with_gradient(fit.predictor(weights))
-        slopes = [(gradient * part).sum(axis=0) for part in (fit.linear, fit.boosted)]
-        return np.asarray(share * (np.array([losses, *slopes]) @ fit.loss.shares))
+        return np.asarray(np.vstack([losses, (gradient * fit.predictors).sum(axis=1)]) @ fit.loss.shares)
 
     def objective(weights: Floats) -> tuple[float, Floats]:
-        total = np.sum([of_fold(fit, share, weights) for fit, share in zip(fits, fold_shares, strict=True)], axis=0)
+        total = np.average([of_fold(fit, weights) for fit in fits], axis=0, weights=sizes)
         return float(total[0]), total[1:]
 
     found = scipy.optimize.minimize(objective, [0.3, 0.6], jac=True, method="L-BFGS-B", bounds=WEIGHT_LIMITS)

@@ -1,83 +1,165 @@
-"""The three steps in turn: narrow, prune, recover. The columns that are left are then fitted and measured."""
+"""The steps in turn: narrow the columns down, choose among them, and bring the choice within the user's limits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from featsift.arrays import Ints
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.folds import Folds, make_folds
+from featsift.errors import InputError
+from featsift.methods.combined.auto import own_model
 from featsift.methods.combined.auto.binned import BinnedTable
-from featsift.methods.combined.auto.blend import Blend, Effort
-from featsift.methods.combined.auto.narrowing import Elimination, narrow
-from featsift.methods.combined.auto.pruning import CERTAIN_Z, Shuffle, measure, missed_together, prune
-from featsift.methods.combined.auto.recovery import Finding, recover
+from featsift.methods.combined.auto.blend import Blend
+from featsift.methods.combined.auto.choice import Choice, Study, choose
+from featsift.methods.combined.auto.inner_folds import InnerFolds
+from featsift.methods.combined.auto.narrowing import narrow
+from featsift.methods.combined.auto.prices import ONE_BY_ONE, Columns, Prices, PriceSearch
+from featsift.methods.combined.auto.sample import sample_of
 from featsift.methods.combined.auto.score_tests import ScoreTests
+from featsift.methods.combined.auto.trials import Trials
+from featsift.methods.fit import LISTED_IN_KEEP
+from featsift.models.boosted_trees import Boosting
+from featsift.models.estimators import Model
 
-# The correlation from which a dropped column is reported as a repeat of a kept one.
-NEAR_COPY = 0.8
+# A shorter table gets at least this many folds, so that each still has enough rows to train on.
+SHORT_TABLE, FOLDS_FOR_A_SHORT_TABLE = 1000, 5
 # To fill k, a column that only repeats a useful one must rank above noise. It does if splits must often do without
 # the other, so each is offered this share of the columns.
 SHARE_WITH_K = 0.4
+# A column that is not needed beside a dear one may stand in for it. Each priced item, and the free columns, offer up
+# to this many whose relation to the target is this many standard errors.
+MOST_STAND_INS, STAND_IN_Z = 8, 3.0
+
+
+@dataclass(frozen=True)
+class Limits:
+    k: int | None
+    max_k: int | None
+    budget: float | None
+    tolerance: float | None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    elimination: Elimination
-    passed: Ints  # the columns with evidence of their own
-    kept: Ints  # those, and any that help only together; or exactly as many as `k` asks for
-    shuffles: dict[int, Shuffle]  # for the kept columns under their own model, and for others when last tested
-    recovered: dict[int, Finding]
-    blend: Blend | None  # of the kept columns, if there are any
-    by_ranks: bool
-    originals: dict[int, int]  # for a dropped column that nearly repeats a kept one, that one
+    study: Study
+    judge: Trials  # by the user's model, or else by the blend
+    choice: Choice
+    kept: list[int]  # the strongest first
+    overruled: dict[int, str] = field(default_factory=dict)  # the limit by which a column stays or goes
+    candidates: list[Columns] = field(default_factory=list)  # the best set that was found at each price
 
 
-def select(data: Dataset, effort: Effort, k: int | None) -> Outcome:
-    table, seed = BinnedTable.of(data), data.seed
-    folds = Folds(data.folds.part, data.splits, data.folds.count)
-
-    def fit(columns: Ints, turn: int = 0) -> Blend:
-        # Each round of tests has fresh folds. With time order there is only one way to divide the rows.
-        fresh = (
-            make_folds(table.rows, folds.count, (seed + turn) % 2**32) if turn and table.rows.time is None else folds
-        )
-        return Blend.of(table, fresh, [np.sort(columns)] * len(fresh.splits), effort, seed + turn)
-
-    elimination = narrow(
-        table, folds, effort if k is None else replace(effort, share_for_a_split=SHARE_WITH_K), seed, k
+def select(
+    data: Dataset, limits: Limits, model: Model | None, boosting: Boosting, folds: int, rows: int | None
+) -> Outcome:
+    data, modelled = sample_of(data, rows)
+    table = BinnedTable.of(data)
+    inner = InnerFolds.of(data, table, modelled, max(folds, FOLDS_FOR_A_SHORT_TABLE * (len(modelled) < SHORT_TABLE)))
+    elimination = narrow(inner, replace(boosting, share_for_a_split=SHARE_WITH_K) if limits.k else boosting, limits.k)
+    trials = Trials(
+        lambda columns: Blend.of(inner, [columns] * len(inner.folds), boosting).losses,
+        elimination.constant,
+        inner.pairing,
     )
-    tests = ScoreTests(table, elimination.held_out, elimination.residuals)
-    tested, shuffles = prune(elimination, tests, fit, effort.test_rounds, seed, k)
-    blend = fit(tested) if tested.size else None
-    recovered = recover(tests, blend.residuals() if blend else tests.target, tested, elimination.order)
-    passed = np.array([*tested, *recovered], dtype=np.intp)
-    together = missed_together(elimination, tests, blend, shuffles, passed) if k is None else []
-    kept = np.array([*passed, *together], dtype=np.intp) if k is None else _best(k, data, passed, elimination.order)
-    if not np.array_equal(kept, tested):
-        blend = fit(kept)
-    if blend:
-        # A close call keeps the evidence of all its rounds. The others are measured now that their rivals have gone.
-        close = {column for column, found in shuffles.items() if 0 < found.z < CERTAIN_Z and column not in recovered}
-        shuffles = shuffles | measure(blend, tests, kept, [seed, 0], close)
-    return Outcome(
-        elimination, passed, kept, shuffles, recovered, blend, table.by_ranks, _originals(tests, shuffles, kept)
-    )
+    study = Study(inner, ScoreTests(table), boosting, elimination, trials)
+    outcome = _chosen(study, trials if model is None else own_model.trials_of(model, data, modelled, inner))
+    if limits.k:
+        return _filled(outcome, data, limits.k)
+    costs = Prices.of_costs(data)
+    if costs.items:
+        outcome = _within_cost(outcome, data, costs, limits)
+    tolerance = None if costs.items else limits.tolerance
+    if limits.max_k or tolerance is not None:
+        outcome = _within_count(outcome, data, limits.max_k, tolerance)
+    return outcome
 
 
-def _best(k: int, data: Dataset, passed: Ints, order: Ints) -> Ints:
-    """The columns of k sets: those that must be kept, then those that passed, then the rest in their order."""
-    sets, order = data.column_sets, np.concatenate([passed, order[~np.isin(order, passed)]])
+def _chosen(study: Study, judge: Trials, among: Ints | None = None) -> Outcome:
+    choice = choose(study, among)
+    if judge is not study.trials:
+        choice = own_model.revised(choice, judge, np.flatnonzero(study.inner.table.must_keep))
+    return Outcome(study, judge, choice, choice.kept)
+
+
+def _filled(outcome: Outcome, data: Dataset, k: int) -> Outcome:
+    """The columns of k sets: those that must be kept, then those that were chosen, then the rest in their order."""
+    sets, order = data.column_sets, np.array(list(dict.fromkeys([*outcome.kept, *outcome.study.elimination.order])))
     order = order[np.argsort(~data.must_keep[order], kind="stable")]
-    return order[sets.ranks(order)[sets.ids[order]] < max(k, sets.count(data.must_keep))]
+    kept = order[sets.ranks(order)[sets.ids[order]] < max(k, sets.count(data.must_keep))].tolist()
+    overruled = dict.fromkeys(kept, f"it is kept to make up the {k} asked for")
+    overruled |= dict.fromkeys(outcome.kept, f"only {k} are kept")
+    return replace(outcome, kept=kept, overruled={one: overruled[one] for one in set(kept) ^ set(outcome.kept)})
 
 
-def _originals(tests: ScoreTests, shuffles: dict[int, Shuffle], kept: Ints) -> dict[int, int]:
-    pairs = {column: found.partner for column, found in shuffles.items() if column not in kept}
-    return {
-        column: partner
-        for column, partner in pairs.items()
-        if partner is not None
-        and partner in kept
-        and tests.likeness(np.array([column]), np.array([partner])) >= NEAR_COPY
-    }
+def _within_cost(outcome: Outcome, data: Dataset, prices: Prices, limits: Limits) -> Outcome:
+    study, everything = outcome.study, Columns(range(len(data.columns)))
+    pool = list(outcome.kept)
+    for item in [*prices.items, everything.difference(*prices.items)]:
+        strongest = sorted(item, key=lambda column: (-study.strength[column], column))[:MOST_STAND_INS]
+        pool += [column for column in strongest if study.strength[column] > STAND_IN_Z]
+    search = _search(outcome, data, prices, pool, "budget", limits.budget)
+    # Each item is measured by itself. Its columns' shuffles say nothing of what can stand in for them.
+    search = replace(search, guesses={}) if len(prices.needed(search.pool)) <= ONE_BY_ONE else search
+    search.descend(lambda _: False)
+    best, why = search.pool, f"the budget of {limits.budget or 0:g} is better spent on other columns"
+    if limits.budget is not None and prices.total(best) > limits.budget:
+        search.combine(limits.budget)
+        best = search.best_within(limits.budget)
+    if limits.tolerance is not None:
+        within = _cheapest_within(search, limits.tolerance, prices.total(best))
+        search.combine(prices.total(within) * (1 - 1e-9))
+        best, why = _cheapest_within(search, limits.tolerance, prices.total(best)), _needless(limits.tolerance)
+    outcome = replace(outcome, candidates=search.frontier())
+    unpaid = Columns().union(*(item for item in prices.items if item.isdisjoint(best)))
+    if unpaid.isdisjoint(outcome.kept):
+        return outcome
+    # What was paid for may hold columns that are needed only now, so the choice is made again.
+    among = [column for column in dict.fromkeys([*pool, *study.elimination.order.tolist()]) if column not in unpaid]
+    again = _chosen(study, outcome.judge, np.array(among, dtype=np.intp))
+    choice = replace(again.choice, shuffles=outcome.choice.shuffles | again.choice.shuffles)
+    return replace(outcome, choice=choice, kept=again.kept, overruled=dict.fromkeys(unpaid & search.pool, why))
+
+
+def _within_count(outcome: Outcome, data: Dataset, max_k: int | None, tolerance: float | None) -> Outcome:
+    prices = Prices.of_count(data)
+    search = _search(outcome, data, prices, outcome.kept, "max_k", max_k)
+    best, why = search.pool, f"max_k allows only {max_k}, and others are worth more"
+    if max_k is not None and prices.total(best) > max_k:
+        search.descend(lambda columns: prices.total(columns) <= max_k)
+        best = search.best_within(max_k)
+    if tolerance is not None:
+        enough = search.score(best) - tolerance * abs(search.score(best))
+        search.descend(lambda columns: search.score(columns) < enough and prices.total(columns) < prices.total(best))
+        best, why = _cheapest_within(search, tolerance, prices.total(best)), _needless(tolerance)
+    return replace(
+        outcome,
+        kept=[column for column in outcome.kept if column in best],
+        overruled=outcome.overruled | dict.fromkeys(set(outcome.kept) - best, why),
+        candidates=outcome.candidates or search.frontier(),
+    )
+
+
+def _search(
+    outcome: Outcome, data: Dataset, prices: Prices, pool: list[int], key: str, limit: float | None
+) -> PriceSearch:
+    fixed = Columns(np.flatnonzero(data.must_keep).tolist())
+    if limit is not None and prices.total(fixed) > limit:
+        raise InputError(
+            f"{key} is {limit:g}, but the columns {LISTED_IN_KEEP} already come to {prices.total(fixed):g}. "
+            f"Raise {key}, or list fewer."
+        )
+    whole = np.flatnonzero(data.column_sets.whole(np.isin(np.arange(len(data.columns)), pool)))
+    # Shuffling a column costs about twice what doing without it does.
+    guesses = {column: found.rise.value / 2 for column, found in outcome.choice.shuffles.items()}
+    guesses |= {column: rise.value for column, rise in outcome.choice.refits.items()}
+    return PriceSearch(outcome.judge, prices, fixed.union(whole.tolist()), fixed, guesses)
+
+
+def _cheapest_within(search: PriceSearch, tolerance: float, budget: float) -> Columns:
+    sets = [columns for columns in search.frontier() if search.prices.total(columns) <= budget]
+    best = search.score(sets[-1])
+    return next(columns for columns in sets if search.score(columns) >= best - tolerance * abs(best))
+
+
+def _needless(tolerance: float) -> str:
+    return f"the score stays within the tolerance of {tolerance:g} without it"

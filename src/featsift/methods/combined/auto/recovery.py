@@ -1,4 +1,4 @@
-"""The third step: bring back dropped columns that explain what the model of the kept ones gets wrong.
+"""Bring back dropped columns that explain what the model of the kept ones gets wrong.
 
 Greedy trees and shuffling both miss a flag that is set on a handful of rows, and two columns that matter only
 together. The residuals show them plainly.
@@ -21,27 +21,29 @@ MOST_PRODUCTS, MOST_PAIRED_COLUMNS = 2e10, 2000
 
 
 @dataclass(frozen=True)
-class Finding:
+class Recovery:
     p_value: float  # corrected for all that were searched
     columns: tuple[int, ...]  # one, or a pair
     rare: bool = False  # whether the evidence is a rare flag
 
 
-def recover(tests: ScoreTests, residuals: Floats, kept: Ints, order: Ints) -> dict[int, Finding]:
-    """The columns to bring back. `order` has all columns, the best first."""
+def recover(tests: ScoreTests, residuals: Floats, kept: Ints, order: Ints) -> dict[int, Recovery]:
+    """The columns to bring back. `order` has all that may be, the best first."""
     table, have = tests.table, kept.tolist()
-    promising = best_first(screen(table, tests.held_out.index, residuals * tests.held_out.weights))
-    candidates = [(column,) for column in promising[~np.isin(promising, kept)][:MOST_COLUMNS].tolist()]
+    promising = best_first(screen(table, np.arange(len(table.rows)), residuals * tests.pairing.weights))
+    candidates = [
+        (column,) for column in promising[np.isin(promising, np.setdiff1d(order, kept))][:MOST_COLUMNS].tolist()
+    ]
     pairs, searched = _promising_pairs(tests, residuals, kept, order)
 
-    def tested(columns: tuple[int, ...], partners: list[int | None]) -> Finding:
+    def tested(columns: tuple[int, ...], partners: list[int | None]) -> Recovery:
         if len(columns) == 1:
             return _test_column(tests, residuals, columns[0], partners[0])
         first, second = (
             tests.given(partner, _halves(tests, [one])) for one, partner in zip(columns, partners, strict=True)
         )
         p_value = tests.p_value(tests.given(None, first * second), tests.given(None, residuals))
-        return Finding(p_value * searched, columns)
+        return Recovery(p_value * searched, columns)
 
     def partners_among_kept(columns: tuple[int, ...]) -> list[int | None]:
         allowed = np.arange(len(have) + 1)[None] < len(have)
@@ -49,20 +51,20 @@ def recover(tests: ScoreTests, residuals: Floats, kept: Ints, order: Ints) -> di
 
     # Partners cost more to find, and mostly weaken the evidence, so they are sought only where there is some.
     leads = [tested(columns, [None] * len(columns)) for columns in [*candidates, *pairs]]
-    recovered: dict[int, Finding] = {}
+    recovered: dict[int, Recovery] = {}
     for lead in sorted((one for one in leads if one.p_value < RISK), key=lambda one: one.p_value):
         new = [column for column in lead.columns if column not in have]
-        if new and (finding := tested(lead.columns, partners_among_kept(lead.columns))).p_value < RISK:
-            recovered |= dict.fromkeys(new, finding)
+        if new and (found := tested(lead.columns, partners_among_kept(lead.columns))).p_value < RISK:
+            recovered |= dict.fromkeys(new, found)
             have += new
     return recovered
 
 
-def _test_column(tests: ScoreTests, residuals: Floats, column: int, partner: int | None) -> Finding:
+def _test_column(tests: ScoreTests, residuals: Floats, column: int, partner: int | None) -> Recovery:
     left, flags, width = tests.given(partner, residuals), tests.rare_flags(column), tests.table.width
-    findings = [Finding(tests.p_value(tests.given(partner, tests.terms(column)), left) * width, (column,))]
-    findings += [Finding(tests.rare_p_value(one, left) * len(flags) * width, (column,), True) for one in flags]
-    return min(findings, key=lambda one: one.p_value)
+    found = [Recovery(tests.relation(column, partner, residuals) * width, (column,))]
+    found += [Recovery(tests.rare_p_value(one, left) * len(flags) * width, (column,), True) for one in flags]
+    return min(found, key=lambda one: one.p_value)
 
 
 def _promising_pairs(
@@ -73,7 +75,7 @@ def _promising_pairs(
     columns = np.concatenate([kept, order[~np.isin(order, kept)]])[:count]
     halves = _halves(tests, columns.tolist())
     strength = np.zeros((len(columns), len(columns)))
-    for one in standardised(residuals * tests.held_out.weights):
+    for one in standardised(residuals * tests.pairing.weights):
         strength = np.maximum(strength, ((halves * one) @ halves.T) ** 2)
     # Two rare flags that coincide once would otherwise look strongest of all.
     strength /= np.maximum(halves**2 @ (halves**2).T, residuals.shape[1])
@@ -89,7 +91,7 @@ def _promising_pairs(
 
 def _halves(tests: ScoreTests, columns: list[int]) -> Floats:
     """For each column, whether a row is in its lower or its upper half, standardised."""
-    halves = np.empty((len(columns), len(tests.held_out.index)))
+    halves = np.empty((len(columns), len(tests.table.rows)))
     for index, column in enumerate(columns):
         codes = tests.codes(column)
         halves[index] = codes > np.abs(np.cumsum(np.bincount(codes)) - len(codes) / 2).argmin()

@@ -6,30 +6,36 @@ import polars as pl
 from featsift.arrays import Floats, Ints
 from featsift.dataset.blocks import whole_columns
 from featsift.dataset.dataset import Dataset
+from featsift.dataset.folds import Folds
 from featsift.replay.encoding import as_levels, present
 
 # A column that leaves its commonest value on fewer sampled rows than this has more such rows fetched for it.
 FLAGGED_ROWS = 30
+# Testing a column costs far less than fitting a model. The tests get this many times the rows, up to this many values.
+TESTED_FOR_EACH_MODELLED, MOST_TESTED_VALUES = 15, 30_000_000
 
 
-def sample_of(data: Dataset, size: int | None) -> Dataset:
-    """About `size` rows, and up to as many again for rare flags.
+def sample_of(data: Dataset, size: int | None) -> tuple[Dataset, Ints]:
+    """The rows for the tests, in the folds that they had, and about `size` of those for the models.
 
-    Rare classes are drawn at a higher rate and not weighted back, as in a case-control study. That moves each
-    class's base rate, but not which columns tell the classes apart.
+    Rare flags add up to as many rows again. Rare classes are drawn at a higher rate and not weighted back, as in a
+    case-control study. That moves each class's base rate, but not which columns tell the classes apart.
     """
     if size is None or size >= len(data.rows):
-        return data
+        return data, np.arange(len(data.rows))
     strata = np.zeros(len(data.rows), dtype=np.intp) if data.target.strata is None else data.target.strata
     rate = _rates(np.bincount(strata), size)[strata]
     # A row is drawn if its priority is below 1, which happens at its class's rate.
     priority = np.random.default_rng(data.seed).random(len(rate)) / rate
     drawn = np.flatnonzero(priority < 1)
-    sample = data.subset(drawn)
     # Beyond this priority the rarest class has no rows left, so a flag would seem to go with the other classes.
     eligible = np.where(priority < 1 / rate.max(), priority, np.inf)
-    flagged = _flagged_rows(data, _usual_values(sample), eligible)[:size]
-    return data.subset(np.union1d(drawn, flagged)) if flagged.size else sample
+    usual = _usual_values(data.subset(drawn, Folds.undivided(len(drawn))))
+    modelled = np.union1d(drawn, _flagged_rows(data, usual, eligible)[:size])
+    most = min(TESTED_FOR_EACH_MODELLED * size, MOST_TESTED_VALUES // len(data.columns))
+    tested = np.union1d(modelled, np.argsort(priority, kind="stable")[:most])
+    folds = Folds(data.folds.parts_of(data.rows.take(tested), tested), data.splits, data.folds.count)
+    return data.subset(tested, folds), np.searchsorted(tested, modelled)
 
 
 def _rates(counts: Ints, size: int) -> Floats:

@@ -9,7 +9,7 @@ import scipy.special
 from featsift.arrays import Floats, Ints, Mask
 from featsift.lazy import lazy
 from featsift.methods.combined.auto.binned import BinnedTable
-from featsift.methods.combined.auto.held_out import HeldOut
+from featsift.scoring.paired import Pairing
 
 # A correlation of this many standard errors makes one column the partner of another.
 PARTNER_Z = 5.0
@@ -17,6 +17,8 @@ PARTNER_Z = 5.0
 RARE_ROWS = 50
 # A rare flag's rows must mostly err in one direction, by this many standard errors, and not merely err widely.
 ONE_DIRECTION_Z = 1.5
+# A standard error from fewer groups could prove nothing, so their rows are counted. The folds still keep them whole.
+FEWEST_GROUPS = 5
 
 
 def screen(table: BinnedTable, rows: Ints, residuals: Floats) -> Floats:
@@ -49,15 +51,23 @@ def standardised(values: Floats) -> Floats:
 @dataclass(frozen=True)
 class ScoreTests:
     table: BinnedTable
-    held_out: HeldOut
-    target: Floats  # outputs by held-out rows: the residuals of a model with no columns
+
+    @lazy
+    def pairing(self) -> Pairing:
+        return Pairing.of(self.table.rows, FEWEST_GROUPS)
+
+    @lazy
+    def target(self) -> Floats:
+        """Outputs by rows: the residuals of a model with no columns."""
+        loss = self.table.rows.loss()
+        return loss.derivatives(loss.constant())[0]
 
     def codes(self, column: int) -> Ints:
-        return np.asarray(self.table.codes[self.held_out.index, column], dtype=np.intp)
+        return np.asarray(self.table.codes[:, column], dtype=np.intp)
 
     def as_numbers(self, columns: Ints) -> Floats:
         """Columns by 2 by rows, standardised: the ranks and the values. A text's levels stand for their mean target."""
-        numbers = np.empty((len(columns), 2, len(self.held_out.index)))
+        numbers = np.empty((len(columns), 2, len(self.table.rows)))
         for index, column in enumerate(columns):
             codes, encoding = self.codes(column), self.table.encodings[column]
             if self.table.text[column]:
@@ -69,7 +79,7 @@ class ScoreTests:
     def likeness(self, columns: Ints, others: Ints) -> Floats:
         """Columns by others: the size of the correlation of their ranks or of their values, whichever is larger."""
         products = self.as_numbers(columns).transpose(1, 0, 2) @ self.as_numbers(others).transpose(1, 2, 0)
-        return np.asarray(np.round(np.abs(products).max(axis=0) / len(self.held_out.index), 9))
+        return np.asarray(np.round(np.abs(products).max(axis=0) / len(self.table.rows), 9))
 
     def partners(self, columns: Ints, allowed: Mask | None = None) -> list[int | None]:
         """For each column, the one that it resembles most, if it resembles any.
@@ -77,14 +87,14 @@ class ScoreTests:
         `allowed` has a row for each of the last columns, and says which may be its partner. By default those before it.
         """
         allowed = np.tri(len(columns), k=-1, dtype=bool) if allowed is None else allowed
-        likeness = self.likeness(columns[-len(allowed) :], columns) * allowed
-        least = min(PARTNER_Z / np.sqrt(len(self.held_out.index)), 0.7)
+        likeness = self.likeness(columns[len(columns) - len(allowed) :], columns) * allowed
+        least = min(PARTNER_Z / np.sqrt(len(self.table.rows)), 0.7)
         return [int(columns[one.argmax()]) if one.max() > least else None for one in likeness]
 
     def given(self, partner: int | None, values: Floats) -> Floats:
         """What is left of each row of values, once the partner's bin is known."""
         key = np.zeros(values.shape[1], dtype=np.intp) if partner is None else self.codes(partner)
-        return _centred(values, key, self.held_out.weights)
+        return _centred(values, key, self.pairing.weights)
 
     def terms(self, column: int) -> Floats:
         """What is tested of a column: its levels, or else its trend, its bend and whether it is missing."""
@@ -94,24 +104,32 @@ class ScoreTests:
             return np.asarray(codes == present[int(len(present) == 2) :, None], dtype=float)
         known = codes > 0
         trend = np.where(known, codes - codes[known].mean(), 0.0)
+        if column in self.table.labels:
+            return trend[None]
         return np.array([trend, trend**2] if known.all() else [trend, trend**2, ~known])
 
-    def p_value(self, terms: Floats, residuals: Floats) -> float:
+    def relation(self, column: int, partner: int | None, residuals: Floats) -> float:
+        """The p-value of the column's relation to the residuals, among rows that agree on the partner."""
+        terms = self.given(partner, self.terms(column))
+        # Each row of a level helps to make the target statistic of the others, so chance is counted twice.
+        return self.p_value(terms, self.given(partner, residuals), 2.0 if column in self.table.labels else 1.0)
+
+    def p_value(self, terms: Floats, residuals: Floats, overdispersion: float = 1.0) -> float:
         """That no term goes with any output's residuals, by the largest z and Bonferroni's correction."""
-        weighted = residuals * self.held_out.weights
+        weighted = residuals * self.pairing.weights
         pooled = np.outer((weighted**2).mean(axis=1), (terms**2).sum(axis=1))
         largest = 0.0
         for one, least_variance in zip(weighted, pooled, strict=True):
             totals = self._by_cluster @ (terms * one).T
             # The larger of two variances: the first allows for clusters and uneven noise, the second for rare terms.
-            variance = np.maximum(self.held_out.variance(totals), least_variance) + 1e-18
+            variance = np.maximum(self.pairing.variance(totals), least_variance) + 1e-18
             largest = max(largest, float((totals.sum(axis=0) ** 2 / variance).max()))
-        return min(float(scipy.special.chdtrc(1, largest)) * pooled.size, 1.0)
+        return min(float(scipy.special.chdtrc(1, largest / overdispersion)) * pooled.size, 1.0)
 
     @lazy
     def _by_cluster(self) -> Floats:
         """A sparse matrix that sums rows into their clusters."""
-        clusters = self.held_out.clusters
+        clusters = self.pairing.clusters
         matrix: Floats = scipy.sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
         return matrix
 
@@ -125,9 +143,9 @@ class ScoreTests:
 
     def rare_p_value(self, flag: Mask, residuals: Floats) -> float:
         """Chernoff's bound on the chance that rows drawn at random err as far. It holds for any shape of residuals."""
-        draws, smallest = len(np.unique(self.held_out.clusters[flag])), 1.0
-        for one in standardised(residuals * self.held_out.weights):
-            totals = np.bincount(self.held_out.clusters[flag], one[flag])
+        draws, smallest = len(np.unique(self.pairing.clusters[flag])), 1.0
+        for one in standardised(residuals * self.pairing.weights):
+            totals = np.bincount(self.pairing.clusters[flag], one[flag])
             if abs(totals.sum()) > ONE_DIRECTION_Z * np.sqrt((totals**2).sum()):
                 tilts = np.sign(totals.sum()) * np.geomspace(0.05, 20, 20)
                 cumulants = scipy.special.logsumexp(np.outer(tilts, one), axis=1) - np.log(len(one))

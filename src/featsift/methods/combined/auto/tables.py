@@ -1,99 +1,111 @@
-"""What `auto` found, as tables: a score and a reason for each column, the leaderboard and the curve."""
+"""What `auto` found, as tables: a score and a reason for each column, the curve, and the sets worth considering."""
+
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
 from featsift.errors import quoted
-from featsift.methods.combined.auto.narrowing import Elimination
 from featsift.methods.combined.auto.procedure import Outcome
+from featsift.methods.combined.auto.score_tests import ScoreTests
+from featsift.methods.combined.auto.trials import Trials
 from featsift.methods.fit import Fit, selection
-from featsift.statistics.ties import best_first
+from featsift.scoring.paired import Difference
+
+# The correlation from which a dropped column is reported as a repeat of a kept one.
+NEAR_COPY = 0.8
+# Up to this many of the strongest columns, every count is offered to the frontier. Beyond it, counts grow by a fifth.
+EVERY_COUNT = 20
 
 
-def scores(data: Dataset, outcome: Outcome, k: int | None) -> Fit:
-    """A column's score is how far the inner score falls when it is shuffled, or 0 if it was never on the shortlist."""
-    columns = np.arange(len(data.columns))
-    kept, rank = np.isin(columns, outcome.kept), np.argsort(outcome.elimination.order)
-    related = [data.columns[outcome.originals[one]] if one in outcome.originals else None for one in columns.tolist()]
-    score = np.zeros(len(columns))
-    for column, found in outcome.shuffles.items():
-        score[column] = _share_of_constant(outcome.elimination, found.rise)[0]
-    reasons = [
-        _evidence(data, outcome, column, rank[column]) + _verdict(outcome, column, bool(kept[column]), k)
-        for column in columns.tolist()
-    ]
-    order = best_first(kept * 1.0, score * kept, -rank * 1.0)
-    return selection(data, score, kept, reasons, related=related, order=order)
+def scores(data: Dataset, outcome: Outcome) -> Fit:
+    """A column's score is the rise in held-out loss without it, as a share of a constant's. Null if not measured."""
+    choice, columns = outcome.choice, range(len(data.columns))
+    rises = {column: _share(outcome.study.trials, found.rise) for column, found in choice.shuffles.items()}
+    if outcome.judge is not outcome.study.trials:
+        rises = {column: _share(outcome.judge, rise) for column, rise in choice.refits.items()}
+    figures = np.full((3, len(columns)), np.nan)
+    for column, rise in rises.items():
+        figures[:, column] = rise.value, rise.low, rise.high
+    nearest = sorted(rises, key=lambda column: -round(rises[column].value, 12))
+    order = np.array(list(dict.fromkeys([*outcome.kept, *nearest, *outcome.study.elimination.order.tolist()])))
+    rank, kept = np.argsort(outcome.study.elimination.order), np.isin(columns, outcome.kept)
+    reasons = [_evidence(data, outcome, one, rank[one]) + _verdict(outcome, one, kept[one]) for one in columns]
+    related = [None if kept[column] else _original(data, outcome, column) for column in columns]
+    fit = selection(
+        data, figures[0], kept, reasons, related=related, order=order, extra={"low": figures[1], "high": figures[2]}
+    )
+    return replace(fit, scores=fit.scores.with_columns(pl.col("score", "low", "high").fill_nan(None)))
 
 
 def _evidence(data: Dataset, outcome: Outcome, column: int, rank: int) -> str:
-    if finding := outcome.recovered.get(column):
-        others = [quoted(data.columns[other]) for other in finding.columns if other != column]
-        subject = "its few unusual rows explain" if finding.rare else "it explains"
+    choice = outcome.choice
+    if (refit := choice.refits.get(column)) is not None:
+        return _in_words("refitting the model without it", _share(outcome.judge, refit))
+    if recovery := choice.recovered.get(column):
+        others = [quoted(data.columns[other]) for other in recovery.columns if other != column]
+        subject = "its few unusual rows explain" if recovery.rare else "it explains"
         subject = f"together with {others[0]}, {subject}" if others else subject
-        return f"{subject} what the model otherwise gets wrong (corrected p-value {finding.p_value:.1g})"
-    if (found := outcome.shuffles.get(column)) is None:
-        if not outcome.elimination.has_signal:
+        return f"{subject} what the model otherwise gets wrong (corrected p-value {recovery.p_value:.1g})"
+    if (found := choice.shuffles.get(column)) is None:
+        if not outcome.study.elimination.has_signal:
             return "no model clearly beats a constant on held-out rows, and it explains nothing by itself"
         return f"ranks {rank + 1} of {len(data.columns)} in the elimination, too low for the shortlist"
     among = "" if found.partner is None else f" among rows that are alike in {quoted(data.columns[found.partner])}"
-    fall, error = _share_of_constant(outcome.elimination, found.rise)
-    score = "the held-out score" + " (on the target's ranks)" * outcome.by_ranks
-    if found.z <= 0:
-        return f"shuffling it{among} does not lower {score}"
-    return f"shuffling it{among} lowers {score} by {fall:.2g} ± {error:.1g}"
+    on_ranks = " (on the target's ranks)" * outcome.study.inner.table.by_ranks
+    return _in_words(f"shuffling it{among}{on_ranks}", _share(outcome.study.trials, found.rise))
 
 
-def _verdict(outcome: Outcome, column: int, kept: bool, k: int | None) -> str:
-    passed, found = column in outcome.passed, outcome.shuffles.get(column)
-    if kept and not passed and k is None:
-        return "; it is one of several weak columns that help together"
-    if kept != passed:
-        return f"; it is kept to make up the {k} asked for" if kept else f", but only {k} are kept"
-    return ", which could be chance" if not kept and found and found.z > 0 else ""
+def _in_words(action: str, rise: Difference) -> str:
+    if rise.z <= 0:
+        return f"{action} does not raise the inner loss"
+    return f"{action} raises the inner loss by {100 * rise.value:.3g}% ± {100 * rise.noise:.2g}% of a constant's"
 
 
-def leaderboard(outcome: Outcome) -> pl.DataFrame:
-    """The blend of the kept columns, beside each half of it, the first stage of the elimination and a constant."""
-    elimination, blend, size = outcome.elimination, outcome.blend, len(outcome.kept)
-    widest = max(elimination.losses)
-    candidates = {
-        "constant": (0, elimination.constant),
-        "blend, before elimination": (widest, elimination.losses[widest]),
-    }
-    if blend:
-        weights = {"linear model": (1, 0), "boosted trees": (0, 1), "blend": None}
-        candidates |= {name: (size, blend.losses(one)) for name, one in weights.items()}
-    chosen = "blend" if blend else "constant"
-    rows = [
-        {
-            "candidate": name,
-            "size": count,
-            **_figures(elimination, losses),
-            "rounds": elimination.folds,
-            "chosen": name == chosen,
-        }
-        for name, (count, losses) in candidates.items()
-    ]
-    return pl.DataFrame(rows).sort("inner_score", descending=True, maintain_order=True)
+def _verdict(outcome: Outcome, column: int, kept: bool) -> str:
+    choice = outcome.choice
+    if column in outcome.overruled:
+        return f"; {outcome.overruled[column]}"
+    if column in choice.refits or column in choice.recovered or column not in choice.shuffles:
+        return ""
+    if column in choice.grounds:
+        return f"; {choice.grounds[column]}"
+    return ", which could be chance" if not kept and choice.shuffles[column].rise.z > 0 else ""
+
+
+def _original(data: Dataset, outcome: Outcome, column: int) -> str | None:
+    """The kept column that this one nearly repeats."""
+    found = outcome.choice.shuffles.get(column)
+    if found is None or found.partner not in outcome.kept:
+        return None
+    likeness = ScoreTests(outcome.study.inner.table).likeness(np.array([column]), np.array([found.partner]))
+    return data.columns[found.partner] if likeness >= NEAR_COPY else None
 
 
 def curve(outcome: Outcome) -> pl.DataFrame:
-    """The stages of the elimination, and the kept columns."""
-    elimination, chosen = outcome.elimination, len(outcome.kept)
-    losses = elimination.losses | {chosen: outcome.blend.losses() if outcome.blend else elimination.constant}
-    rows = [{"size": size, **_figures(elimination, losses[size]), "chosen": size == chosen} for size in sorted(losses)]
-    return pl.DataFrame(rows)
+    """The blend's score at each stage of the elimination, and with the kept columns."""
+    trials, chosen = outcome.study.trials, len(outcome.kept)
+    losses = outcome.study.elimination.losses | {chosen: trials.losses(outcome.kept)}
+    explained = {size: _share(trials, trials.pairing.difference(trials.constant - losses[size])) for size in losses}
+    rows = [(size, one.value, one.standard_error, size == chosen) for size, one in sorted(explained.items())]
+    return pl.DataFrame(rows, ["size", "inner_score", "standard_error", "chosen"], orient="row")
 
 
-def _figures(elimination: Elimination, losses: Floats) -> dict[str, float]:
-    score, error = _share_of_constant(elimination, elimination.constant - losses)
-    return {"inner_score": score, "standard_error": error}
+def candidates(data: Dataset, outcome: Outcome) -> pl.DataFrame:
+    """The sets that the frontier scores: those that a search found best for their price, and the strongest few."""
+    counts = {*range(1, EVERY_COUNT), *(EVERY_COUNT * 1.2 ** np.arange(50)).astype(int).tolist()}
+    strongest = [outcome.kept[:count] for count in sorted(counts) if count < len(outcome.kept) and not data.costs]
+    by_size = {}
+    for columns in filter(None, [*strongest, *outcome.candidates, outcome.kept]):
+        whole = data.column_sets.whole(np.isin(np.arange(len(data.columns)), list(columns))) | data.must_keep
+        names = [data.columns[column] for column in np.flatnonzero(whole)]
+        inputs = {source for name in names for source in data.inputs_of(name)}
+        by_size[data.cost_of(inputs), len(inputs)] = names
+    rows = [(count, cost, names) for (cost, count), names in sorted(by_size.items())]
+    return pl.DataFrame(rows, {"count": pl.Int64, "cost": pl.Float64, "columns": pl.List(pl.String)}, orient="row")
 
 
-def _share_of_constant(elimination: Elimination, amounts: Floats) -> tuple[float, float]:
-    """The mean and its standard error, as shares of a constant's loss. For squared error, that is R squared."""
-    whole = abs(elimination.held_out.mean(elimination.constant)) or 1.0
-    return elimination.held_out.mean(amounts) / whole, elimination.held_out.standard_error(amounts) / whole
+def _share(trials: Trials, amount: Difference) -> Difference:
+    """Of a constant's loss. For squared error, that is in units of R squared."""
+    return amount.scaled(1 / (abs(trials.pairing.mean(trials.constant)) or 1.0))
