@@ -11,6 +11,7 @@ from databases import DIALECTS, Database, exported_query
 from polars.testing import assert_frame_equal
 from support import artifact, dataset
 
+from featsift import InputError
 from featsift.methods.filters.calendar import MOST_PAIRS, calendar_op
 from featsift.schemas.manifest import location_of
 
@@ -44,6 +45,8 @@ def test_the_parts_are_those_of_the_standard_library_in_local_time(run):
     assert "due_hour" not in made.columns
     in_utc = frame.with_columns(pl.col("at").dt.convert_time_zone("UTC"))
     assert_frame_equal(manifest.apply(in_utc.lazy()).collect(), made)
+    with pytest.raises(InputError, match='"due" holds durations'):
+        manifest.apply(frame.with_columns(due=day))
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

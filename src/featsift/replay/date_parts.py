@@ -4,6 +4,7 @@ from typing import Literal
 
 import polars as pl
 
+from featsift.errors import InputError, quoted
 from featsift.replay.encoding import unnamed
 
 Part = Literal["hour", "weekday", "day", "month", "day_of_year", "days"]
@@ -22,6 +23,8 @@ def number_as_date(column: pl.Series) -> pl.Series:
 
 def as_moments(column: pl.Series, zone: str | None) -> pl.Series:
     """As date-times in the zone that the column had in training, or with no zone if it had none."""
+    if column.dtype == pl.Duration:
+        raise InputError(f"column {quoted(column.name)} holds durations, but held dates when selected.")
     column = number_as_date(column) if column.dtype.is_numeric() else unnamed(column)
     if column.dtype == pl.Time:
         return column.to_frame("time").select(pl.date(1970, 1, 1).dt.combine(pl.first())).to_series()
