@@ -106,9 +106,10 @@ def test_a_usual_code_is_missing_in_the_fit_the_output_and_the_replay(run, plain
     assert dataset(frame, validation={"missing_codes": {"x00": []}}).profile.low[0] == -999
 
 
-def test_a_usual_code_is_no_class(plain):
+def test_a_usual_code_is_no_class_and_no_count(plain):
     frame = plain.with_columns(y=starting_with(plain["y"] > 0, *[-999] * 9).astype(int))
     assert dataset(frame).target.class_names == [0, 1]
+    assert len(dataset(frame, task="count").rows) == ROWS - 9
 
 
 def test_a_code_is_missing_in_however_many_columns_hold_it(rng, monkeypatch):
@@ -187,6 +188,23 @@ def test_folds_train_on_the_past_however_the_file_is_sorted(rng, shops, columns)
         data = dataset(frame[order], columns=columns | {"known": ["shop"]}, cv={"gap": "2d"})
         assert all(train.max() + 2 < test.min() for train, test in sides(data, day[order]))
     assert found(frame, columns=columns | {"known": ["shop", "day"]}) == []
+
+
+def test_series_that_take_turns_in_the_file_are_held_out_in_blocks(plain, rng):
+    series, shop = rng.normal(size=(ROWS // 5, 5, 3)).cumsum(axis=0) + rng.normal(0, 9, (5, 3)), np.arange(ROWS) % 5
+    frame = table(series.reshape(ROWS, 3)[:, :2], series[..., 2].ravel()).with_columns(shop=shop)
+    assert found(frame) == [("ordered_rows", "y")]
+    steady = plain.with_columns(
+        shop=shop, near=pl.col("x00") + pl.col("x02") / 3, y=3 * pl.col("x00") + 9 * shop + pl.col("x03")
+    )
+    assert found(steady.sort("x00")) == []
+
+
+def test_the_day_that_a_subject_joined_is_no_clock(rng):
+    frame = visits(rng, 60, 600)
+    frame = frame.with_columns(joined=days(rng.integers(0, 900, 60)[frame["who"]]))
+    assert found(frame) == [("grouped_rows", "who")]
+    assert found(frame, columns={"group": "who"}) == []
 
 
 def test_a_date_is_no_clock_where_the_target_ignores_it_or_it_is_a_birth(plain, rng):

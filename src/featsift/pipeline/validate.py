@@ -21,7 +21,7 @@ from featsift.pipeline.load import Source
 from featsift.pipeline.run import Run
 from featsift.validation.examine import examine
 from featsift.validation.failures import Failures, InvalidTable, quarantined_rows
-from featsift.validation.findings.far_values import FarValues, find_far_values
+from featsift.validation.findings.far_values import FarValues, find_far_values, find_impossible_codes
 from featsift.validation.findings.suspects import has_calendar
 from featsift.validation.findings.task import find_task
 from featsift.validation.streaming import divide
@@ -75,6 +75,8 @@ def validate_table(source: Source, folds_are_given: bool = False) -> Validated:
     """All of validation that writes nothing. Raises `InvalidTable`."""
     spec = source.builder.spec
     source = _without_codes(source, _declared_codes(source))
+    impossible = find_impossible_codes(spec, source.table)
+    source = _without_codes(source, impossible.codes)
     screened = _checked(source)
     far = find_far_values(screened.data, spec) if screened.data.columns else FarValues()
     source = _without_codes(source, far.codes)
@@ -82,7 +84,7 @@ def validate_table(source: Source, folds_are_given: bool = False) -> Validated:
     fitted = replace(source, table=TableWithoutCodes(source.table, far.outliers)) if far.outliers else source
     if far.codes or far.outliers:
         screened = _screen(fitted, screened.failures)
-    findings = list(far.findings)
+    findings = [*impossible.findings, *far.findings]
     counters = row_counters(each_row_once(screened.data)) if screened.data.columns else {}
     data = screened.data.only(name for name in screened.data.columns if name not in counters)
     if data.columns and (settled := find_task(data, spec)):

@@ -97,7 +97,10 @@ def _copies(data: Dataset, names: Sequence[str]) -> Ints | None:
 
 
 def _finding(data: Dataset, spec: Spec, names: Sequence[str], copies: Ints) -> Finding:
-    later = np.flatnonzero(copies != np.arange(len(copies)))
+    later = np.flatnonzero(data.rows.index[copies] != data.rows.index)
+    if not len(later):
+        message = "the cases that one row stands for are alike beyond chance, so the folds keep them together."
+        return Finding(code="repeated_rows", kind="handled", message=message)
     one, other = data.rows.index[[later[0], copies[later[0]]]] + 1
     message = (
         f"{len(later):,} of the {len(copies):,} rows repeat an earlier one, which is more than chance explains: row "

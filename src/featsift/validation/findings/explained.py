@@ -54,3 +54,13 @@ def in_ranges(codes: Ints, count: int) -> Ints:
     """Ordered codes, merged into up to this many ranges with about equally many rows."""
     sizes = np.bincount(codes)
     return np.asarray(((np.cumsum(sizes) - sizes) * count // len(codes))[codes])
+
+
+def within_sets(codes: Ints, values: Floats) -> Floats:
+    """Each value less the mean of its set."""
+    return np.asarray(values - means_by(codes, values, np.ones(len(codes)))[1][codes])
+
+
+def determines(finer: Ints, coarser: Ints) -> bool:
+    """Whether nearly every level of the one lies within a single level of the other."""
+    return len(np.unique(finer * (coarser.max() + 1) + coarser)) <= 1.02 * len(np.unique(finer))

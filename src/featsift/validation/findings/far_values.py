@@ -3,28 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
-from featsift.dataset.gather import Batch, gather
 from featsift.dataset.measures.association import with_target
 from featsift.dataset.projected import TableWithoutCodes
 from featsift.errors import counted, listed, quoted
 from featsift.findings import Answer, Finding
+from featsift.reading.table import Table
 from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.spec import Spec
-from featsift.statistics.centred import ratio
 from featsift.validation.findings.answers import for_one_column, giving_a_role
-from featsift.validation.findings.missing_codes import codes_at, is_code_like, is_usual, may_be_a_cap, plain
-from featsift.validation.findings.outliers import OUTLIER_SHARE, OUTLIER_VARIANCE, outliers, share_of_variance
-from featsift.validation.findings.suspects import excerpt, looks_at_target, most_suspects, read, suspects
+from featsift.validation.findings.far_suspects import FEWEST_VALUES, farthest_values, may_have_far_values
+from featsift.validation.findings.missing_codes import codes_at, is_usual, may_be_a_cap, plain
+from featsift.validation.findings.outliers import outliers, share_of_variance
+from featsift.validation.findings.suspects import excerpt, looks_at_target, most_suspects, read
+from featsift.validation.streaming import target_values
 
-FEWEST_VALUES = 20
-# The farthest outlier holds at least one part in this many of the variance.
-MOST_FARTHEST = 200
 # These methods see only the order of a column's values, or only whether they are equal.
 UNMOVED = {
     *("calendar", "missing", "variance", "duplicates", "drift", "spearman", "mutual_info", "information_value", "jmi"),
@@ -79,9 +76,22 @@ def find_far_values(data: Dataset, spec: Spec) -> FarValues:
     return FarValues(*({name: far.values for name, far in some.items()} for some in (coded, wild)), findings)
 
 
+def find_impossible_codes(spec: Spec, table: Table) -> FarValues:
+    """Usual codes in a count or a time to an event. They must go first, since a negative value is refused."""
+    if spec.target_kind not in ("count", "survival"):
+        return FarValues()
+    name = spec.target_columns[0]
+    values = as_floats(target_values(spec, table)[name])
+    codes = [value for value in np.unique(values[values < 0]).tolist() if is_usual(value)]
+    if not codes or name in spec.validation.missing_codes:
+        return FarValues()
+    message = f"{quoted(name)} cannot be negative, so {' or '.join(map(plain, codes))} is read as missing."
+    return FarValues({name: codes}, {}, [Finding(code="sentinel", kind="handled", column=name, message=message)])
+
+
 def _far_by_column(data: Dataset, spec: Spec) -> dict[str, _Far]:
     targets = [name for name in spec.target_columns if column_type(data.table.schema[name]) in ("integer", "float")]
-    names = [*targets, *_suspects(data)]
+    names = [*targets, *may_have_far_values(data)]
     found = dict(_examined(data, spec, names))
     # However many columns end in a usual code, or in one that was just found, all are read.
     seen_codes = {one for far in found.values() if far.is_repeated for one in far.values}
@@ -100,7 +110,7 @@ def _examined(data: Dataset, spec: Spec, names: Sequence[str]) -> Iterator[tuple
     labels = {part.record.name for part in data.target.parts if part.record and part.has_indicators}
     tested = len(spec.target_columns) + int((~data.layout.categorical).sum())
     amounts = [name for name in names if name not in labels]
-    farthest = _farthest(data, amounts, spec.target_columns) if data.rows.is_streamed else {}
+    farthest = farthest_values(data, amounts, spec.target_columns) if data.rows.is_streamed else {}
     for start in range(0, len(names), most_suspects(data)):
         for column in read(excerpt(data), names[start : start + most_suspects(data)]):
             values, far = as_floats(column), farthest.get(column.name)
@@ -186,57 +196,3 @@ def _question(spec: Spec, name: str, far: _Far) -> Finding:
     message = f"{far.evidence} Those rows hold {far.variance_share:.1%} of its variance, so the steps see little else."
     answers = [_with_codes(spec, name, far.values, "If that means missing"), *_as_real(spec, name, "If it is real")]
     return Finding(code="far_value", kind="question", column=name, message=message, answers=answers)
-
-
-def _suspects(data: Dataset) -> list[str]:
-    """The columns whose range, mean and variance leave room for an outlier or a code."""
-    profile, first = data.profile, data.layout.starts
-    low, high, mean, variance = (one[first] for one in (profile.low, profile.high, profile.mean, profile.variance))
-    # This is 1 where every value lies at one end of the range or the other, and 1/3 where they are spread evenly.
-    at_ends = ratio(variance, (high - mean) * (mean - low))
-    is_flag = (at_ends > 1 - 1e-9) & (high - low <= 2)
-    usable = ~data.layout.categorical & ~is_flag & (variance > 0) & (profile.count[first] >= FEWEST_VALUES)
-    # Those that end in a usual code are read anyway, and would crowd out the others.
-    usable &= np.array([not is_usual(one) for one in low.tolist()])
-    # The farthest value's squared z-score. The outliers that are looked for cannot give less than `least`.
-    farthest = ratio(np.maximum(high - mean, mean - low) ** 2, variance)
-    least = OUTLIER_VARIANCE / np.maximum(OUTLIER_SHARE, 3 / np.maximum(profile.count[first], 1))
-    outlying = farthest * (farthest >= least) * (farthest >= profile.count[first] / MOST_FARTHEST)
-    coded = at_ends * (at_ends > 0.5)
-    for end in low, high:
-        rounded = np.flatnonzero(usable & (np.abs(end) >= 1) & (np.round(end, 2) == end))
-        ends, which = np.unique(end[rounded], return_inverse=True)
-        usual = np.array([is_code_like(one) or (one < 0 and one % 10 == 0) for one in ends], dtype=bool)
-        coded[rounded] += usual[which] * np.log1p(np.abs(end[rounded]))
-    return list(dict.fromkeys([*suspects(data, outlying * usable), *suspects(data, coded * usable)]))
-
-
-def _farthest(data: Dataset, names: Sequence[str], targets: Sequence[str]) -> dict[str, Floats]:
-    """Of streamed rows, the values that each hold much of their column's variance. An excerpt would miss them."""
-    rows, profile, limits = data.rows.condensed, data.profile, {}
-    for name in names:
-        if name in data.layout.index:
-            at = data.layout.starts[data.layout.index[name]]
-            limits[name] = profile.mean[at], np.sqrt(profile.variance[at] * len(data.rows) / MOST_FARTHEST)
-        else:
-            values = rows.target.values.reshape(len(rows), -1)[:, targets.index(name)]
-            limits[name] = values.mean(), values.std() * np.sqrt(len(data.rows) / MOST_FARTHEST)
-    if not limits:
-        return {}
-    return gather(
-        data.table, names, data.rows, partial(_Beyond.of, limits), "looking for far values", len(names)
-    ).values
-
-
-@dataclass(frozen=True)
-class _Beyond:
-    values: dict[str, Floats]
-
-    @staticmethod
-    def of(limits: Mapping[str, tuple[float, float]], batch: Batch) -> "_Beyond":
-        """`limits` has each column's centre, and the distance from it beyond which a value is kept."""
-        columns = {name: as_floats(batch.frame[name]) for name in limits}
-        return _Beyond({name: x[np.abs(x - limits[name][0]) > limits[name][1]] for name, x in columns.items()})
-
-    def merge(self, other: "_Beyond") -> "_Beyond":
-        return _Beyond({name: np.concatenate([mine, other.values[name]]) for name, mine in self.values.items()})

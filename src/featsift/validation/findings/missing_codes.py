@@ -22,11 +22,12 @@ LONG_TAIL, HIGHEST_CAP = 5, 10
 
 
 def plain(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+    """A fraction is cut to the digits that a 32-bit float holds."""
+    return f"{value:.7g}" if value % 1 else repr(float(value)).removesuffix(".0")
 
 
 def is_code_like(value: float) -> bool:
-    return CODE_LIKE.fullmatch(f"{value:.7g}" if value % 1 else plain(value)) is not None
+    return CODE_LIKE.fullmatch(plain(value)) is not None
 
 
 def is_usual(value: float) -> bool:

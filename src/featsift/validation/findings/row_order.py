@@ -1,13 +1,15 @@
 """Notice a series that has no date: neighbouring rows are alike, and not because the file was sorted."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.measures.association import with_target
-from featsift.dataset.targets.outcomes import PlainOutcome, outcomes
+from featsift.dataset.targets.base import Target
+from featsift.dataset.targets.outcomes import outcomes
 from featsift.errors import quoted
 from featsift.findings import Answer, Finding
 from featsift.models.target_statistics import label_codes
@@ -15,7 +17,16 @@ from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.ties import ranks
 from featsift.validation.findings.answers import giving_a_role
-from featsift.validation.findings.suspects import MOST_SUSPECTS, SAMPLE_ROWS, distinct_rows, excerpt, read, suspects
+from featsift.validation.findings.explained import within_sets
+from featsift.validation.findings.suspects import (
+    MOST_SUSPECTS,
+    SAMPLE_ROWS,
+    distinct_rows,
+    excerpt,
+    label_columns,
+    read,
+    suspects,
+)
 
 FEWEST_ROWS = 40
 # A column follows the rows' order where it correlates this much with its own previous row.
@@ -29,44 +40,64 @@ def find_row_order(data: Dataset, spec: Spec) -> Finding | None:
     seen = excerpt(data)
     # Order is judged on the first rows, since a random sample would have no neighbours.
     head = distinct_rows(seen)[:SAMPLE_ROWS]
+    keys = [label_codes(column) for column in read(seen, label_columns(data, spec, fewest_levels=2), head)]
     for outcome in outcomes(seen.target) if len(head) >= FEWEST_ROWS else ():
         target = outcome.target.take(head)
-        serial = _serial(ranks(target.values)) if target.codes is None else _serial_classes(target.codes)
-        if serial < max(TARGET_SERIAL, 4 / np.sqrt(len(head))):
+        order, serial = _most_serial(target, keys)
+        if serial < max(TARGET_SERIAL, 4 / np.sqrt(len(head))) or _is_sorted_by(target):
             continue
-        if any(
-            _orders_the_file(label_codes(one), True) for one in read(seen, sorted(data.known)[:MOST_SUSPECTS], head)
-        ):
+        known = read(seen, sorted(data.known)[:MOST_SUSPECTS], head)
+        if any(_orders_the_file(label_codes(column), is_category=True) for column in known):
             return None
-        if (series := _other_series(data, outcome, head, serial)) is not None:
+        following, is_sorted = _following_the_order(data, head, order)
+        # Where the file is sorted by a feature, the target is a smooth curve with noise. A series wanders.
+        wanders = serial >= SERIAL and target.codes is None and _wanders(ranks(target.values)[order])
+        if following and (wanders or not is_sorted):
             message = (
-                f"{outcome.words} correlates {serial:.2f} with the row before, and {quoted(series)} follows the order "
-                "of the rows too. Shuffled folds would make unrelated series look related, so the folds hold out "
-                "blocks of neighbouring rows."
+                f"{outcome.words} correlates {serial:.2f} with its value before, and {quoted(following[0])} follows "
+                "the order of the rows too. Shuffled folds would make unrelated series look related, so the folds "
+                "hold out blocks of neighbouring rows."
             )
             answers = _naming_the_time(seen, spec, head)
             return Finding(code="ordered_rows", kind="handled", column=outcome.column, message=message, answers=answers)
     return None
 
 
-def _other_series(data: Dataset, outcome: PlainOutcome, head: Ints, serial: float) -> str | None:
-    """A column that follows the rows' order as the target does, unless sorting explains them both."""
-    target = outcome.target.take(head)
-    target_codes, is_class = np.unique(target.values, return_inverse=True)[1] + 1, target.codes is not None
-    # Sorting a file by its target does no harm, since the folds shuffle it again.
-    if _is_sorted(target_codes) or (is_class and _runs(target_codes) <= 2 * target_codes.max()):
-        return None
-    is_sorted, following = False, []
+def _most_serial(target: Target, keys: Sequence[Ints]) -> tuple[Ints, float]:
+    """The order in which the target most resembles its value before, and how much.
+
+    That is the file's order or, where the series of several shops take turns in it, one shop after another.
+    """
+    order = np.arange(len(target.values))
+    if target.codes is not None:
+        return order, _serial_classes(target.codes)
+    values = ranks(target.values)
+    serial = _serial(values)
+    for key in keys if serial < SERIAL else ():
+        by_key = np.argsort(key, kind="stable")
+        if LONG_LAG * 2 * key.max() < len(key) and (own := _serial(within_sets(key, values)[by_key])) > max(
+            serial, SERIAL
+        ):
+            order, serial = by_key, own
+    return order, serial
+
+
+def _is_sorted_by(target: Target) -> bool:
+    """That does no harm, since the folds shuffle the rows again."""
+    codes = np.unique(target.values, return_inverse=True)[1] + 1
+    return _is_sorted(codes) or (target.codes is not None and _runs(codes) <= 2 * codes.max())
+
+
+def _following_the_order(data: Dataset, head: Ints, order: Ints) -> tuple[list[str], bool]:
+    """The columns that resemble their value before without being sorted, and whether any other is sorted."""
+    following, is_sorted = [], bool((np.diff(order) < 0).any())
     for column in read(excerpt(data), suspects(data, with_target(data).strength + 1), head):
-        codes, is_category = label_codes(column), column.name in data.categorical
+        codes, is_category = label_codes(column)[order], column.name in data.categorical
         if _orders_the_file(codes, is_category):
             is_sorted = True
         elif (_serial_classes(codes) if is_category else _serial(codes[codes > 0] * 1.0)) >= SERIAL:
             following.append(column.name)
-    # Nor does sorting it by a feature. The target is then a smooth curve with noise, where a series wanders.
-    if not following or (is_sorted and (serial < SERIAL or is_class or not _wanders(ranks(target.values)))):
-        return None
-    return following[0]
+    return following, is_sorted
 
 
 def _serial(values: Floats) -> float:

@@ -22,7 +22,7 @@ from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.ties import best_first
 from featsift.validation.findings.answers import giving_a_role, setting_aside
-from featsift.validation.findings.explained import as_series, explained_by, in_ranges
+from featsift.validation.findings.explained import as_series, determines, explained_by, in_ranges
 from featsift.validation.findings.subject_trial import Trial, try_new_subjects
 from featsift.validation.findings.suspects import excerpt, label_columns, read, sample
 
@@ -63,7 +63,7 @@ def find_subjects(data: Dataset, spec: Spec, leaks: Collection[str]) -> list[Fin
     settled, found = [], []
     # The finest come first, since a patient's hospital or height needs no question once the patient has one.
     for suspect in sorted(suspects, key=lambda one: _precedence(data, one)):
-        if any(_determines(finer.codes, suspect.codes) for finer in settled):
+        if any(determines(finer.codes, suspect.codes) for finer in settled):
             continue
         if suspect.name in data.known or suspect.name in data.keep:
             settled.append(suspect)
@@ -99,7 +99,7 @@ def _suspects(data: Dataset, spec: Spec, names: list[str], features: list[str]) 
     distinct: list[_Suspect] = []
     # A trait with nearly as many values as there are subjects would only repeat their trial.
     for one in sorted(found, key=lambda one: _precedence(data, one)):
-        if not any(one.levels > finer.levels / 2 and _determines(finer.codes, one.codes) for finer in distinct):
+        if not any(one.levels > finer.levels / 2 and determines(finer.codes, one.codes) for finer in distinct):
             distinct.append(one)
     return sorted(distinct, key=lambda one: -one.share)[:MOST_TRIALS]
 
@@ -127,11 +127,6 @@ def _precedence(data: Dataset, one: _Suspect) -> tuple[int, bool, bool, bool, st
     """More levels first. Of equals: one that is known, then one that is set aside, then text."""
     name = one.name
     return -one.levels, name not in data.known, name in data.columns, name not in data.categorical, name
-
-
-def _determines(finer: Ints, coarser: Ints) -> bool:
-    """Whether nearly every level of the one lies within a single level of the other."""
-    return len(np.unique(finer * (coarser.max() + 1) + coarser)) <= 1.02 * len(np.unique(finer))
 
 
 def _question(spec: Spec, labels: pl.Series, outcome: PlainOutcome, trial: Trial) -> Finding:

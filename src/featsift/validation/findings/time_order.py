@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from featsift.arrays import Floats, Ints
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.targets.outcomes import PlainOutcome, outcomes
 from featsift.errors import quoted
@@ -16,10 +16,10 @@ from featsift.models.target_statistics import label_codes
 from featsift.replay.date_parts import as_moments
 from featsift.schemas.spec import Spec
 from featsift.validation.findings.answers import giving_a_role
-from featsift.validation.findings.explained import as_series, explained_by, in_ranges, means_by
+from featsift.validation.findings.explained import as_series, determines, explained_by, in_ranges, within_sets
 from featsift.validation.findings.suspects import excerpt, label_columns, read, sample
 
-FEWEST_ROWS, MOST_DATES = 40, 20
+FEWEST_ROWS, FEWEST_TIMES, MOST_DATES = 40, 6, 20
 # A date that orders the rows is on nearly all of them.
 LEAST_PRESENT = 0.9
 PERIODS = 20
@@ -51,14 +51,17 @@ def find_time_order(data: Dataset, spec: Spec, leaks: Collection[str]) -> Findin
     # Where whole groups are held out, a series within one of them can no longer flatter the score.
     panels = [] if data.rows.is_grouped else read(seen, label_columns(data, spec, fewest_levels=2), rows)
     keys = [label_codes(column)[shuffle] for column in panels]
+    subjects = (
+        keys if seen.rows.groups is None else [np.unique(seen.rows.groups[rows[shuffle]], return_inverse=True)[1]]
+    )
     found = []
     for column in read(seen, names[:MOST_DATES], rows):
         moments = as_moments(column, None)
         if moments.dt.date().drop_nulls().is_in(NO_DAY).all():
             continue
         times = label_codes(moments.dt.epoch("us"))[shuffle]
-        dated = times > 0
-        if dated.mean() < LEAST_PRESENT or dated.sum() < FEWEST_ROWS or times.max() <= 2 * spec.cv.folds:
+        dated = (times > 0) & _each_subject_once(times, subjects)
+        if np.mean(times > 0) < LEAST_PRESENT or dated.sum() < FEWEST_ROWS or times.max() < FEWEST_TIMES:
             continue
         for outcome in outcomes(seen.target):
             own = PlainOutcome(outcome.column, outcome.words, outcome.target.take(rows[shuffle][dated]))
@@ -72,6 +75,15 @@ def find_time_order(data: Dataset, spec: Spec, leaks: Collection[str]) -> Findin
     )
     answers = giving_a_role(spec, name, known="If you will predict for these same dates")
     return Finding(code="ordered_rows", kind="handled", column=name, message=message, answers=answers)
+
+
+def _each_subject_once(times: Ints, keys: Sequence[Ints]) -> Mask:
+    """All rows, unless the date belongs to a subject, as that of joining does. Its rows would all be neighbours."""
+    for key in keys:
+        first = np.unique(key, return_index=True)[1]
+        if FEWEST_ROWS <= len(first) <= len(key) / 2 and determines(key, times):
+            return np.isin(np.arange(len(key)), first)
+    return np.ones(len(times), dtype=bool)
 
 
 def _dependence(outcome: PlainOutcome, times: Ints, keys: Sequence[Ints]) -> float:
@@ -97,7 +109,7 @@ def _shared_by_neighbours(series: Sequence[Floats], key: Ints) -> float:
     key = key[order]
     follows, products, squares = key[1:] == key[:-1], [], 0.0
     for values in (one[order] for one in series):
-        residuals = values - means_by(key, values, np.ones(len(key)))[1][key]
+        residuals = within_sets(key, values)
         products.append((residuals[1:] * residuals[:-1])[follows])
         squares += residuals @ residuals
     by_pair = np.sum(products, axis=0)
