@@ -81,7 +81,7 @@ def _find_totals_row(table: Table, request: ReadRequest) -> tuple[int | None, li
     is_expected = given or request.earlier is None or request.earlier.totals_row
     if given is False or not is_expected or table.rows < 3 or request.objects:
         return None, []
-    used = sorted(name for name in table.schema if not request.ignores(name))
+    used = sorted(name for name in table.schema if name not in request.roles.unused)
     numbers = [name for name in used if table.schema[name].is_numeric()][:_MOST_COLUMNS]
     texts = [name for name, dtype in table.schema.items() if dtype in (pl.String, pl.Categorical)][:_MOST_COLUMNS]
     if found := _row_of_sums(table, numbers, texts):
