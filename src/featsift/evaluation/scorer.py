@@ -1,7 +1,7 @@
 """The one scorer of sets of columns: fit a judge in each fold, and score all the held-out rows together."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from featsift.dataset.rows import Rows
 from featsift.evaluation.features import Features
 from featsift.evaluation.folds import Fold, HeldOutPlan
 from featsift.evaluation.judge import Evaluator
+from featsift.evaluation.verdict import perfect_score
 from featsift.execution.parallel import each
 from featsift.lazy import lazy
 from featsift.models.estimators import Model
@@ -28,6 +29,8 @@ BLOCKS = 20
 # Of a wider set, a judge sees the columns that say most about the target by themselves. A linear judge is quick, and
 # sees them all unless they hold more values than this.
 MOST_COLUMNS, MOST_LINEAR_VALUES = 2000, 50_000_000
+
+MeasureMaker = Callable[[Rows, Rows], Measure]  # from the held-out rows and all rows
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def train_judge(data: Dataset, features: Features, model: Model, fold: Fold) -> 
 def _predict(data: Dataset, job: tuple[Features, Model, Fold]) -> FoldPrediction:
     trained, is_own = train_judge(data, *job)[1], isinstance(job[1], OwnEstimator)
     classes = [np.ravel(one.fitted.predict(one.x)) if is_own and one.classes else None for one in trained]
-    return FoldPrediction([one.predict(one.x) for one in trained], classes)
+    return FoldPrediction([one.predictions for one in trained], classes)
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,16 @@ class Score:
     value: float  # NaN where the held-out rows leave it undefined
     without_block: Floats
     blocks: Pairing
+    perfect: float
 
     def minus(self, other: "Score") -> Difference:
-        return self.blocks.jackknife(self.value - other.value, self.without_block - other.without_block)
+        found = self.blocks.jackknife(self.value - other.value, self.without_block - other.without_block)
+        if not found.standard_error:
+            return found
+        # The jackknife varies only the held-out rows. Chance in the training rows also moves two fits apart, by about
+        # what one row loses. That matters where they hardly differ, as with and without a column of noise.
+        from_training = np.sqrt(2) * (self.perfect - max(self.value, other.value)) / len(self.blocks.weights)
+        return replace(found, standard_error=float(np.hypot(found.standard_error, from_training)))
 
     @property
     def noise(self) -> float:
@@ -125,12 +135,12 @@ class Judged:
     @lazy
     def score(self) -> Score:
         """By the metric."""
-        return self._with_jackknife(self._metrics)
+        return self._with_jackknife(self._metrics, perfect_score(self._scorer.evaluator.metric))
 
     @lazy
     def explained(self) -> Score:
         """By the measure that suits the target, whatever the metric: for classes, R squared of their probabilities."""
-        return self._with_jackknife(self._own_measures)
+        return self._with_jackknife(self._own_measures, 1.0)
 
     @lazy
     def share_explained(self) -> float:
@@ -146,20 +156,20 @@ class Judged:
         return [float(np.mean(self._scores(self._metrics, rows))) for rows in folds]
 
     @property
-    def _metrics(self) -> list[Callable[[Rows, Rows], Measure]]:
+    def _metrics(self) -> list[MeasureMaker]:
         return [partial(measure_named, metric) for metric in self._scorer.evaluator.metrics]
 
     @property
-    def _own_measures(self) -> list[Callable[[Rows, Rows], Measure]]:
+    def _own_measures(self) -> list[MeasureMaker]:
         return [measure_for] * len(self._outputs)
 
-    def _with_jackknife(self, measures: Sequence[Callable[[Rows, Rows], Measure]]) -> Score:
+    def _with_jackknife(self, measures: Sequence[MeasureMaker], perfect: float) -> Score:
         blocks = self._scorer.blocks
         others = [np.flatnonzero(blocks.clusters != block) for block in np.unique(blocks.clusters)]
         without = [np.mean(self._scores(measures, rows)) if rows.size else np.nan for rows in others]
-        return Score(float(np.mean(self._scores(measures, slice(None)))), np.array(without), blocks)
+        return Score(float(np.mean(self._scores(measures, slice(None)))), np.array(without), blocks, perfect)
 
-    def _scores(self, measures: Sequence[Callable[[Rows, Rows], Measure]], among: Ints | slice) -> list[float]:
+    def _scores(self, measures: Sequence[MeasureMaker], among: Ints | slice) -> list[float]:
         """For each single target, on some of the held-out rows."""
         held_out, every = by_target(self._scorer.rows.take(among)), by_target(self._scorer.plan.data.rows)
         scores = []

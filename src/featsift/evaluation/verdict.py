@@ -39,6 +39,10 @@ def as_words(metric: str) -> str:
     return " and ".join(METRICS.get(one, one.replace("_", " ")) for one in metric.split(" and "))
 
 
+def perfect_score(metric: str) -> float:
+    return 0.0 if metric.startswith("neg_") else 1.0
+
+
 def decimals_for(metric: str, *scores: float) -> int:
     """Three, or for an error in the target's own unit, as many as give four significant digits."""
     size = max(map(abs, scores))
@@ -60,7 +64,7 @@ def _beats_a_constant(found: Evaluation) -> bool:
 
 def _room(found: Evaluation) -> float:
     """The distance from a constant's score to a perfect one."""
-    return (0.0 if found.metric.startswith("neg_") else 1.0) - (found.constant_score or 0.0)
+    return perfect_score(found.metric) - (found.constant_score or 0.0)
 
 
 def score_loss_matters(found: Evaluation) -> bool:

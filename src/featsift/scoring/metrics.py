@@ -13,7 +13,6 @@ from featsift.arrays import Floats, Ints
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.survival import YES
 from featsift.errors import InputError, quoted
-from featsift.models.labels import class_labels
 from featsift.models.quiet import quiet_solvers
 from featsift.scoring.measures import OWN_METRICS, Measure
 
@@ -79,14 +78,16 @@ class LibraryMeasure(Measure):
 
     def by_scorer(self, outputs: Floats, predicted_classes: Ints | None = None) -> float:
         """Unless `predicted_classes` are given, each row gets its likeliest class."""
-        rows, model = self._rows, BaseEstimator()
+        rows = self._rows
         if rows.target.has_indicators:
             labels, codes = self._labels(), rows.target.values
             # Scorers want one probability for each class that the rows have, and no other.
             present = np.unique(codes) if len(labels) > 2 else np.arange(2)
             likelihoods = outputs[:, present] + 1e-300
             predicted = labels[outputs.argmax(axis=1) if predicted_classes is None else predicted_classes]
-            model = _ClassAnswers(labels[present], predicted, likelihoods / likelihoods.sum(axis=1, keepdims=True))
+            model: BaseEstimator = _ClassAnswers(
+                labels[present], predicted, likelihoods / likelihoods.sum(axis=1, keepdims=True)
+            )
             truth = labels[codes]
         else:
             truth, predicted = rows.target.for_scorer(outputs)
@@ -100,9 +101,9 @@ class LibraryMeasure(Measure):
         if self._metric in ONE_CLASS_METRICS and self._every.target.classes == 2:
             # These scorers judge the class that is labelled 1.
             return np.array([0, 1] if positive_class(self._every) else [1, 2])
-        labels = class_labels(self._every.target)
-        # Some scorers refuse text, and none gives it a meaning.
-        return labels if labels.dtype.kind in "iuf" else np.arange(len(labels))
+        labels = np.array(self._every.target.class_names)
+        # Some scorers refuse text, and none gives it a meaning. They would take fractions for amounts.
+        return labels if labels.dtype.kind in "iuf" and not (labels % 1).any() else np.arange(len(labels))
 
 
 @dataclass
