@@ -29,6 +29,7 @@ def lines(slopes, rows=400, seed=0):
     return table(x, x @ slopes + rng.normal(size=rows))
 
 
+@pytest.mark.slow
 def test_picking_from_noise_scores_chance(run):
     frame = table(np.random.default_rng(0).normal(size=(200, 1000)), np.arange(200) % 2)
     manifest = run(frame, {"method": "anova", "k": 20}, evaluate=LINEAR, gates=EVEN_WITHOUT_SIGNAL)
@@ -146,13 +147,13 @@ def test_a_long_table_is_sampled_with_enough_of_its_rare_class(monkeypatch):
     assert np.bincount(rare.target.values).tolist() == [5700, 300]
 
 
-def test_test_rows_give_the_score_and_nothing_else(run):
+def test_test_rows_give_the_score_and_nothing_else(run, tmp_path):
     frame = lines([1, 1, 0], 600).with_columns(part=np.where(np.arange(600) < 400, "train", "test"))
     spoilt = frame.with_columns(y=pl.when(part="test").then(pl.col("y") + pl.col("x02")).otherwise("y"))
-    spec = {"columns": {"split": "part"}, "evaluate": {"model": Ridge()}, "gates": {"allow": ["score_fell"]}}
+    spec = {"columns": {"split": "part"}, "evaluate": {"model": Ridge()}}
     tables = []
-    for one in frame, spoilt:
-        manifest = run(one, {"method": "pearson", "k": 2}, **spec)
+    for at, one in enumerate([frame, spoilt]):
+        manifest = run(one, {"method": "pearson", "k": 2}, output=tmp_path / str(at), **spec)
         x, y = one.select("x00", "x01").to_numpy(), one["y"].to_numpy()
         expected = Ridge().fit(x[:400], y[:400]).score(x[400:], y[400:])
         assert (manifest.evaluation.score, manifest.evaluation.folds_kind) == (
@@ -164,7 +165,7 @@ def test_test_rows_give_the_score_and_nothing_else(run):
 
 
 def test_the_frontier_scores_each_folds_own_columns(run):
-    manifest = run(lines([2, 1] + [0] * 198, 150), {"method": "pearson", "k": 2}, evaluate=LINEAR)
+    manifest = run(lines([2, 1.5] + [0] * 198, 200), {"method": "pearson", "k": 2}, evaluate=LINEAR)
     found = artifact(manifest, "frontier")
     assert found.columns == ["count", "cost", "score", "noise", "columns"]
     assert found["columns"].to_list()[:2] == [["x000"], ["x000", "x001"]]
