@@ -44,7 +44,7 @@ def test_each_kept_column_has_its_effect_its_folds_its_worth_and_its_stand_ins(r
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
-        ({"target": "flag"}, '"flag" rises'),
+        ({"target": "flag"}, 'share of "flag" = "True" rises'),
         ({"target": "events", "task": "count"}, 'excess of "events" over the average row rises'),
         ({"target": {"time": "days", "event": "seen"}}, 'excess of "seen" over the average row rises'),
         ({"target": ["other", "y"]}, 'mean of "y" rises'),

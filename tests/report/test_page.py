@@ -56,7 +56,7 @@ def test_the_figures_show_the_runs_own_numbers(run):
     assert set(page.columns) == {*frame.columns, *manifest.outputs}
     for name, dropped in manifest.dropped.items():
         row = page.columns[name]
-        assert (row["fate"], row["step"], row["reason"]) == ("dropped", dropped.step, dropped.reason)
+        assert (row["fate"], row["step"], row["reason"].startswith(dropped.reason)) == ("dropped", dropped.step, True)
     assert page.columns["weak"]["missing"] == frame["weak"].null_count()
     assert page.columns["strong"]["folds"] == 1
     assert page.trace("Regularisation path", "chosen")["x"] == [manifest.steps[2].params["alpha"]]

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn import get_config
@@ -21,7 +20,6 @@ from featsift.api.tables import as_column, as_frame, as_output, as_table, as_tar
 from featsift.errors import FeatsiftWarning, InputError, quoted, suggestion
 from featsift.methods.registry import METHODS
 from featsift.models.own_estimator import is_estimator, with_parameter
-from featsift.reading.load import frame_like
 from featsift.schemas.manifest import Manifest, as_bytes
 from featsift.schemas.spec import step_ids, with_default_steps
 from featsift.store.files import write_file
@@ -115,12 +113,13 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if stays_sparse and self.manifest_.outputs == self.manifest_.selected:
             return table[:, list(selected)]
         frame = as_frame(table, selected)
-        recorded = {column.name: column.type for column in self.manifest_.input.columns}
-        typed = frame_like(frame, self.manifest_.input.reading, recorded)
-        unchanged = {index: name for index, name in selected.items() if typed[name].dtype == frame[name].dtype}
-        # In pandas and NumPy a text column whose values are all missing looks like numbers.
-        empty = [column for column in typed if recorded[column.name] == "text" and not column.count()]
-        made = self.manifest_.apply(typed.with_columns(column.cast(pl.String) for column in empty))
+        made = self.manifest_.apply(frame)
+        passed = {
+            column.name
+            for column in made
+            if column.name in frame and column.equals(frame[column.name], check_dtypes=True)
+        }
+        unchanged = {index: name for index, name in selected.items() if name in passed}
         return as_output(made, table, unchanged, container)
 
     def get_support(self, indices: bool = False) -> NDArray[Any]:

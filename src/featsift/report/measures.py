@@ -30,7 +30,7 @@ MEASURES = {
     "stability": "share of subsamples",
     "knockoffs": "lead over its knockoff",
     "vote": "votes",
-    "auto": "rise in the inner loss without it",
+    "auto": "rise in the inner loss",
     **dict.fromkeys(["pca", "lda", "autoencoder"], "share of the loadings"),
 }
 
