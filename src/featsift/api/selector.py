@@ -113,7 +113,10 @@ class Selector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if stays_sparse and self.manifest_.outputs == self.manifest_.selected:
             return table[:, list(selected)]
         frame = as_frame(table, selected)
-        made = self.manifest_.apply(frame)
+        # In pandas and NumPy a text column whose values are all missing looks like numbers.
+        texts = {column.name for column in self.manifest_.input.columns if column.type == "text"}
+        empty = (column.cast(pl.String) for column in frame if column.name in texts and not column.count())
+        made = self.manifest_.apply(frame.with_columns(empty))
         passed = {
             column.name
             for column in made
