@@ -154,15 +154,23 @@ def test_a_streamed_file_is_read_once_for_all_the_linear_steps(tmp_path, monkeyp
     frame.write_parquet(tmp_path / "data.parquet", row_group_size=700)
     steps = [{"method": name} for name in ("variance", "correlation", "lasso", "pca")]
     expected = run(frame, *steps)
-    widths, stream = [], tables._stream
+    heights, stream = [], tables._stream
+
+    def counting(file, names, *rest):
+        for batch in stream(file, names, *rest):
+            heights.append(batch.height * (len(names) >= 20))
+            yield batch
+
     monkeypatch.setattr(tables, "RESIDENT_CELLS", 0)
-    monkeypatch.setattr(
-        tables, "_stream", lambda file, names, *rest: widths.append(len(names)) or stream(file, names, *rest)
-    )
+    monkeypatch.setattr(tables, "_stream", counting)
+    # As for a large table, in batches of 100 rows.
+    monkeypatch.setattr("featsift.pipeline.validate.MOST_VALUES_CHECKED_AT_ONCE", 0)
+    monkeypatch.setattr(gather, "BATCH_CELLS", 1)
+    monkeypatch.setattr(gather, "FEWEST_BATCH_ROWS", 100)
     found = run(str(tmp_path / "data.parquet"), *steps)
     assert found.selected == expected.selected == ["x00", "x01", "x02"]
-    # The search for a row of totals reads up to 16 columns.
-    assert [width for width in widths if width > 16] == [20]
+    # One pass, and a look at the first batch for dates.
+    assert sum(heights) == 3000 + 100
 
 
 @pytest.mark.parametrize(("start", "stop"), [(0, 25), (3, 9), (7, 14), (12, 25), (24, 25)])

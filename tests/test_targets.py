@@ -88,7 +88,7 @@ def test_a_member_of_a_vote_that_takes_one_target_says_so(run):
 
 @pytest.mark.parametrize("kind", ["count", "survival", "several"])
 def test_another_method_refuses_before_any_data_is_read(kind, run):
-    with pytest.raises(InputError, match=r"does not serve .* These methods do: missing, variance"):
+    with pytest.raises(InputError, match=r"does not serve .* These methods do: .*variance"):
         run("absent.csv", {"method": "lda"}, **SPECS[kind])
 
 

@@ -21,7 +21,7 @@ def test_a_fraction_counts_sets_and_the_reasons_name_them():
     assert found.op.columns == ["a", "b"]
     assert found.scores["rank"].to_list()[:3] == [1, 2, 3]
     assert found.scores["reason"][1].endswith('ranks 1 of 3; its own is 0.08026; kept with its set "pair"')
-    assert found.scores["reason"][3].endswith('only 1 is kept; dropped with its set "rest"')
+    assert found.scores["reason"][3].endswith('only 1 is kept; its own is 0.01677; dropped with its set "rest"')
 
 
 def test_a_large_set_of_noise_is_no_likelier_to_pass_fdr():

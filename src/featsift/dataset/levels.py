@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from featsift.dataset.gather import Batch
-from featsift.replay.encoding import Level, as_levels
+from featsift.replay.encoding import Level, each_as_levels
 from featsift.replay.privacy import may_be_named
 
 # Only the commonest levels get an indicator; the rest share the row of all zeros.
@@ -26,9 +26,8 @@ class LevelCounts:
 
     @staticmethod
     def of(batch: Batch) -> "LevelCounts":
-        return LevelCounts(
-            {column.name: Counter(dict(as_levels(column).value_counts().rows())) for column in batch.frame}
-        )
+        columns = zip(batch.frame.columns, each_as_levels(batch.frame.get_columns()), strict=True)
+        return LevelCounts({name: Counter(dict(levels.value_counts().rows())) for name, levels in columns})
 
     def merge(self, other: "LevelCounts") -> "LevelCounts":
         return LevelCounts(

@@ -65,6 +65,17 @@ def as_levels(column: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
 
 
+def each_as_levels(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """`as_levels` for columns of one length. Floats are spelt in a single call, since each call costs a millisecond."""
+    floats = [unnamed(column).cast(pl.Float64) for column in columns if column.dtype.is_float()]
+    spelt, height = (
+        as_levels(pl.concat([pl.Series(dtype=pl.Float64), *floats], rechunk=True)),
+        len(floats[0]) if floats else 0,
+    )
+    parts = (spelt.slice(index * height, height) for index in range(len(floats)))
+    return [next(parts) if column.dtype.is_float() else as_levels(column) for column in columns]
+
+
 def level_codes(column: pl.Series, levels: Sequence[Level]) -> Ints:
     """Each value's index in `levels`, or -1 if it is not among them."""
     named = [level for level in levels if level is not None]
@@ -155,7 +166,7 @@ class Layout:
     def _encode_levels(self, frame: pl.DataFrame, names: Sequence[str], rows: Ints | None, out: Floats) -> None:
         every = list(dict.fromkeys(level for name in names for level in self.levels[name]))
         code_of = {level: code for code, level in enumerate(every)}
-        end_to_end = pl.concat([as_levels(frame.get_column(name)) for name in names])
+        end_to_end = pl.concat(each_as_levels([frame.get_column(name) for name in names]))
         for name, codes in zip(names, level_codes(end_to_end, every).reshape(len(names), frame.height), strict=True):
             own = codes if rows is None else codes[rows]
             for encoded, level in enumerate(self.levels[name], self.starts[self.index[name]]):

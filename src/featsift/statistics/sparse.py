@@ -15,12 +15,8 @@ from featsift.statistics.centred import Centred
 from featsift.statistics.profile import Profile
 
 
-def is_sparse(matrix: Floats | Sparse) -> bool:
-    return bool(scipy.sparse.issparse(matrix))
-
-
 def dense(matrix: Any) -> Floats:
-    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
+    return np.asarray(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix)
 
 
 def stored_columns(matrix: Sparse) -> Iterator[tuple[Ints, Floats]]:
@@ -80,4 +76,4 @@ def scaled(matrix: Sparse, centre: Floats, factor: Floats) -> Sparse:
 def with_intercept(matrix: Floats | Sparse) -> Sparse:
     """As the solvers take it: columns x rows, ending in the intercept's ones. A dense matrix stays dense."""
     parts = [matrix.T, np.ones((1, matrix.shape[0]))]
-    return scipy.sparse.vstack(parts, format="csr") if is_sparse(matrix) else np.vstack(parts)
+    return scipy.sparse.vstack(parts, format="csr") if scipy.sparse.issparse(matrix) else np.vstack(parts)

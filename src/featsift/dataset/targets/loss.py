@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featsift.arrays import Floats
 
@@ -40,10 +39,6 @@ class Loss(ABC):
     @abstractmethod
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
         """The gradient and the curvature (the Hessian's diagonal) for each row, before weighting."""
-
-    def lightgbm_objective(self) -> tuple[dict[str, Any], NDArray[Any]] | None:
-        """LightGBM's settings and labels, where it has this loss built in. Its own version is faster."""
-        return None
 
     def with_gradient(self, predictor: Floats) -> tuple[Floats, Floats]:
         """Each row's loss and gradient, before weighting. May overwrite `predictor`."""

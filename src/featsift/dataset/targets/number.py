@@ -1,6 +1,6 @@
 """A number to predict, by squared error."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -31,9 +31,6 @@ class SquaredError(Loss):
 
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
         return predictor - self.truth, np.ones_like(predictor)
-
-    def lightgbm_objective(self) -> tuple[dict[str, Any], Floats]:
-        return {"objective": "regression"}, self.truth[0]
 
 
 class Number(Target):
