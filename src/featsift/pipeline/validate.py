@@ -67,7 +67,8 @@ def validate(run: Run, source: Source) -> Validated:
     artifacts = {name: folder.write_table(f"{FOLDER}/{name}.parquet", frames) for name, frames in tables.items()}
     builder = found.builder.plus(artifacts=artifacts)
     folder.write_manifest(builder.manifest(), FOLDER)
-    preferred = run.published.selected if run.spec.prefer_published and run.published else ()
+    published = run.published if run.spec.prefer_published else None
+    preferred = (*published.selected, *published.outputs) if published else ()
     return replace(found, builder=builder, data=replace(found.data, published=frozenset(preferred)))
 
 

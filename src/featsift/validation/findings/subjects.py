@@ -42,6 +42,8 @@ RANGES, SMOOTH_SHARE = 12, 0.6
 MOST_TRIALS, TRIAL_COLUMNS = 3, 30
 # Beyond its noise, the score must fall by this share of the target, and by the second share of itself.
 LEAST_FALL, LEAST_RELATIVE_FALL = 0.02, 0.05
+# A few subjects give even a large fall a wide interval, so such a fall needs only this many standard errors.
+LARGE_FALL, LARGE_FALL_Z = 0.25, 1.5
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,16 @@ def find_subjects(data: Dataset, spec: Spec, leaks: Collection[str]) -> list[Fin
             continue
         labels = read(seen, [suspect.name]).to_series()
         trial = try_new_subjects(seen, suspect.outcome, _subjects(labels), suspect.name, features[:TRIAL_COLUMNS])
-        if trial and trial.fall.low > 0 and trial.fall.value >= max(LEAST_FALL, LEAST_RELATIVE_FALL * trial.seen):
+        if trial and _falls(trial):
             settled.append(suspect)
             found.append((trial.fall.value, _question(spec, labels, suspect.outcome, trial)))
     return [finding for _, finding in sorted(found, key=lambda one: -one[0])]
+
+
+def _falls(trial: Trial) -> bool:
+    fall = trial.fall
+    is_real = fall.low > 0 or (fall.value >= LARGE_FALL and fall.z >= LARGE_FALL_Z)
+    return is_real and fall.value >= max(LEAST_FALL, LEAST_RELATIVE_FALL * trial.seen)
 
 
 def _suspects(data: Dataset, spec: Spec, names: list[str], features: list[str]) -> list[_Suspect]:
