@@ -89,7 +89,7 @@ def row_counters(data: Dataset) -> dict[str, str]:
         if data.table.schema[data.columns[column]].is_integer()
         and rows >= FEWEST_COUNTED_ROWS
         and data.columns[column] not in data.known
-        and not _is_measurement(data, column)
+        and not _is_measurement(data, int(column))
     )
     if not suspects.columns:
         return {}

@@ -73,7 +73,8 @@ def find_far_values(data: Dataset, spec: Spec) -> FarValues:
         *([_about_outliers(spec, wild)] if wild else []),
         *(_question(spec, name, far) for name, far in others.items() if far.is_repeated),
     ]
-    return FarValues(*({name: far.values for name, far in some.items()} for some in (coded, wild)), findings)
+    codes, wild_values = ({name: far.values for name, far in some.items()} for some in (coded, wild))
+    return FarValues(codes, wild_values, findings)
 
 
 def find_impossible_codes(spec: Spec, table: Table) -> FarValues:

@@ -107,7 +107,8 @@ def _agreement(y: Floats, is_class: bool, fewest_changes: float) -> float:
     """From how much `y` changes from each value to the next. Chance must give `fewest_changes` more than sorting."""
     if is_class:
         sizes = np.unique(y, return_counts=True)[1]
-        changes, least, by_chance = np.count_nonzero(np.diff(y)), len(sizes) - 1, len(y) - sizes @ sizes / len(y)
+        changes, least = float(np.count_nonzero(np.diff(y))), len(sizes) - 1.0
+        by_chance = len(y) - sizes @ sizes / len(y)
     else:
         ranked = ranks(y)
         changes, least = (float((np.diff(one) ** 2).sum()) for one in (ranked, np.sort(ranked)))

@@ -26,7 +26,7 @@ def outliers(values: Floats, rows: float, tested: int) -> Floats:
     for count in _beyond_the_tail(farthest, most, tested):
         is_far = np.abs(values - median) >= farthest[count - 1]
         if share_of_variance(values[is_far], values[~is_far], rows) >= OUTLIER_VARIANCE:
-            return values[is_far]
+            return values.compress(is_far)
     return values[:0]
 
 

@@ -65,8 +65,8 @@ def try_new_subjects(
     seen, new = (_held_out_losses(*way, past, later, data.seed)[later] for way in ways)
     held_out = grouped.take(np.flatnonzero(later))
     pairing, constant = Pairing.of(held_out), float(held_out.loss().value(held_out.loss().constant()))
-    explained = (1 - pairing.mean(losses) / constant for losses in (seen, new))
-    return Trial(next(explained), next(explained), pairing.difference(new - seen).scaled(1 / constant))
+    fall = pairing.difference(new - seen).scaled(1 / constant)
+    return Trial(1 - pairing.mean(seen) / constant, 1 - pairing.mean(new) / constant, fall)
 
 
 def _whole_subjects(data: Dataset, subjects: Ints) -> Ints:
@@ -76,12 +76,13 @@ def _whole_subjects(data: Dataset, subjects: Ints) -> Ints:
     wanted, random = TRIAL_ROWS / len(rows), np.random.default_rng(data.seed)
     of_rows = min(max(ROWS_OF_A_SUBJECT * len(np.unique(subjects[rows])) / len(rows), wanted), 1.0)
     is_drawn = random.random(subjects.max() + 1) < wanted / of_rows
-    return rows[is_drawn[subjects[rows]] & (random.random(len(rows)) < of_rows)]
+    return rows.compress(is_drawn[subjects[rows]] & (random.random(len(rows)) < of_rows))
 
 
 def _inputs(data: Dataset, features: Sequence[str], chosen: Ints) -> _Inputs:
     # The constant column gives the trees something to hold where no other is left.
-    plain, categorical, labels = [np.zeros(len(chosen))], [], []
+    plain: list[Floats] = [np.zeros(len(chosen))]
+    categorical, labels = [], []
     for column in read(data, sorted(features), chosen):
         if column.name not in data.categorical:
             plain.append(as_floats(column))

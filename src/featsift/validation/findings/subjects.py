@@ -62,7 +62,8 @@ def find_subjects(data: Dataset, spec: Spec, leaks: Collection[str]) -> list[Fin
     seen, strength = excerpt(data), with_target(data).strength if data.columns else np.empty(0)
     features = [data.columns[column] for column in best_first(strength) if data.columns[column] not in leaks]
     suspects = _suspects(seen, spec, names, features[:TRIAL_COLUMNS])
-    settled, found = [], []
+    settled: list[_Suspect] = []
+    found = []
     # The finest come first, since a patient's hospital or height needs no question once the patient has one.
     for suspect in sorted(suspects, key=lambda one: _precedence(data, one)):
         if any(determines(finer.codes, suspect.codes) for finer in settled):

@@ -49,7 +49,7 @@ def find_time_order(data: Dataset, spec: Spec, leaks: Collection[str]) -> Findin
     rows = sample(seen)
     shuffle = np.random.default_rng(data.seed).permutation(len(rows))
     # Where whole groups are held out, a series within one of them can no longer flatter the score.
-    panels = [] if data.rows.is_grouped else read(seen, label_columns(data, spec, fewest_levels=2), rows)
+    panels = read(seen, [] if data.rows.is_grouped else label_columns(data, spec, fewest_levels=2), rows)
     keys = [label_codes(column)[shuffle] for column in panels]
     subjects = (
         keys if seen.rows.groups is None else [np.unique(seen.rows.groups[rows[shuffle]], return_inverse=True)[1]]
@@ -111,6 +111,6 @@ def _shared_by_neighbours(series: Sequence[Floats], key: Ints) -> float:
     for values in (one[order] for one in series):
         residuals = within_sets(key, values)
         products.append((residuals[1:] * residuals[:-1])[follows])
-        squares += residuals @ residuals
+        squares += float(residuals @ residuals)
     by_pair = np.sum(products, axis=0)
     return float(by_pair.sum() / squares) if by_pair.sum() > LEAST_Z * np.sqrt(by_pair @ by_pair) else 0.0
