@@ -122,11 +122,11 @@ def test_a_costly_selection_is_refitted_in_as_few_folds_as_hold_out_enough_rows(
     assert len(HeldOutPlan.of(data, is_costly=True, every_fold=True).folds) == 5
 
 
-@pytest.mark.parametrize("roles", [{}, {"group": "g"}])
-def test_time_order_holds_out_the_last_third_and_trains_on_its_past(roles):
-    frame = lines([1], 600).with_columns(t=np.arange(600) // 10, g=np.arange(600) % 10)
+@pytest.mark.parametrize(("rows", "first", "roles"), [(2400, 1600, {}), (2400, 1600, {"group": "g"}), (600, 200, {})])
+def test_time_order_holds_out_the_last_third_or_enough_rows_and_trains_on_their_past(rows, first, roles):
+    frame = lines([1], rows).with_columns(t=np.arange(rows) // 10, g=np.arange(rows) % 10)
     plan = HeldOutPlan.of(dataset(frame, columns={"time": "t", **roles}, cv={"gap": 2}))
-    assert np.sort(np.concatenate([test for _, test in plan.folds])).tolist() == list(range(400, 600))
+    assert np.sort(np.concatenate([test for _, test in plan.folds])).tolist() == list(range(first, rows))
     for train, test in plan.folds:
         assert train.max() // 10 + 2 < test.min() // 10
         assert set(train % 10).isdisjoint(test % 10) == bool(roles)

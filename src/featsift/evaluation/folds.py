@@ -40,7 +40,9 @@ class HeldOutPlan:
         kind = _kind(rows)
         if kind in ("time", "time_and_groups"):
             later, earlier = _in_time_order(data, count if every_fold else PERIODS)
-            return HeldOutPlan(data, later or given, kind, earlier)
+            plan = HeldOutPlan(data, later or given, kind, earlier if later else ())
+            is_enough = every_fold or sum(len(test) for _, test in later) >= FEW_HELD_OUT
+            return plan if is_enough else plan.with_spare()
         if every_fold:
             return HeldOutPlan(data, given, kind)
         folds = _draw(rows, min(count, FEW_FOLDS), data.seed) if is_costly else given
