@@ -16,6 +16,8 @@ from featsift.replay.chain import Replay
 from featsift.replay.ops import Project
 from featsift.schemas.manifest import location_of
 
+pytestmark = pytest.mark.slow
+
 CASES = [(name, task) for name, kind in METHODS.items() for task in TARGET_SPECS if task in kind.serves]
 # One kind of target for each method: a number if it serves that.
 ONE_EACH = dict(reversed(CASES))

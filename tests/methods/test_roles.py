@@ -13,6 +13,8 @@ from featsift.dataset.dataset import Dataset
 from featsift.dataset.folds import Folds
 from featsift.methods.registry import METHODS
 
+pytestmark = pytest.mark.slow
+
 TASKS = {name: "regression" if "regression" in kind.serves else "classification" for name, kind in METHODS.items()}
 # These draw rows at random, or count them, so a repeated row is not quite the same as a heavier one.
 BY_ROWS = {"drift", "chi2", "mutual_info", "jmi", "mrmr", "anova", "maxent", "autoencoder", "neural", "auto"}

@@ -15,6 +15,8 @@ from featsift.methods.registry import METHODS
 from featsift.models.solvers import row_problem
 from featsift.validation import streaming
 
+pytestmark = pytest.mark.slow
+
 ROWS = 1200
 TASKS = ("regression", "classification")
 OTHER_TASKS = ("count", "several")
