@@ -16,7 +16,7 @@ from featsift.dataset.folds import make_folds
 from featsift.dataset.rows import Rows
 from featsift.lazy import lazy
 from featsift.models.target_statistics import FEW_LEVELS, TargetStatistics, is_label, label_codes
-from featsift.replay.encoding import as_floats, as_levels
+from featsift.replay.encoding import as_floats, as_levels, unnamed
 
 # One in this many training rows is held back to say when boosting should stop.
 STOPPING_FOLDS = 5
@@ -46,7 +46,7 @@ def _coded(data: Dataset) -> CodedTable:
         if column.name in data.categorical:
             values[:, index] = codes = label_codes(column)
             present, first_rows = np.unique(codes, return_index=True)
-            distinct = column.gather(first_rows[present > 0])
+            distinct = unnamed(column).gather(first_rows[present > 0])
             levels[index] = distinct if distinct.dtype.is_integer() else as_levels(distinct)
         else:
             values[:, index] = as_floats(column)
