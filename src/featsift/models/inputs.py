@@ -33,7 +33,7 @@ class CodedTable:
     def of(data: Dataset) -> "CodedTable":
         if data.categorical.isdisjoint(data.columns):
             return CodedTable(data.matrix, {})
-        return data.cache.get("coded table", data.columns, partial(_coded, data), partial(_narrowed, data.columns))
+        return data.cache.get("coded table", data.columns, lambda: _coded(data), partial(_narrowed, data.columns))
 
     def has_many_levels(self, column: int) -> bool:
         return len(self.levels.get(column, ())) > FEW_LEVELS

@@ -76,7 +76,7 @@ def fit_own(own: OwnEstimator, fold: FoldInputs, rows: Rows, seed: int) -> tuple
     check_kind(own, estimator, rows.target.record)
     if rows.is_weighted:
         check_takes_weights(own, estimator)
-    takes_frame = (
+    takes_frame = bool(
         own.needs_names
         or isinstance(estimator, sklearn.pipeline.Pipeline)
         or library_of(estimator)

@@ -58,9 +58,11 @@ class SearchHistory:
             members.setdefault(candidate, []).append(name)
         for number, (inside, moved, scores) in enumerate(zip(self.sets, self.moved, self.scores, strict=True)):
             summary = scores.mean() if scores.size else None, scipy.stats.sem(scores) if scores.size > 1 else None
-            moves = [("add" if inside[one] else "drop", name) for one in moved for name in members[one]]
+            moves: list[tuple[str, str | None]] = [
+                ("add" if inside[one] else "drop", name) for one in moved for name in members[one]
+            ]
             outcome = (int(inside.sum()), *summary, number == chosen)
-            rows += [(number, *move, *outcome) for move in moves] or [(number, "start", None, *outcome)]
+            rows += [(number, *move, *outcome) for move in moves or [("start", None)]]
         schema = {
             "round": pl.Int64,
             "action": pl.String,
