@@ -51,7 +51,7 @@ class TargetStatistics:
 def is_label(values: Floats, rows: Rows, seed: int = 0) -> bool:
     """Whether these are whole numbers that predict better as labels than as amounts. NaN is a missing value."""
     known = values[np.isfinite(values)]
-    if (known != np.round(known)).any():
+    if not known.size or known.max() - FEW_LEVELS < known.min() or (known != np.round(known)).any():
         return False
     levels, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
     if not FEW_LEVELS < len(levels) < 0.9 * len(values):

@@ -17,7 +17,7 @@ RISK = 0.01
 # Only the most promising are tested properly.
 MOST_COLUMNS, MOST_PAIRS = 200, 30
 # The search for pairs covers as many columns as these limits allow.
-MOST_PRODUCTS, MOST_PAIRED_COLUMNS = 2e10, 2000
+MOST_PRODUCTS, MOST_PAIRED_COLUMNS = 5e9, 2000
 
 
 @dataclass(frozen=True)
