@@ -14,8 +14,8 @@ Columns = frozenset[int]
 
 # While more items are left than this, a fifth of them go at once.
 ONE_BY_ONE = 24
-# Up to this many items, every affordable combination of them is considered.
-MOST_COMBINED = 12
+# Up to this many items, every affordable combination of them is considered, and the most promising are scored.
+MOST_COMBINED, TRIES_FOR_AN_ITEM = 12, 2
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class PriceSearch:
         return best
 
     def combine(self, budget: float) -> None:
-        """Scores the affordable combinations of a few items that promise most.
+        """Of the combinations of a few items that leave no room for another, scores those that promise most.
 
         The promise comes from a fit to the sets scored so far, with a term for each item and for each pair of them.
         """
@@ -114,13 +114,14 @@ class PriceSearch:
         for item in items:
             self.score(self._without([one for one in items if one != item]))
         every = dict.fromkeys(self._without([*chosen]) for chosen in product(*([item, Columns()] for item in items)))
-        affordable = [columns for columns in every if self.prices.total(columns) <= budget]
+        fitting = [columns for columns in every if self.prices.total(columns) <= budget]
+        fullest = [columns for columns in fitting if not any(columns < other for other in fitting)]
 
         def signs(sets: list[Columns]) -> Floats:
             return np.array([[-1.0 if item.isdisjoint(columns) else 1.0 for item in items] for columns in sets])
 
-        for _ in items:
-            if not (untried := [columns for columns in affordable if columns not in self.scored]):
+        for _ in range(TRIES_FOR_AN_ITEM * len(items)):
+            if not (untried := [columns for columns in fullest if columns not in self.scored]):
                 return
             known, scores = signs(list(self.scored)), np.array(list(self.scored.values()))
             kernel = (len(items) + known @ known.T) ** 2 + np.eye(len(known))

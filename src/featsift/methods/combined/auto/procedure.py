@@ -27,8 +27,8 @@ SHORT_TABLE, FOLDS_FOR_A_SHORT_TABLE = 1000, 5
 # the other, so each is offered this share of the columns.
 SHARE_WITH_K = 0.4
 # A column that is not needed beside a dear one may stand in for it. Each priced item, and the free columns, offer up
-# to this many whose relation to the target is this many standard errors.
-MOST_STAND_INS, STAND_IN_Z = 8, 3.0
+# to this many whose relation to the target is this many standard errors. So do those that correlate with a kept one.
+MOST_STAND_INS, STAND_IN_Z, STAND_IN_LIKENESS = 8, 3.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,10 @@ def _within_cost(outcome: Outcome, data: Dataset, prices: Prices, limits: Limits
     for item in [*prices.items, everything.difference(*prices.items)]:
         strongest = sorted(item, key=lambda column: (-study.strength[column], column))[:MOST_STAND_INS]
         pool += [column for column in strongest if study.strength[column] > STAND_IN_Z]
+    # A stand-in for a column that acts only together with another has no relation to the target of its own.
+    rest = np.array([column for column in outcome.choice.relations if column not in pool], dtype=np.intp)
+    likeness = ScoreTests(study.inner.table).likeness(rest, np.array(outcome.kept, dtype=np.intp))
+    pool += rest[likeness.max(axis=1, initial=0.0) > STAND_IN_LIKENESS].tolist()
     search = _search(outcome, data, prices, pool, "budget", limits.budget)
     # Each item is measured by itself. Its columns' shuffles say nothing of what can stand in for them.
     search = replace(search, guesses={}) if len(prices.needed(search.pool)) <= ONE_BY_ONE else search
