@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 FILTERS = [{"method": "variance"}, {"method": "correlation", "threshold": 0.95}]
 MAIN_JOB = [*FILTERS, {"method": "lasso"}, {"method": "pca", "components": 10}]
 LASSO, LOGISTIC = [{"method": "lasso"}], [{"method": "logistic"}]
+SCREEN = [{"method": "variance"}, {"method": "pearson", "k": 10}]
+SELECT = {"evaluate": True, "report": True}
 MAIN_TABLE = "linear-200000-300-20.parquet"
 SMALL_TABLE = "linear-500-30-12.parquet"
 
@@ -12,17 +14,17 @@ SMALL_TABLE = "linear-500-30-12.parquet"
 @dataclass(frozen=True)
 class Case:
     table: str
-    steps: list
+    steps: list | None  # None for the default steps
     peers: tuple = ()
     spec: dict = field(default_factory=dict)
     direct: bool = True
     environment: dict = field(default_factory=dict)
 
 
-def on_workers(table, steps, workers):
+def on_workers(table, steps, workers, spec=()):
     """With one thread for each worker, and for the leading process."""
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
-    return Case(table, steps, spec={"dask": workers}, environment=one_thread)
+    return Case(table, steps, spec=dict(spec, dask=workers), environment=one_thread)
 
 
 CASES = {
@@ -65,6 +67,18 @@ CASES = {
     },
     "narrow-dask": on_workers("gaussian-11000000-4-2.parquet", LASSO, 2),
     "narrow-10x-dask": on_workers("gaussian-110000000-4-2.parquet", LASSO, 2),
+    "select-100k": Case("gaussian-100000-200-20.parquet", None, spec=SELECT),
+    "select-1m": Case("gaussian-1000000-200-20.parquet", None, spec=SELECT),
+    "select-3-classes": Case("three_classes-4000-20-10.parquet", None, spec=SELECT),
+    "select-30-classes": Case("thirty_classes-4000-20-10.parquet", None, spec=SELECT),
+    **{
+        f"select-dask-{workers}": on_workers("gaussian-100000-200-20.parquet", None, workers, SELECT)
+        for workers in (1, 2)
+    },
+    "alleles": Case("alleles-2000-4000-10.csv", SCREEN),
+    "genotypes": Case("genotypes-2000-4000-10.csv", SCREEN),
+    "same-keys": Case("gaussian-3000-6-2.jsonl", SCREEN),
+    "own-keys": Case("own_keys-3000-6-2.jsonl", SCREEN),
     "small": Case(SMALL_TABLE, MAIN_JOB),
     "small-prefect": Case(SMALL_TABLE, MAIN_JOB, ("bare_flow",), direct=False),
 }

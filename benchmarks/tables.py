@@ -1,5 +1,6 @@
 """Generated tables with planted truth: the columns that give the target have names that start with `true`."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -109,6 +110,37 @@ def ten_rows_a_class(rng, rows, width, planted):
     return named(x, planted).with_columns(y=np.char.add("class ", y.astype(str)))
 
 
+def three_classes(rng, rows, width, planted, classes=3):
+    frame, signal = neighbours(rng, rows, width, planted, outputs=classes)
+    return frame.with_columns(
+        y=np.char.add("class ", (2 * signal + rng.gumbel(size=signal.shape)).argmax(axis=1).astype(str))
+    )
+
+
+def thirty_classes(rng, rows, width, planted):
+    return three_classes(rng, rows, width, planted, classes=30)
+
+
+def alleles(rng, rows, width, planted):
+    x = rng.binomial(2, 0.4, size=(rows, width))
+    return named(x, planted).with_columns(y=x[:, :planted].sum(axis=1) + rng.normal(size=rows))
+
+
+def genotypes(rng, rows, width, planted):
+    """The same table as `alleles`, in words."""
+    return alleles(rng, rows, width, planted).with_columns(
+        pl.exclude("y").replace_strict([0, 1, 2], ["AA", "AB", "BB"])
+    )
+
+
+def own_keys(rng, rows, width, planted):
+    """Each row also has a key that no other row has."""
+    frame = gaussian(rng, rows, width, planted)
+    return frame.with_columns(
+        pl.Series(f"key{row}", [1]).extend_constant(None, rows - 1).shift(row) for row in range(rows)
+    )
+
+
 def named(x, planted):
     return pl.DataFrame(
         x, [f"{'true' if index < planted else 'x'}{index:05d}" for index in range(x.shape[1])], orient="row"
@@ -116,7 +148,7 @@ def named(x, planted):
 
 
 def write(path):
-    """The file's name says what it holds: KIND-ROWS-COLUMNS-PLANTED.parquet or .csv."""
+    """The file's name says what it holds: KIND-ROWS-COLUMNS-PLANTED, then .parquet, .csv or .jsonl."""
     kind, *sizes = path.stem.split("-")
     rows, width, planted = map(int, sizes)
     make = globals()[kind]
@@ -125,6 +157,9 @@ def write(path):
     draft, first = path.with_suffix(".draft"), next(chunks)
     if path.suffix == ".csv":
         pl.concat([first, *chunks]).write_csv(draft, float_precision=6)
+    elif path.suffix == ".jsonl":
+        rows = ({key: value for key, value in row.items() if value is not None} for row in first.iter_rows(named=True))
+        draft.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     else:
         with pq.ParquetWriter(draft, first.to_arrow().schema, compression="zstd", use_dictionary=False) as writer:
             writer.write_table(first.to_arrow())

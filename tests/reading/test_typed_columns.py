@@ -1,6 +1,6 @@
 """Columns that arrive with a type: in Parquet, in Arrow files and in memory."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pandas as pd
@@ -11,9 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
 
-from featsift.errors import InputError
 from featsift.reading import table as tables
-from featsift.reading.load import frame_like, infer_frame, load_python
+from featsift.reading.load import infer_frame, load_python
 from featsift.reading.request import ColumnRoles
 
 TEXTS = {
@@ -51,15 +50,6 @@ def test_one_answer_whichever_way_the_text_comes_in(read, saved):
         frame, reading, warnings = inferred(load_python(data))
         assert (frame.to_dict(as_series=False), warnings) == (expected.columns, [])
         assert reading.items() <= expected.loaded.reading.items()
-
-
-def test_new_frames_are_converted_as_recorded():
-    _, reading, _ = inferred(pl.DataFrame({"a": ["1,5 €"], "day": ["02/13/2024"]}))
-    recorded = {"a": "float", "day": "temporal", "code": "text"}
-    new = pl.DataFrame({"a": ["1,234 €"], "day": ["01/02/2024"], "code": ["1.50"], "other": ["7"]})
-    assert frame_like(new, reading, recorded).row(0) == (1.234, date(2024, 1, 2), "1.50", "7")
-    with pytest.raises(InputError, match="oops"):
-        frame_like(pl.DataFrame({"a": ["oops"]}), reading, recorded)
 
 
 def test_text_that_a_csv_file_would_be_refused_for_is_asked_about(read, saved):

@@ -34,7 +34,7 @@ from featsift.reading.typed_columns import find_retyping
 from featsift.remote import S3Object
 from featsift.replay.encoding import ColumnType
 
-__all__ = ["Loaded", "frame_like", "infer_frame", "input_options", "load_file", "load_like", "load_python"]
+__all__ = ["Loaded", "infer_frame", "input_options", "load_file", "load_like", "load_python"]
 
 _READERS = {"csv": open_delimited, "excel": open_workbook, "json": open_json, "jsonl": open_json, "arff": open_arff}
 _CELL_OPTIONS = ("null_values", "decimal", "thousands", "day_first", "types", "units")
@@ -69,14 +69,6 @@ def infer_frame(frame: pl.DataFrame, roles: ColumnRoles = NO_ROLES, totals_row: 
         return Loaded(FrameTable(retyping.apply(rows)), [], retyping.reading, retyping.warnings, retyping.conversions)
 
     return without_totals_row(typed, request)
-
-
-def frame_like(
-    frame: pl.DataFrame, reading: Mapping[str, JsonValue], recorded: Mapping[str, ColumnType]
-) -> pl.DataFrame:
-    """New data in memory, with each column converted as the manifest's training data was."""
-    request = _request_like(_IN_MEMORY, reading, recorded, {})
-    return find_retyping(FrameTable(frame), request, f"{_IN_MEMORY}, row").apply(frame)
 
 
 def load_like(
