@@ -31,6 +31,7 @@ def test_boston_is_led_by_rooms_and_status(name, params):
     assert leaders(fit(table(*boston_housing_data()), name, **params), 2) == {"x05", "x12"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "params"), [("gbdt", {"k": 20}), ("boruta", {})])
 def test_interacting_columns_of_madelons_kind_are_found(name, params):
     x, y = make_classification(

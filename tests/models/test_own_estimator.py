@@ -16,6 +16,7 @@ from support import dataset, fit, folds, method, table
 
 import featsift
 from featsift import InputError
+from featsift.evaluation.folds import HeldOutPlan
 from featsift.evaluation.judge import evaluator_for
 from featsift.schemas.spec import Evaluate
 
@@ -153,6 +154,7 @@ def test_objects_are_recorded_as_text_that_tells_them_apart():
     assert recorded(unnamed) != recorded(unnamed)
 
 
+@pytest.mark.slow
 def test_a_run_with_an_object_is_scored_as_scikit_learn_does_and_replays_without_it(tmp_path):
     x, y = numbers()
     table(x, y).write_parquet(tmp_path / "data.parquet")
@@ -163,7 +165,8 @@ def test_a_run_with_an_object_is_scored_as_scikit_learn_does_and_replays_without
         return featsift.run({**spec, "steps": steps, "evaluate": {"model": SVR(C=5)}})
 
     manifest = run(Ridge(alpha=2))
-    theirs = cross_val_predict(make_pipeline(StandardScaler(), SVR(C=5)), x, y, cv=folds(dataset(table(x, y))))
+    plan = HeldOutPlan.of(dataset(table(x, y)), is_costly=True)
+    theirs = cross_val_predict(make_pipeline(StandardScaler(), SVR(C=5)), x, y, cv=plan.folds)
     assert manifest.evaluation.baseline_score == pytest.approx(r2_score(y, theirs), abs=1e-3)
     assert manifest.evaluation.model.startswith("SVR(C=5)")
     assert [run(Ridge(alpha=alpha)).steps[0].cached for alpha in (2, 3)] == [True, False]

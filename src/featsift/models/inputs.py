@@ -1,7 +1,7 @@
 """Some columns on the two sides of a split, in the form that each model takes. Only the training rows shape them."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -33,7 +33,8 @@ class CodedTable:
     def of(data: Dataset) -> "CodedTable":
         if data.categorical.isdisjoint(data.columns):
             return CodedTable(data.matrix, {})
-        return data.cache.get("coded table", data.columns, lambda: _coded(data), partial(_narrowed, data.columns))
+        narrow: Callable[[CodedTable, Sequence[str]], CodedTable] = partial(_narrowed, data.columns)
+        return data.cache.get("coded table", data.columns, lambda: _coded(data), narrow)
 
     def has_many_levels(self, column: int) -> bool:
         return len(self.levels.get(column, ())) > FEW_LEVELS

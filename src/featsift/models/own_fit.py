@@ -159,6 +159,9 @@ class OwnModel:
 
     @property
     def feature_importances_(self) -> Floats:
+        if library_of(self._estimator) == "lightgbm":
+            # By default it counts splits, of which noise with many values gets more than a real category does.
+            return self._for_inputs(self._estimator.booster_.feature_importance("gain"))
         return self._for_inputs(self._estimator.feature_importances_)
 
     @property
