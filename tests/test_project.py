@@ -46,7 +46,7 @@ def test_the_manifest_schema_takes_a_real_manifest(run):
 
 
 def test_the_guide_says_when_to_use_every_method():
-    guide = (ROOT / "docs/methods.md").read_text()
+    guide = (ROOT / "docs/reference/methods.md").read_text()
     assert set(METHODS) <= {
         name for cell in re.findall(r"^\| (.+?) \|", guide, re.MULTILINE) for name in re.findall(r"`(\w+)`", cell)
     }
@@ -59,7 +59,7 @@ def test_every_package_is_listed_for_the_wheel():
     assert found | {"featsift.flows", "featsift.tasks", "featsift.schemas"} == set(listed)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda path: path.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/**/*.md")], ids=lambda path: path.name)
 def test_links_between_pages_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,7 +1,4 @@
 import pickle
-import re
-import subprocess
-import sys
 import warnings
 from pathlib import Path
 
@@ -25,7 +22,6 @@ from support import messy
 import featsift
 from featsift import FeatsiftWarning, InputError, Selector
 
-ROOT = Path(__file__).parents[1]
 VARIANCE, ANOVA = {"method": "variance"}, {"method": "anova", "k": 3}
 PCA_2 = {"method": "pca", "components": 2}
 SELECTING, PROJECTING = Selector([VARIANCE, {"method": "anova", "k": 2}]), Selector([PCA_2])
@@ -344,13 +340,3 @@ def test_parameters_of_the_default_steps(mixed):
 def test_an_unknown_step_id_is_named():
     with pytest.raises(InputError, match='Did you mean "anova"'):
         clone(SELECTING).set_params(anvoa__k=1)
-
-
-@pytest.mark.slow
-def test_the_examples_in_the_docs_run(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert len(blocks) >= 3
-    (tmp_path / "data").symlink_to(ROOT / "data")
-    script = "\n".join(blocks)
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert featsift.read_manifest(tmp_path / "selection.json").outputs

@@ -53,7 +53,7 @@ def alerts(served):
 
     with HTTPServer(("127.0.0.1", 0), Hook) as hook:
         threading.Thread(target=hook.serve_forever, daemon=True).start()
-        (recipe,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/scheduling.md").read_text(), re.DOTALL)
+        (recipe,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/scheduling.md").read_text(), re.DOTALL)
         assert "127.0.0.1:9000" in recipe
         status, _, err = served.call("python", "-c", recipe.replace(":9000", f":{hook.server_port}"))
         assert status == 0, err

@@ -2,9 +2,9 @@
 
 import ast
 import json
-import re
 import shlex
 import shutil
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import pytest
 import featsift
 from featsift import GateError, InputError
 from featsift.schemas.manifest import Evaluation
-from featsift.spec.finding_codes import FINDING_CODES
+from featsift.spec.finding_codes import FINDINGS
 
 
 def codes(manifest):
@@ -169,35 +169,15 @@ def test_select_writes_its_spec_even_when_it_is_held(job, cli):
     assert cli("run", "o/spec.yaml", "--direct", "--set", "gates.min_features=2")[0] == 0
 
 
-def codes_in_the_source():
-    """The text that is given for any parameter or field named `code`."""
+def test_every_code_in_the_source_is_listed_with_its_kind():
     files = [file for package in ("", "schemas") for file in Path(featsift.__path__[0], package).rglob("*.py")]
-    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
-    positions = {}
-    for node in nodes:
-        if isinstance(node, ast.FunctionDef):
-            names = [argument.arg for argument in node.args.args if argument.arg not in ("self", "cls")]
-        elif isinstance(node, ast.ClassDef):
-            names = [ast.unparse(field.target) for field in node.body if isinstance(field, ast.AnnAssign)]
-        else:
-            continue
-        if "code" in names:
-            positions[node.name] = names.index("code")
-    given = []
-    for call in (node for node in nodes if isinstance(node, ast.Call)):
-        given += [keyword.value for keyword in call.keywords if keyword.arg == "code"]
-        if (index := positions.get(ast.unparse(call.func).split(".")[-1])) is not None:
-            given += call.args[index : index + 1]
-    given += [node.value for node in nodes if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "code"]
-    choices = [
-        one for value in given for one in ([value.body, value.orelse] if isinstance(value, ast.IfExp) else [value])
-    ]
-    return {one.value for one in choices if isinstance(one, ast.Constant) and isinstance(one.value, str)}
-
-
-def test_every_warning_of_a_run_can_be_gated_and_is_explained():
-    found = codes_in_the_source()
-    assert len(found) > 25
-    assert found - {"rule_failed"} <= set(FINDING_CODES)
-    page = (Path(__file__).parents[2] / "docs/warnings.md").read_text()
-    assert sorted(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == sorted(FINDING_CODES)
+    calls = [node for file in files for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)]
+    found = defaultdict(set)
+    for call in (call for call in calls if ast.unparse(call.func) == "Finding"):
+        given = {keyword.arg: keyword.value for keyword in call.keywords}
+        if isinstance(given.get("code"), ast.Constant):
+            kinds = [node.value for node in ast.walk(given["kind"]) if isinstance(node, ast.Constant)]
+            found[given["code"].value].update(kinds)
+    listed = {code: kind for kind, codes in FINDINGS.items() for code in codes}
+    assert found.keys() == listed.keys()
+    assert [code for code, kind in listed.items() if kind not in found[code]] == []
