@@ -94,6 +94,10 @@ def findings():
     )
 
 
+def usage(flag):
+    return f"{', '.join(flag.option_strings)} {flag.metavar or '|'.join(flag.choices or ())}".strip()
+
+
 def commands():
     """argparse has no public way to list a parser's arguments."""
     shared = [[f"`{typed(name)} {flag.value}`", f"`{flag.key}`", flag.help] for name, flag in FLAGS.items()]
@@ -106,7 +110,9 @@ def commands():
     (group,) = [one for one in build_parser()._actions if isinstance(one, argparse._SubParsersAction)]
     for name, parser in group.choices.items():
         own = [
-            one for one in parser._actions if one.dest not in ("help", *FLAGS) or (name == "prune" and one.dest == "keep")
+            one
+            for one in parser._actions
+            if one.dest not in ("help", *FLAGS) or (name == "prune" and one.dest == "keep")
         ]
         needed = [
             one.metavar + "..." * (one.nargs == "+") if one.nargs != "?" else f"[{one.metavar}]"
@@ -114,12 +120,7 @@ def commands():
             if not one.option_strings
         ]
         flags = [
-            [
-                f"`{' '.join([', '.join(one.option_strings), one.metavar or '|'.join(one.choices or ())]).strip()}`",
-                (one.help or "") + " (required)" * one.required,
-            ]
-            for one in own
-            if one.option_strings
+            [f"`{usage(one)}`", (one.help or "") + " (required)" * one.required] for one in own if one.option_strings
         ]
         sections += [
             f"## `featsift {' '.join([name, *needed])}`",

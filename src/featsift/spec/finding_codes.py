@@ -1,4 +1,4 @@
-"""Every finding's code, its kind and what it says. The manual's list is made from this, and a test keeps it complete."""
+"""Every finding's code, kind and meaning. The manual's list is made from this, and a test keeps it complete."""
 
 from featsift.findings import FindingKind
 
