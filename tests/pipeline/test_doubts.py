@@ -163,6 +163,8 @@ def test_the_verdict_leads_with_a_reason_to_distrust_the_score():
         (record(0.96), record(0.3, score_noise=0.05), True),
         (record(0.6, score_noise=0.08), record(0.5, score_noise=0.08), False),
         (record(0.6, score_noise=0.001), record(0.59, score_noise=0.001), False),
+        (record(0.9), record(0.8, folds_kind="time"), False),
+        (record(0.9), record(0.8, folds_kind="shuffled"), True),
         (record(0.96, metric="roc_auc"), record(0.3), False),
     ],
 )

@@ -122,10 +122,19 @@ def test_a_costly_selection_is_refitted_in_as_few_folds_as_hold_out_enough_rows(
     assert len(HeldOutPlan.of(data, is_costly=True, every_fold=True).folds) == 5
 
 
-@pytest.mark.parametrize(("rows", "first", "roles"), [(2400, 1600, {}), (2400, 1600, {"group": "g"}), (600, 200, {})])
-def test_time_order_holds_out_the_last_third_or_enough_rows_and_trains_on_their_past(rows, first, roles):
+@pytest.mark.parametrize(
+    ("rows", "options", "roles", "first"),
+    [
+        (4800, {"is_costly": True}, {}, 4000),
+        (4800, {"is_costly": True}, {"group": "g"}, 4000),
+        (4800, {}, {}, 3200),
+        (4800, {"every_fold": True}, {}, 3200),
+        (600, {"is_costly": True}, {}, 200),
+    ],
+)
+def test_time_order_holds_out_the_latest_rows_and_trains_on_their_past(rows, options, roles, first):
     frame = lines([1], rows).with_columns(t=np.arange(rows) // 10, g=np.arange(rows) % 10)
-    plan = HeldOutPlan.of(dataset(frame, columns={"time": "t", **roles}, cv={"gap": 2}))
+    plan = HeldOutPlan.of(dataset(frame, columns={"time": "t", **roles}, cv={"gap": 2}), **options)
     assert np.sort(np.concatenate([test for _, test in plan.folds])).tolist() == list(range(first, rows))
     for train, test in plan.folds:
         assert train.max() // 10 + 2 < test.min() // 10

@@ -22,8 +22,8 @@ SAMPLE_ROWS, RARE_ROWS, LARGEST_SAMPLE = 50_000, 300, 300_000
 FEW_FOLDS = 3
 # How many independent rows or groups to hold out: where a fold is costly, and where it is cheap.
 FEW_HELD_OUT, MANY_HELD_OUT = 700, 10_000
-# Under time order, the last third of the rows is held out, in this many periods.
-PERIODS = 2
+# Under time order, the rows are divided into this many periods. Cheap folds hold out at least this share of them.
+PERIODS, LATER_SHARE = 6, 0.3
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,19 @@ class HeldOutPlan:
         rows, count, given = data.rows, data.folds.count, [data.folds.indices(split) for split in data.splits]
         kind = _kind(rows)
         if kind in ("time", "time_and_groups"):
-            later, earlier = _in_time_order(data, count if every_fold else PERIODS)
-            plan = HeldOutPlan(data, later or given, kind, earlier if later else ())
-            is_enough = every_fold or sum(len(test) for _, test in later) >= FEW_HELD_OUT
-            return plan if is_enough else plan.with_spare()
+            # With `every_fold`, the periods are short enough for all the folds to lie in the last third.
+            folds = _in_time_order(rows, 3 * count if every_fold else PERIODS, data.seed) or given
+            held_out = np.cumsum([len(test) for _, test in folds])
+            enough = FEW_HELD_OUT if is_costly else max(FEW_HELD_OUT, LATER_SHARE * len(rows))
+            wanted = int(np.searchsorted(held_out, enough)) + 1
+        else:
+            folds = _draw(rows, min(count, FEW_FOLDS), data.seed) if is_costly and not every_fold else given
+            units = int(Pairing.of(rows).clusters.max()) + 1
+            wanted = -(-(FEW_HELD_OUT if is_costly else MANY_HELD_OUT) * len(folds) // units)
         if every_fold:
-            return HeldOutPlan(data, given, kind)
-        folds = _draw(rows, min(count, FEW_FOLDS), data.seed) if is_costly else given
-        units = int(Pairing.of(rows).clusters.max()) + 1
-        wanted = -(-(FEW_HELD_OUT if is_costly else MANY_HELD_OUT) * len(folds) // units)
-        return HeldOutPlan(data, folds[:wanted], kind, folds[wanted:])
+            return HeldOutPlan(data, folds[:count], kind)
+        wanted = min(wanted, count)
+        return HeldOutPlan(data, folds[:wanted], kind, folds[wanted:count])
 
     @staticmethod
     def on_test_rows(data: Dataset) -> "HeldOutPlan":
@@ -96,26 +99,17 @@ def _draw(rows: Rows, count: int, seed: int) -> list[Fold]:
     return [folds.indices(split) for split in folds.splits]
 
 
-def _in_time_order(data: Dataset, periods: int) -> tuple[list[Fold], list[Fold]]:
-    """The folds that hold out the last third of the rows, and those for the third before it.
-
-    Earlier folds have too little past to tell how a model would do that has all of it.
-    """
-    rows = data.rows
-    by_time = _draw(rows.changed(groups=None), 3 * (1 if rows.is_grouped else periods) - 1, data.seed)
-    share = -(-len(by_time) // 3)
-    later, earlier = by_time[-share:], by_time[-2 * share : -share]
+def _in_time_order(rows: Rows, periods: int, seed: int) -> list[Fold]:
+    """The latest first. The first third is never held out: it has too little past to tell how a model would do."""
+    by_time = _draw(rows.changed(groups=None), periods - 1, seed)[::-1]
+    by_time = by_time[: -(-2 * len(by_time) // 3)]
     if not rows.is_grouped:
-        return later, earlier
-    by_group = _draw(rows.changed(time=None, gap_end=None), max(periods, FEW_FOLDS), data.seed)
-    return _crossed(later, by_group), _crossed(earlier, by_group)
-
-
-def _crossed(by_time: Sequence[Fold], by_group: Sequence[Fold]) -> list[Fold]:
-    """Some groups' later rows are held out, and the other groups' past trains."""
-    folds = [
+        return by_time
+    # Some groups' later rows are held out, and the other groups' past trains.
+    by_group = _draw(rows.changed(time=None, gap_end=None), FEW_FOLDS, seed)
+    crossed = [
         (np.intersect1d(past, others), np.intersect1d(later, own))
         for past, later in by_time
         for others, own in by_group
     ]
-    return [(train, test) for train, test in folds if train.size and test.size]
+    return [(train, test) for train, test in crossed if train.size and test.size]

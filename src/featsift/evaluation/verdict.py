@@ -10,6 +10,8 @@ from featsift.schemas.evaluation import Comparison, Evaluation, FoldsKind
 # Both are shares of the distance from a constant's score to a perfect one. A smaller loss does not matter, and a
 # score with more noise is only rough.
 SMALLEST_LOSS, ROUGH_NOISE = 0.02, 0.15
+# Under time order, each run holds out another period. Periods differ by more than the rows within one can show.
+SEASONAL_LOSS = 0.15
 MOST_NAMED = 5
 METRICS = {
     "r2": "R squared",
@@ -84,7 +86,8 @@ def score_fell(before: Evaluation, after: Evaluation) -> bool:
     if before.score is None or after.score is None or before.metric != after.metric:
         return False
     noise = math.hypot(_score_noise(before), _score_noise(after))
-    return before.score - after.score > max(noise, SMALLEST_LOSS * _room(before))
+    in_time_order = after.folds_kind in ("time", "time_and_groups")
+    return before.score - after.score > max(noise, (SEASONAL_LOSS if in_time_order else SMALLEST_LOSS) * _room(before))
 
 
 def _score_noise(found: Evaluation) -> float:
