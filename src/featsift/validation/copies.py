@@ -21,7 +21,7 @@ from featsift.replay.encoding import present
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import best_first
-from featsift.validation.findings.answers import for_one_column, setting_aside
+from featsift.validation.answers import for_one_column, setting_aside
 from featsift.validation.findings.suspects import FEWEST_SUSPECTS, in_one_table, read, sample
 
 # Copies matter where they are these shares of all rows or of one class's rows, and have this many originals.

@@ -9,7 +9,7 @@ from featsift.findings import Finding
 from featsift.replay.encoding import as_floats, column_type, unnamed
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import LARGEST_EXACT_INTEGER
-from featsift.validation.findings.answers import giving_a_role
+from featsift.validation.answers import giving_a_role
 
 # Rounding is harmless to integers that spread over more than this many of its steps.
 HARMLESS_STEPS = 1000

@@ -15,7 +15,7 @@ from featsift.dataset.targets.outcomes import outcomes
 from featsift.errors import InputError, quoted
 from featsift.replay.encoding import Level, as_levels, column_type
 from featsift.replay.rules import LONGEST_LEVEL
-from featsift.validation.findings.explained import as_series, explained_by
+from featsift.validation.explained import as_series, explained_by
 
 # In fewer rows than this, a column may well count up by chance.
 FEWEST_COUNTED_ROWS = 5

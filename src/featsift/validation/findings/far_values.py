@@ -15,7 +15,7 @@ from featsift.findings import Answer, Finding
 from featsift.reading.table import Table
 from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.spec import Spec
-from featsift.validation.findings.answers import for_one_column, giving_a_role
+from featsift.validation.answers import for_one_column, giving_a_role
 from featsift.validation.findings.far_suspects import FEWEST_VALUES, farthest_values, may_have_far_values
 from featsift.validation.findings.missing_codes import codes_at, is_usual, may_be_a_cap, plain
 from featsift.validation.findings.outliers import outliers, share_of_variance

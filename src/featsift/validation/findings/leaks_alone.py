@@ -15,7 +15,7 @@ from featsift.replay.encoding import as_floats, column_type
 from featsift.replay.privacy import may_be_named
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ranks
-from featsift.validation.findings.explained import means_by
+from featsift.validation.explained import means_by
 from featsift.validation.findings.suspects import excerpt, read, sample, suspects
 from featsift.validation.unusable import may_be_ages_or_years
 
@@ -95,12 +95,12 @@ def _order(x: Floats, y: Floats, is_class: bool, candidates: int) -> float:
     sizes = np.unique(y, return_counts=True)[1]
     if len(sizes) < 2 or (is_class and _sorted_by_chance(sizes, candidates)):
         return 0.0
+    if (order := _agreement(y, is_class, FEWEST_ROWS / 2)) < NEARLY_ALL:
+        return order
     # A steady trait of a few subjects puts each one's rows side by side, but leaves the subjects in no order.
     _, starts, value_of_row, repeats = np.unique(x, return_index=True, return_inverse=True, return_counts=True)
     once = y[starts + repeats // 2] if is_class else means_by(value_of_row, ranks(y), np.ones(len(y)))[1]
-    if _agreement(once, is_class, fewest_changes=0) < DISTINCT_ORDER:
-        return 0.0
-    return _agreement(y, is_class, FEWEST_ROWS / 2)
+    return order if _agreement(once, is_class, fewest_changes=0) >= DISTINCT_ORDER else 0.0
 
 
 def _agreement(y: Floats, is_class: bool, fewest_changes: float) -> float:

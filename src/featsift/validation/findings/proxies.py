@@ -15,8 +15,8 @@ from featsift.findings import Finding
 from featsift.replay.encoding import as_floats, as_levels, column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.ties import ranks
-from featsift.validation.findings.answers import giving_a_role
-from featsift.validation.findings.explained import beyond_chance, share_between
+from featsift.validation.answers import giving_a_role
+from featsift.validation.explained import beyond_chance, share_between
 from featsift.validation.findings.suspects import MOST_SUSPECTS, read, sample
 
 # The least strength that is reported, on the scale of a correlation.

@@ -16,8 +16,8 @@ from featsift.models.target_statistics import label_codes
 from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.ties import ranks
-from featsift.validation.findings.answers import giving_a_role
-from featsift.validation.findings.explained import within_sets
+from featsift.validation.answers import giving_a_role
+from featsift.validation.explained import within_sets
 from featsift.validation.findings.suspects import (
     MOST_SUSPECTS,
     SAMPLE_ROWS,

@@ -4,7 +4,7 @@ from featsift.dataset.dataset import Dataset
 from featsift.errors import listed, quoted
 from featsift.findings import Finding
 from featsift.schemas.spec import Spec
-from featsift.validation.findings.answers import giving_a_role
+from featsift.validation.answers import giving_a_role
 from featsift.validation.fitting_rows import TEST, TRAIN, VALIDATION
 
 WORDS = {*TRAIN, *VALIDATION, *TEST}

@@ -21,8 +21,8 @@ from featsift.models.target_statistics import label_codes
 from featsift.replay.encoding import as_floats, column_type
 from featsift.schemas.spec import Spec
 from featsift.statistics.ties import best_first
-from featsift.validation.findings.answers import giving_a_role, setting_aside
-from featsift.validation.findings.explained import as_series, determines, explained_by, in_ranges
+from featsift.validation.answers import giving_a_role, setting_aside
+from featsift.validation.explained import as_series, determines, explained_by, in_ranges
 from featsift.validation.findings.subject_trial import Trial, try_new_subjects
 from featsift.validation.findings.suspects import excerpt, label_columns, read, sample
 

@@ -15,8 +15,8 @@ from featsift.findings import Finding
 from featsift.models.target_statistics import label_codes
 from featsift.replay.date_parts import as_moments
 from featsift.schemas.spec import Spec
-from featsift.validation.findings.answers import giving_a_role
-from featsift.validation.findings.explained import as_series, determines, explained_by, in_ranges, within_sets
+from featsift.validation.answers import giving_a_role
+from featsift.validation.explained import as_series, determines, explained_by, in_ranges, within_sets
 from featsift.validation.findings.suspects import excerpt, label_columns, read, sample
 
 FEWEST_ROWS, FEWEST_TIMES, MOST_DATES = 40, 6, 20
