@@ -99,6 +99,11 @@ def test_noise_has_no_signal_and_is_not_published(run):
     assert verdict(manifest.evaluation).startswith("The selection is not clearly better than predicting a constant.")
 
 
+def test_a_class_of_one_row_shows_no_signal(run):
+    with pytest.raises(GateError, match="no_signal"):
+        run(rows("line", count=100).with_columns(y=np.arange(100) == 7), {"method": "pearson", "k": 2}, evaluate=True)
+
+
 def test_signal_that_the_named_judge_cannot_see_is_still_signal(run):
     frame = rows("line").with_columns(y=pl.col("x01").abs() + pl.col("x06") / 3).drop("x06")
     manifest = run(frame, {"method": "mutual_info", "k": 1}, evaluate={"model": "linear"})

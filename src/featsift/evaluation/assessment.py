@@ -44,14 +44,16 @@ class Assessment:
 
     @lazy
     def has_signal(self) -> bool:
-        """True too where the held-out rows are too few to tell."""
         lead = self.selected.score.minus(self.constant.score)
         if lead.z > SIGNAL_IN_ANY_SCORE:
             return True
         lead = self.selected_at_best.explained.minus(self.constant.explained)
+        if not np.isfinite(lead.noise):
+            # The held-out rows are too few to tell chance, so only a plain failure counts.
+            return not lead.value <= 0
         # Concordance, which measures survival, only ranks.
         only_ranks = self.scorer.evaluator.metric == "concordance"
-        return not lead.z <= (SIGNAL_IN_ANY_SCORE if only_ranks else SIGNAL_IN_SHARE_EXPLAINED)
+        return lead.z > (SIGNAL_IN_ANY_SCORE if only_ranks else SIGNAL_IN_SHARE_EXPLAINED)
 
     @lazy
     def boosted(self) -> Comparison | None:

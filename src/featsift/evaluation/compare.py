@@ -56,7 +56,7 @@ def compare(data: Dataset, base: Sequence[str], changed: Sequence[str], settings
     outcome = "a gain beyond noise" if found.low > 0 else "a loss beyond noise" if found.high < 0 else "within noise"
     sentence = (
         f"{_change(base, changed)} takes {as_words(evaluator.metric)} on {HELD_OUT_ROWS[plan.kind]} from "
-        f"{old:.{places}f} to {new:.{places}f}: {new - old:+.{places}f} (95% interval {found.low:+.{places}f} to "
+        f"{old:z.{places}f} to {new:z.{places}f}: {new - old:+.{places}f} (95% interval {found.low:+.{places}f} to "
         f"{found.high:+.{places}f}), which is {outcome}."
     )
     return Compared(evaluator.metric, before.value, after.value, found.value, found.low, found.high, sentence)

@@ -14,6 +14,7 @@ from featsift.evaluation.verdict import (
     as_words,
     boosted_loss_matters,
     score_loss_matters,
+    shown,
 )
 from featsift.findings import Answer, Finding
 from featsift.methods.base import Method
@@ -30,9 +31,10 @@ NAMED_SHARE = 0.3
 def no_signal(found: Evaluation) -> list[Finding]:
     if found.signal or found.score is None or found.constant_score is None:
         return []
+    score, constant = shown(found.metric, found.score, found.constant_score)
     message = (
-        f"{as_words(found.metric)} on {HELD_OUT_ROWS[found.folds_kind or 'shuffled']} is {found.score:.3f}, which is "
-        f"not clearly better than the {found.constant_score:.3f} of predicting a constant. These columns may be chance."
+        f"{as_words(found.metric)} on {HELD_OUT_ROWS[found.folds_kind or 'shuffled']} is {score}, which is not clearly "
+        f"better than the {constant} of predicting a constant. These columns may be chance."
     )
     return [Finding(code="no_signal", kind="information", message=message)]
 
@@ -42,8 +44,8 @@ def signal_lost(assessed: Assessment, kept: Features, steps: Sequence[Method]) -
     found, rows = assessed.record, HELD_OUT_ROWS[assessed.scorer.plan.kind]
     if score_loss_matters(found):
         model = assessed.all_columns.model
-        evidence = f"{as_words(found.metric)} on {rows} is {found.score:.3f} with the selected columns, and "
-        evidence += f"{found.baseline_score:.3f} with all."
+        score, baseline = shown(found.metric, assessed.selected.score.value, assessed.all_columns.score.value)
+        evidence = f"{as_words(found.metric)} on {rows} is {score} with the selected columns, and {baseline} with all."
     elif found.boosted and boosted_loss_matters(found.boosted):
         model = "gbdt"
         evidence = (

@@ -53,6 +53,10 @@ def decimals_for(metric: str, *scores: float) -> int:
     )
 
 
+def shown(metric: str, *scores: float) -> list[str]:
+    return [f"{score:z.{decimals_for(metric, *scores)}f}" for score in scores]
+
+
 def has_signal(found: Evaluation) -> bool:
     """True too where it cannot be told."""
     return _beats_a_constant(found) if found.signal is None else found.signal
@@ -103,10 +107,10 @@ def verdict(found: Evaluation, findings: Sequence[Finding] = ()) -> str:
         return ""
     places = decimals_for(found.metric, found.score, found.baseline_score)
     score, baseline = round(found.score, places), round(found.baseline_score, places)
-    other_judge = f" and {JUDGES.get(found.baseline_model, found.baseline_model)}" if found.baseline_model else ""
+    other_judge = f" (by {JUDGES.get(name, name)})" if (name := found.baseline_model) else ""
     figures = (
         f"On {HELD_OUT_ROWS[found.folds_kind or 'shuffled']}, {as_words(found.metric)} with "
-        f"{JUDGES.get(found.model, found.model)} is {score:.{places}f}, against {baseline:.{places}f} with all "
+        f"{JUDGES.get(found.model, found.model)} is {score:z.{places}f}, against {baseline:z.{places}f} with all "
         f"columns{other_judge}: {_change(round(score - baseline, places), found.noise, places)}."
     )
     return " ".join([*_doubts(found, findings, places), figures, *_notes(found, places)])
