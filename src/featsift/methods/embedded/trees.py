@@ -17,12 +17,12 @@ from featsift.dataset.targets.registry import TARGETS
 from featsift.errors import InputError, quoted
 from featsift.execution.parallel import each
 from featsift.methods.base import EVERY_TARGET
-from featsift.methods.error_control.shuffles import shuffled_rows
 from featsift.methods.ranking import Evidence, Ranker, Uncut
 from featsift.models.boosted_trees import BoostedTrees, Boosting, boost
 from featsift.models.estimators import FORESTS, TREES, forest_settings
 from featsift.models.tree_rows import tree_rows
 from featsift.schemas.manifest import TargetRecord
+from featsift.scoring.shuffling.rows import shuffled_rows
 from featsift.statistics.sparse import dense
 from featsift.statistics.ties import best_first
 

@@ -14,11 +14,11 @@ from featsift.errors import counted, listed
 from featsift.execution.parallel import each
 from featsift.findings import Answer, Finding
 from featsift.methods.base import Method
-from featsift.methods.error_control.shuffles import shuffled_rows
 from featsift.methods.fit import Fit, selection
 from featsift.models.boosted_trees import Boosting, boost
 from featsift.models.estimators import shares
 from featsift.models.tree_rows import tree_rows
+from featsift.scoring.shuffling.rows import shuffled_rows
 from featsift.statistics.ties import best_first
 
 FEWEST_SHADOWS = 30
