@@ -7,6 +7,7 @@ import numpy as np
 
 from featsift.evaluation.features import Features
 from featsift.evaluation.scorer import Judged, Scorer, best_of, known
+from featsift.evaluation.verdict import SMALLEST_LOSS
 from featsift.lazy import lazy
 from featsift.models.estimators import Model
 from featsift.schemas.evaluation import Comparison, Evaluation, FoldScore, TargetScore
@@ -49,8 +50,8 @@ class Assessment:
             return True
         lead = self.selected_at_best.explained.minus(self.constant.explained)
         if not np.isfinite(lead.noise):
-            # The held-out rows are too few to tell chance, so only a plain failure counts.
-            return not lead.value <= 0
+            # The held-out rows are too few to tell chance, so any lead that matters will do.
+            return not lead.value <= SMALLEST_LOSS
         # Concordance, which measures survival, only ranks.
         only_ranks = self.scorer.evaluator.metric == "concordance"
         return lead.z > (SIGNAL_IN_ANY_SCORE if only_ranks else SIGNAL_IN_SHARE_EXPLAINED)

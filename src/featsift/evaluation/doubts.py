@@ -69,7 +69,7 @@ def _most_missed(assessed: Assessment, kept: Features, model: Model) -> list[str
     scorer, offered = assessed.scorer, assessed.offered
     seen, trees = train_judge(scorer.plan.data, offered, "gbdt", scorer.plan.folds[0])
     gains: dict[tuple[str, ...], float] = {}
-    for name, gain in zip(seen.columns, np.sum([one.gains() for one in trees], axis=0), strict=True):
+    for name, gain in zip(seen.columns, np.array([one.gains() for one in trees]).sum(axis=0), strict=True):
         if name not in kept.names:
             gains[seen.inputs_of(name)] = gains.get(seen.inputs_of(name), 0.0) + gain
     if not gains:

@@ -17,9 +17,7 @@ from featsift.schemas.manifest import ranks_by_target
 SIZES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 100)
 # Each point costs a model in every fold. Where columns have costs, more points are worth that.
 MOST_POINTS, MOST_PRICED_POINTS = 8, 16
-SCHEMA = pl.Schema(
-    {"count": pl.Int64, "cost": pl.Float64, "score": pl.Float64, "noise": pl.Float64, "columns": pl.List(pl.String)}
-)
+SCHEMA = {"count": pl.Int64(), **dict.fromkeys(("cost", "score", "noise"), pl.Float64()), "columns": pl.List(pl.String)}
 
 
 @dataclass(frozen=True)

@@ -41,9 +41,10 @@ def evaluator_for(settings: Evaluate, data: Dataset) -> Evaluator:
             check_model(model, data.target.record)
             check_weights(model, data.rows.weights)
             check_probabilities(model, data.target.record)
-            for rows in parts if isinstance(model, OwnEstimator) else ():
-                with quiet_solvers():
-                    check_parameter_values(model, rows.target)
+        if isinstance(settings.model, OwnEstimator):
+            with quiet_solvers():
+                for rows in parts:
+                    check_parameter_values(settings.model, rows.target)
         for rows in parts if settings.metric else ():
             check_metric(metrics[0], rows)
     except InputError as error:
