@@ -1,5 +1,6 @@
 import bz2
 import contextlib
+import csv
 import gzip
 import lzma
 
@@ -94,9 +95,10 @@ def test_given_encoding(read):
     assert read("é,b\nü,1\n".encode("utf-16"), encoding="utf-16").columns == {"é": ["ü"], "b": [1]}
 
 
-def test_long_cells(read):
-    cell = "x" * 200_000
+def test_long_cells_are_read_and_the_limit_of_the_csv_module_is_put_back(read):
+    cell, limit = "x" * 200_000, csv.field_size_limit()
     assert read(f'a,b\n1,"{cell}\ny"\n').columns["b"] == [cell + "\ny"]
+    assert csv.field_size_limit() == limit < len(cell)
 
 
 @pytest.mark.parametrize("row", ["0.5,7,x", "NA,,", '0.5,"7","x, ""y"""'])
