@@ -11,7 +11,7 @@ from support import dataset, fit, table
 
 from featsift.dataset.measures import significance
 from featsift.dataset.rows import Rows
-from featsift.methods.error_control.shuffles import shuffled_rows
+from featsift.scoring.shuffling.rows import shuffled_rows
 
 SURVIVAL = {"target": {"time": "y", "event": "event"}}
 COUNT = {"task": "count", "columns": {"exposure": "years"}}

@@ -170,7 +170,7 @@ class Dataset(Shared):
     def splits(self) -> tuple[Split, ...]:
         """For a method that cannot do without cross-validation."""
         if not self.folds.splits:
-            cause = ", and ".join(self.rows.limits) or f"there are only {counted(len(self.rows), 'row')}"
+            cause = ", and ".join(self.rows.limits) or f"the table has only {counted(len(self.rows), 'row')}"
             raise InputError(
                 f"cross-validation cannot hold out any of these rows: {cause}. Add data, or set the step's parameters "
                 "yourself."

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -18,6 +19,7 @@ from featsift.reading.request import ReadRequest
 from featsift.reading.text_table import Block, TextTable
 from featsift.replay.conversion.record import Conversion
 from featsift.replay.conversion.values import cleaned, from_text, without_codes
+from featsift.replay.encoding import in_one_call
 
 
 def convert_blocks(
@@ -88,8 +90,8 @@ def _plain_floats(survey: Survey, conversions: Mapping[str, Conversion]) -> set[
 
 def _typed(block: Block, conversions: Mapping[str, Conversion]) -> pl.DataFrame:
     columns = {one.name: without_codes(one.alias(""), conversions[one.name]) for one in block.floats}
-    indices, height = {name: index for index, name in enumerate(block.names)}, block.height
-    absent = pl.repeat(None, height, dtype=pl.String, eager=True)
+    indices = {name: index for index, name in enumerate(block.names)}
+    absent = pl.repeat(None, block.height, dtype=pl.String, eager=True)
     # Columns of one type are converted in a single call. A column that this file lacks is all null.
     alike = defaultdict(list)
     for name, conversion in conversions.items():
@@ -97,8 +99,6 @@ def _typed(block: Block, conversions: Mapping[str, Conversion]) -> pl.DataFrame:
             alike[conversion].append(name)
     for conversion, names in alike.items():
         texts = [block.column(indices[name]) if name in indices else absent for name in names]
-        if conversion.to != "text":
-            values = from_text(pl.concat(texts, rechunk=True).alias(""), conversion)
-            texts = [values.slice(index * height, height) for index in range(len(names))]
-        columns.update(zip(names, texts, strict=True))
+        values = texts if conversion.to == "text" else in_one_call(partial(from_text, conversion=conversion), texts)
+        columns.update(zip(names, values, strict=True))
     return pl.DataFrame({name: columns[name] for name in conversions})

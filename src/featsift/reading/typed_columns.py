@@ -7,6 +7,7 @@ whole numbers becomes integers. Text that stays text is not trimmed.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 from pydantic import JsonValue
@@ -20,7 +21,7 @@ from featsift.reading.table import Table
 from featsift.reading.text_table import Block, TextTable, block_rows
 from featsift.replay.conversion.record import Conversion, ReadAs, as_stored
 from featsift.replay.conversion.values import cleaned, convert, digits, is_long_integer, numeric_nulls
-from featsift.replay.encoding import NUMERIC_TYPES, column_type
+from featsift.replay.encoding import NUMERIC_TYPES, column_type, in_one_call, unnamed
 
 # A column that is mostly words in this many first rows is left alone, without a pass over the rest.
 _SAMPLE_ROWS = 200
@@ -39,15 +40,14 @@ class Retyping:
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         if not self.conversions:
             return frame
-        columns, height = frame.to_dict(), frame.height
-        # Columns of one type and conversion are converted in a single call.
+        columns = frame.to_dict()
+        columns |= {name: digits(unnamed(columns[name])) for name in self.by_digits}
         alike = defaultdict(list)
         for name, conversion in self.conversions.items():
-            alike[conversion, columns[name].dtype, name in self.by_digits].append(name)
-        for (conversion, _, by_digits), names in alike.items():
-            joined = pl.concat([columns[name].alias("") for name in names], rechunk=True)
-            values = convert(digits(joined) if by_digits else joined, conversion)
-            columns.update({name: values.slice(index * height, height) for index, name in enumerate(names)})
+            alike[conversion, columns[name].dtype].append(name)
+        for (conversion, _), names in alike.items():
+            values = in_one_call(partial(convert, conversion=conversion), [columns[name] for name in names])
+            columns.update(zip(names, values, strict=True))
         return pl.DataFrame(columns)
 
 

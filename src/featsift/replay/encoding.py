@@ -1,6 +1,6 @@
 """Columns as numbers. Fitting and replay share this, so they cannot disagree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -65,15 +65,18 @@ def as_levels(column: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
 
 
+def in_one_call(convert: Callable[[pl.Series], pl.Series], columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """Convert columns of one type and length end to end, since a call into Polars costs far more than a value."""
+    if not columns:
+        return []
+    converted, height = convert(unnamed(pl.concat(columns, rechunk=True))), len(columns[0])
+    return [converted.slice(index * height, height) for index in range(len(columns))]
+
+
 def each_as_levels(columns: Sequence[pl.Series]) -> list[pl.Series]:
-    """`as_levels` for columns of one length. Floats are spelt in a single call, since each call costs a millisecond."""
-    floats = [unnamed(column).cast(pl.Float64) for column in columns if column.dtype.is_float()]
-    spelt, height = (
-        as_levels(pl.concat([pl.Series(dtype=pl.Float64), *floats], rechunk=True)),
-        len(floats[0]) if floats else 0,
-    )
-    parts = (spelt.slice(index * height, height) for index in range(len(floats)))
-    return [next(parts) if column.dtype.is_float() else as_levels(column) for column in columns]
+    """`as_levels` for columns of one length. Only floats are slow to spell."""
+    floats = iter(in_one_call(as_levels, [column.cast(pl.Float64) for column in columns if column.dtype.is_float()]))
+    return [next(floats) if column.dtype.is_float() else as_levels(column) for column in columns]
 
 
 def level_codes(column: pl.Series, levels: Sequence[Level]) -> Ints:

@@ -7,14 +7,15 @@ import polars as pl
 
 from featsift.dataset.folds import Folds, make_folds
 from featsift.dataset.rows import RowRange, Rows
-from featsift.dataset.streamed.census import Census, ValueCounts, count_values
+from featsift.dataset.streamed.census import Census, count_values
 from featsift.dataset.streamed.parts import PartRule
 from featsift.dataset.streamed.roles import Roles
 from featsift.dataset.streamed.rows import StreamedFolds, StreamedRows
+from featsift.dataset.targets.registry import TARGETS
 from featsift.errors import InputError
 from featsift.findings import Finding
 from featsift.reading.table import Table
-from featsift.replay.encoding import as_floats, column_type
+from featsift.replay.encoding import column_type
 from featsift.schemas.manifest import TargetRecord
 from featsift.schemas.spec import Spec, TimeToEvent
 from featsift.validation.fitting_rows import fitting_rows, missing_target
@@ -76,8 +77,9 @@ def _streamed(spec: Spec, table: Table, accepted: RowRange, first: TargetRecord 
         values = {name: one.column(name, ENOUGH_REPEATS) for name, one in counts.items()}
         record = describe_target(spec, values, first)
         for part in record.parts or [record]:
-            own = counts[part.name]
-            if own.table.height < 2 or _rarest_stratum(own, part) < FEWEST_FOR_A_FOLD * spec.cv.folds:
+            own = counts[part.name].table
+            rarest = TARGETS[part.kind].rarest_stratum(own["value"], own["rows"].to_numpy())
+            if own.height < 2 or rarest < FEWEST_FOR_A_FOLD * spec.cv.folds:
                 return None
             if not part.classes:
                 check_target_precision(values[part.name])
@@ -90,11 +92,3 @@ def _streamed(spec: Spec, table: Table, accepted: RowRange, first: TargetRecord 
     rows, findings = StreamedRows(table, accepted, roles, census), [missing_target(*one) for one in lacking if one[1]]
     folds = StreamedFolds(rows, census, rule)
     return DividedRows(rows, folds, findings) if folds.splits else None
-
-
-def _rarest_stratum(counts: ValueCounts, record: TargetRecord) -> float:
-    """How many rows the smallest class has. For counts, how many are above 0."""
-    values, sizes = counts.table["value"], counts.table["rows"].to_numpy()
-    if record.task == "count":
-        return float(sizes[as_floats(values) > 0].sum())
-    return float(sizes.min()) if record.classes else np.inf

@@ -113,6 +113,11 @@ class Target:
         """Codes that every fold and every sample should hold in the same proportions."""
         return None
 
+    @staticmethod
+    def rarest_stratum(distinct: pl.Series, sizes: Ints) -> float:
+        """How many rows the scarcest of the `strata` has, given how many rows have each value of the target."""
+        return np.inf
+
     @property
     def width(self) -> int:
         """How many columns `matrix` has."""

@@ -141,6 +141,10 @@ class Classes(Target):
     def strata(self) -> Ints:
         return self.values
 
+    @staticmethod
+    def rarest_stratum(distinct: pl.Series, sizes: Ints) -> float:
+        return float(sizes.min())
+
     @property
     def width(self) -> int:
         return self.classes

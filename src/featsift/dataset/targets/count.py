@@ -70,6 +70,11 @@ class Count(WithResiduals):
         """Whether anything happened, since most counts are often 0."""
         return np.asarray(self.values[:, 0] > 0, dtype=np.intp)
 
+    @staticmethod
+    def rarest_stratum(distinct: pl.Series, sizes: Ints) -> float:
+        """Only the rows with an event count, as a fold needs no row without one."""
+        return float(sizes[as_floats(distinct) > 0].sum())
+
     def for_estimator(self, weights: Floats | None) -> tuple[Floats, Floats | None]:
         """The rate, weighted by the exposure. Under Poisson loss that equals an offset."""
         counts, exposure, _ = self.values.T

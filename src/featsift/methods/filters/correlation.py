@@ -60,12 +60,12 @@ class Correlation(Method):
         by_rank = self.measure == "spearman"
         pairs = RankCorrelations(data) if by_rank else Correlations(data)
         if not data.target:
-            merits = {"has fewer missing values": complete, "repeats the other columns less": _novelty(data, pairs)}
+            score = _novelty(data, pairs)
+            merits = {"has fewer missing values": complete, "repeats the other columns less": score}
         else:
             # A column says nothing about the rows where it is missing.
-            says = (rank_association if by_rank else with_target)(data).strength * np.sqrt(complete)
-            merits = {"says more about the target": says, "has fewer missing values": complete}
-        score = merits.get("says more about the target", merits.get("repeats the other columns less", complete))
+            score = (rank_association if by_rank else with_target)(data).strength * np.sqrt(complete)
+            merits = {"says more about the target": score, "has fewer missing values": complete}
         # Without a target, nothing but missing values speaks against a published column.
         bonus = published(data) * (chance_lead(score, self.threshold, len(data.rows)) if data.target else 1.0)
         order = best_first(data.must_keep * 1.0, *(merit + bonus * (merit is score) for merit in merits.values()))
