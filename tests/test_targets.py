@@ -137,3 +137,15 @@ def test_whole_numbers_are_a_number_where_their_order_shows_and_no_setting_needs
     labels = rng.permutation(600) // 6
     assert dataset(table(x + rng.normal(size=(100, 6))[labels], labels)).target.classes == 100
     assert dataset(table(x + labels[:, None] / 30, labels)).target.classes == 0
+
+
+@pytest.mark.parametrize(("on_test_rows", "scored"), [([0, 2] * 10, 20), ([0, 1] * 10, 10), (np.arange(20) / 4, 2)])
+def test_the_test_rows_have_no_say_in_the_task_or_the_classes(on_test_rows, scored):
+    y = np.concatenate([[0.0, 2.0] * 30, on_test_rows])
+    rows = table(np.random.default_rng(0).normal(size=(80, 2)), y).with_columns(
+        part=np.repeat(["train", "test"], [60, 20])
+    )
+    data = bare(rows, columns={"split": "part"})
+    assert data.target.class_names == [0, 2]
+    assert len(data.test_rows) == scored
+    assert (2 * data.test_rows.target.values == y[data.test_rows.index]).all()

@@ -19,6 +19,7 @@ FINDINGS: dict[FindingKind, dict[str, str]] = {
         "limits_as_numbers": "cells such as `<0.5` are read as their limit",
         "many_levels": "a linear step or a filter judges a column with many levels by each level's mean target",
         "missing_target": "rows with no target are left out of fitting",
+        "unseen_class": "test rows of a class that no other row has are left out of the scores",
         "no_answer_codes": "codes with a label such as Refused are read as missing",
         "not_converged": "a penalty is doubled until the fit converges",
         "not_counts": "`chi2` bins negative numbers, or ranks amounts by p-value",

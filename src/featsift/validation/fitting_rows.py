@@ -17,9 +17,8 @@ from featsift.replay.privacy import may_be_named
 from featsift.schemas.manifest import TargetRecord
 from featsift.schemas.spec import Spec, TimeToEvent
 from featsift.validation.precision import check_target_precision
-from featsift.validation.roles import as_time, describe_target
+from featsift.validation.roles import TEST, TRAIN, VALIDATION, as_time, describe_target, marked_as
 
-TRAIN, VALIDATION, TEST = ["train", "training"], ["validation", "valid", "val"], ["test", "testing"]
 # Counted rows are repeated up to about this many cases. Beyond it, each repeat is weighted to stand for several.
 MOST_CASES = 1_000_000
 
@@ -55,6 +54,12 @@ def fitting_rows(
         if column is not None:
             counts = _rows_that_count(spec, frame, key, column)
             frame, index = frame.filter(counts), index[counts]
+    if roles.split is not None and first is not None:
+        for name in (part.name for part in first.parts or [first] if part.classes):
+            unseen = _in_unseen_class(frame[name], marked_as(TEST, frame[roles.split]))
+            if unseen.any():
+                findings.append(_unseen_class(name, int(unseen.sum())))
+                frame, index = frame.filter(~unseen), index[~unseen]
     if len(index) < 2:
         raise InputError(f"the table has {counted(len(index), 'row')} to fit on, and at least 2 are needed.")
     rows, test_rows = _split(spec, frame, _rows(spec, frame, index, first))
@@ -66,6 +71,20 @@ def fitting_rows(
 def missing_target(name: str, rows: int) -> Finding:
     message = f"{counted(rows, 'row')} with no {quoted(name)} were left out of fitting."
     return Finding(code="missing_target", kind="handled", column=name, message=message)
+
+
+def _in_unseen_class(target: pl.Series, tests: Mask) -> Mask:
+    """The test rows whose class no other row has. With no other rows, the split is refused later."""
+    labels = as_levels(target)
+    return np.asarray(~labels.is_in(labels.filter(~tests).implode()).to_numpy() & ~tests.all())
+
+
+def _unseen_class(name: str, rows: int) -> Finding:
+    message = (
+        f"{quoted(name)} has a class on {counted(rows, 'test row')} that no other row has, so no model can predict it. "
+        "The scores leave such rows out."
+    )
+    return Finding(code="unseen_class", kind="handled", column=name, message=message)
 
 
 def _rows(spec: Spec, frame: pl.DataFrame, index: Ints, first: TargetRecord | None) -> Rows:
@@ -90,8 +109,7 @@ def _split(spec: Spec, frame: pl.DataFrame, rows: Rows) -> tuple[Rows, Rows | No
     cases = None if roles.frequency is None else as_floats(frame[roles.frequency])
     if roles.split is None:
         return _repeated(rows, cases), None
-    words = as_levels(frame[roles.split]).str.strip_chars().str.to_lowercase().fill_null("")
-    trains, validates, tests = (words.is_in(side).to_numpy() for side in (TRAIN, VALIDATION, TEST))
+    trains, validates, tests = (marked_as(side, frame[roles.split]) for side in (TRAIN, VALIDATION, TEST))
     refuse_rows(
         ~(trains | validates | tests), frame[roles.split], "is the split, so it must be train, validation or test"
     )

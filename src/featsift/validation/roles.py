@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from featsift.arrays import Mask
 from featsift.dataset.streamed.census import MOST_COUNTED
 from featsift.errors import InputError, listed, quoted, suggestion
 from featsift.findings import as_flags
 from featsift.reading.table import Table
-from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, present
+from featsift.replay.encoding import NUMERIC_TYPES, as_floats, as_levels, column_type, present, unnamed
 from featsift.replay.rules import LONGEST_LEVEL
 from featsift.schemas.manifest import TargetRecord, Task
 from featsift.schemas.spec import Spec
@@ -21,6 +22,7 @@ MOST_GUESSED_CLASSES = 50
 ROWS_PER_GUESSED_CLASS = 5
 # "none" is not among these, because it is so often a class, as beside "mild" and "severe".
 MISSING_LABELS = ("", "na", "n/a", "#n/a", "n.a.", "nan", "null", "?")
+TRAIN, VALIDATION, TEST = ["train", "training"], ["validation", "valid", "val"], ["test", "testing"]
 
 
 def check_roles(spec: Spec, table: Table) -> None:
@@ -61,9 +63,20 @@ def _hint(name: str, table: Table) -> str:
     return suggestion(name, table.schema)
 
 
+def marked_as(side: Sequence[str], split: pl.Series) -> Mask:
+    """The rows on which the column of `columns.split` has one of these words."""
+    return as_levels(split).str.strip_chars().str.to_lowercase().fill_null("").is_in(side).to_numpy()
+
+
 def describe_target(spec: Spec, frame: Mapping[str, pl.Series], first: TargetRecord | None = None) -> TargetRecord:
-    """`first` is an earlier description, on more rows. Its task stands, as the default steps were chosen for it."""
+    """From all but the test rows of `columns.split`, which must have no say in the task or the classes.
+
+    `first` is an earlier description, on more rows. Its task stands, as the default steps were chosen for it.
+    """
     names, kind = spec.target_columns, spec.target_kind
+    # With nothing but test rows, the split is refused later.
+    if spec.columns.split is not None and not (tests := marked_as(TEST, frame[spec.columns.split])).all():
+        frame = {name: unnamed(frame[name]).filter(~tests).alias(name) for name in names}
     for name in names if first is None else ():
         if column_type(frame[name].dtype) == "text" and (length := longest(frame[name])) > LONGEST_LEVEL:
             raise InputError(

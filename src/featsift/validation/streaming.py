@@ -47,9 +47,9 @@ def may_stream(spec: Spec, table: Table) -> bool:
 
 
 def target_values(spec: Spec, table: Table) -> dict[str, pl.Series]:
-    """The target's columns or, of a long table, enough of them to describe the target."""
+    """The target's columns and the split or, of a long table, enough of the target's values to describe it."""
     if not may_stream(spec, table):
-        return table.read(spec.target_columns).to_dict()
+        return table.read([*spec.target_columns, *filter(None, [spec.columns.split])]).to_dict()
     return {name: count_values(table, name).column(name, ENOUGH_REPEATS) for name in spec.target_columns}
 
 

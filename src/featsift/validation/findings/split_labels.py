@@ -5,7 +5,7 @@ from featsift.errors import listed, quoted
 from featsift.findings import Finding
 from featsift.schemas.spec import Spec
 from featsift.validation.answers import giving_a_role
-from featsift.validation.fitting_rows import TEST, TRAIN, VALIDATION
+from featsift.validation.roles import TEST, TRAIN, VALIDATION
 
 WORDS = {*TRAIN, *VALIDATION, *TEST}
 
