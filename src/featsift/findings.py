@@ -96,7 +96,11 @@ def in_words(finding: Finding, spell: Spelling = as_flags) -> str:
 def shown(findings: Iterable[Finding], spell: Spelling = as_flags) -> list[str]:
     """The findings in words. Every question is shown, and comes last, nearest to the reader's prompt."""
     every = list(findings)
-    others = list(dict.fromkeys(in_words(finding, spell) for finding in every if finding.kind != "question"))
+    rest = [finding for finding in every if finding.kind != "question"]
+    if questions(every):
+        # Only what must be answered is offered to paste, so that no optional flag is taken for an answer.
+        rest = [finding.model_copy(update={"answers": []}) for finding in rest]
+    others = list(dict.fromkeys(in_words(finding, spell) for finding in rest))
     if len(others) > MOST_SHOWN:
         others[MOST_SHOWN:] = [f"{len(others) - MOST_SHOWN:,} more findings are in the manifest."]
     return [*others, *(in_words(finding, spell) for finding in questions(every))]
