@@ -115,7 +115,7 @@ def test_several_targets_each_have_a_score_and_the_whole_is_their_mean(run):
     assert found.score == pytest.approx(np.mean([one.score for one in found.target_scores]))
 
 
-@pytest.mark.parametrize(("rows", "counts"), [(600, (3, 5)), (3000, (1, 5)), (30_000, (1, 2))])
+@pytest.mark.parametrize(("rows", "counts"), [(600, (3, 5)), (1500, (1, 5)), (30_000, (1, 2))])
 def test_a_costly_selection_is_refitted_in_as_few_folds_as_hold_out_enough_rows(rows, counts):
     data = dataset(lines([1], rows))
     assert tuple(len(HeldOutPlan.of(data, is_costly).folds) for is_costly in (True, False)) == counts

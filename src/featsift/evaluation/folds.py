@@ -21,7 +21,7 @@ SAMPLE_ROWS, RARE_ROWS, LARGEST_SAMPLE = 50_000, 300, 300_000
 # Of three folds, each holds out many rows for the price of one fit.
 FEW_FOLDS = 3
 # How many independent rows or groups to hold out: where a fold is costly, and where it is cheap.
-FEW_HELD_OUT, MANY_HELD_OUT = 700, 10_000
+FEW_HELD_OUT, MANY_HELD_OUT = 500, 10_000
 # Under time order, the rows are divided into this many periods. Cheap folds hold out at least this share of them.
 PERIODS, LATER_SHARE = 6, 0.3
 
