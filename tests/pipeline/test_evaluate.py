@@ -126,7 +126,7 @@ def test_a_costly_selection_is_refitted_in_as_few_folds_as_hold_out_enough_rows(
     ("rows", "options", "roles", "first"),
     [
         (4800, {"is_costly": True}, {}, 4000),
-        (4800, {"is_costly": True}, {"group": "g"}, 4000),
+        (3600, {"is_costly": True}, {"group": "g"}, 3000),
         (4800, {}, {}, 3200),
         (4800, {"every_fold": True}, {}, 3200),
         (600, {"is_costly": True}, {}, 200),
