@@ -65,7 +65,7 @@ def assess(plan: HeldOutPlan, steps: Sequence[Method], evaluator: Evaluator) -> 
     assessed = Assessment(Scorer(plan, evaluator), [one.selected for one in refits], offered)
     if plan.spare and not assessed.has_signal:
         refits += refit(plan.data, steps, plan.spare)
-        assessed = Assessment(Scorer(plan.with_spare(), evaluator), [one.selected for one in refits], offered)
+        assessed = Assessment(assessed.scorer.with_spare(), [one.selected for one in refits], offered)
     return assessed, refits
 
 

@@ -87,6 +87,12 @@ class Scorer:
         self.blocks = Pairing.of(self.rows).in_blocks(BLOCKS)
         self._known: dict[tuple[object, ...], tuple[Features, FoldPrediction]] = {}
 
+    def with_spare(self) -> "Scorer":
+        """On the plan's spare folds too. They come last, so the fits made so far still hold."""
+        wider = Scorer(self.plan.with_spare(), self.evaluator)
+        wider._known = self._known
+        return wider
+
     def judge(
         self, sets: Sequence[Features | Sequence[Features]], models: Sequence[Model] | None = None
     ) -> list["Judged"]:

@@ -7,11 +7,14 @@ import polars as pl
 from featsift.evaluation.features import Features
 from featsift.evaluation.scorer import Scorer, known
 from featsift.models.estimators import Model
+from featsift.scoring.paired import Difference
 
 # The strongest kept columns, each of which costs one more model in every fold.
 MOST_LEFT_OUT = 15
 # Among more kept columns than this, no single one is worth that many wide fits.
 MOST_KEPT = 100
+# From this many rows, the spare folds can settle a loss that the first ones leave in doubt.
+ROWS_FOR_SMALL_EFFECTS = 10_000
 FIGURES = dict.fromkeys(("loss", "low", "high"), pl.Float64())
 
 
@@ -42,6 +45,15 @@ def _losses(
         return []
     whole, origins = kept.before_projections(), kept.inputs(scorer.plan.data)
     rests = [whole.only(name for name in origins if set(origins[name]).isdisjoint(gone)) for gone in removals]
-    with_all, *without = scorer.judge([whole, *rests], [model])
-    losses = (with_all.score.minus(one.score) for one in without)
+    losses = _falls(scorer, model, whole, rests)
+    in_doubt = [at for at, loss in enumerate(losses) if loss.low < 0 < loss.high]
+    if in_doubt and scorer.plan.spare and len(scorer.plan.data.rows) >= ROWS_FOR_SMALL_EFFECTS:
+        closer = _falls(scorer.with_spare(), model, whole, [rests[at] for at in in_doubt])
+        for at, loss in zip(in_doubt, closer, strict=True):
+            losses[at] = loss
     return [(known(loss.value), known(loss.low), known(loss.high)) for loss in losses]
+
+
+def _falls(scorer: Scorer, model: Model, whole: Features, rests: Sequence[Features]) -> list[Difference]:
+    with_all, *without = scorer.judge([whole, *rests], [model])
+    return [with_all.score.minus(one.score) for one in without]
