@@ -52,7 +52,7 @@ def test_the_result_is_short_to_read_and_needs_no_file(found):
 @pytest.mark.parametrize("convert", [pl.DataFrame, pl.DataFrame.to_pandas], ids=["polars", "pandas"])
 def test_the_transformer_feeds_lightgbm_and_never_fits_again(found, convert):
     table = FRAME.rename({"noise": "<b>"})
-    pipeline = clone(make_pipeline(found.transformer(), LGBMRegressor(20, verbose=-1, n_jobs=1)))
+    pipeline = clone(make_pipeline(found.transformer(), LGBMRegressor(n_estimators=20, verbose=-1, n_jobs=1)))
     pipeline = pickle.loads(pickle.dumps(pipeline.fit(convert(table.drop("y")), table["y"].to_numpy())))
     predicted, is_red = pipeline.predict(convert(table)), (table["colour"] == "red").to_numpy()
     assert np.corrcoef(predicted, table["y"])[0, 1] > 0.9

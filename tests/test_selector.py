@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LinearRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks as checks
 from support import messy
@@ -155,7 +155,8 @@ def test_groups_and_splitters_set_the_folds():
     def kept(cv=5, **given):
         return Selector([{"method": "lasso"}], cv=cv).fit(x, y, **given).get_support().sum()
 
-    assert kept() > 12
+    assert kept(KFold(5, shuffle=True, random_state=0)) > 12
+    assert kept() < 5  # The copies are found.
     assert kept(groups=groups) < 5
     assert kept(GroupKFold(4), groups=groups) < 5
     assert kept(list(GroupKFold(4).split(x, y, groups))) < 5

@@ -33,7 +33,7 @@ def test_a_reused_run_has_the_same_manifest(run, task):
     steps = {"method": "variance"}, {"method": "anova", "k": 50}, model, {"method": "pca", "components": 2}
     first, second = run(messy(task), *steps), run(messy(task), *steps)
     assert (cached(first), cached(second)) == ([False] * 4, [True] * 4)
-    assert any("anova" in warning.message for warning in second.warnings)
+    assert any(warning.step == "anova" for warning in second.warnings)
     assert second.steps[2].params["alpha" if task == "regression" else "C"] > 0
     assert decided(first) == decided(second)
 
@@ -49,7 +49,7 @@ def test_a_reused_run_has_the_same_manifest(run, task):
         ({"columns.ignore": ["x00"]}, [False, False]),
         ({"input.null_values": [7]}, [False, False]),
         ({"prefer_published": True}, [False, False]),
-        ({"name": "other", "gates.min_features": 2, "steps.variance.materialize": True}, [True, True]),
+        ({"name": "other", "gates.allow": "other_selection", "steps.variance.materialize": True}, [True, True]),
         ({"input": "copy.parquet"}, [True, True]),
     ],
 )
@@ -66,6 +66,13 @@ def test_steps_see_the_published_columns_only_where_the_spec_prefers_them(job):
     assert run.validated.data.published == {"x00", "x01", "x02"}
     assert cached(job.run(prefer_published=True)) == [True, True]
     assert cached(job.run(prefer_published=True)) == [False, False]
+
+
+def test_a_step_is_not_reused_where_a_later_one_changes_what_validation_does(job):
+    job.frame.with_columns(x04=pl.when(pl.col("id") == 7).then(1e7).otherwise("x04")).write_parquet(job.data)
+    job.run(steps=[{"method": "variance"}])
+    linear = job.run(steps=[{"method": "variance"}, {"method": "lasso"}])
+    assert ([one.code for one in linear.warnings], cached(linear)) == (["outlier"], [False, False])
 
 
 def test_other_code_reuses_nothing(job, monkeypatch):

@@ -32,7 +32,9 @@ def step_key(run: Run, validated: Validated, index: int) -> str:
         "spec": run.spec.model_dump(mode="json", exclude={*IDLE_KEYS, "input", "steps"}),
         # The user's own Pandera schema is code that the spec only names, but what it did shows here.
         "quarantined": hashlib.sha256(np.ascontiguousarray(validated.accepted.left_out).data).hexdigest(),
-        "columns": start.columns,
+        "columns": [start.columns, start.dates],
+        # What validation handles, such as outliers and the folds, depends on the later steps too.
+        "handled": [(one.code, one.columns) for one in validated.builder.warnings if one.kind == "handled"],
         "published": sorted(start.published),
         "steps": [step.model_dump(mode="json", exclude={"materialize"}) for step in steps[: index + 1]],
     }
