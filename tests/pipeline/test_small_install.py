@@ -1,4 +1,4 @@
-"""The packages that docs/manifest.md names for a replay are enough: a Python that has only those runs one."""
+"""The packages that the manual names for a replay are enough: a Python that has only those runs one."""
 
 import re
 import subprocess
@@ -13,7 +13,7 @@ from support import messy
 import featsift
 from featsift.schemas.manifest import location_of
 
-PAGE = (Path(__file__).parents[2] / "docs" / "manifest.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/manifest.md").read_text(encoding="utf-8")
 PACKAGES = re.search(r"pip install (.+)\npip install --no-deps", PAGE)[1].split()
 START = """
 import importlib.util, sys, polars, featsift

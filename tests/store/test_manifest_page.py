@@ -1,4 +1,4 @@
-"""docs/manifest.md says what is so."""
+"""The manual's page on the manifest says what is so."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from support import messy
 
 from featsift.schemas.manifest import Manifest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "manifest.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/manifest.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
 PCA = {"method": "pca", "components": 4, "standardize": True}
 

@@ -69,7 +69,7 @@ def test_steps_see_the_published_columns_only_where_the_spec_prefers_them(job):
 
 
 def test_a_step_is_not_reused_where_a_later_one_changes_what_validation_does(job):
-    job.frame.with_columns(x04=pl.when(pl.col("id") == 7).then(1e7).otherwise("x04")).write_parquet(job.data)
+    job.frame.with_columns(x01=pl.when(pl.col("id") == 7).then(1e7).otherwise("x01")).write_parquet(job.data)
     job.run(steps=[{"method": "variance"}])
     linear = job.run(steps=[{"method": "variance"}, {"method": "lasso"}])
     assert ([one.code for one in linear.warnings], cached(linear)) == (["outlier"], [False, False])
