@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -271,3 +272,19 @@ def test_a_wide_table_is_profiled_and_pruned_as_a_narrow_one_is(monkeypatch):
         found.append(fit(data, "correlation").scores)
     assert 100 < found[0]["kept"].sum() < 200
     assert_frame_equal(*found, abs_tol=1e-8)
+
+
+def test_a_late_row_of_a_parquet_file_is_reached_in_a_few_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "RESIDENT_CELLS", 0)
+    pl.DataFrame({"a": range(5000)}).write_parquet(tmp_path / "a.parquet")
+    decoded, iter_batches = [], pyarrow.parquet.ParquetFile.iter_batches
+
+    def counting(*arguments):
+        for batch in iter_batches(*arguments):
+            decoded.append(len(batch))
+            yield batch
+
+    monkeypatch.setattr(pyarrow.parquet.ParquetFile, "iter_batches", counting)
+    found = tables.ParquetTable([tmp_path / "a.parquet"]).batches(["a"], 1, 4998)
+    assert [batch.item() for batch in found] == [4998, 4999]
+    assert decoded == [5000]

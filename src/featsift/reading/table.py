@@ -24,6 +24,8 @@ RESIDENT_CELLS = 32_000_000
 RESIDENT_STRETCH = 4
 # A row group is divided where it has more than this share of the table, or this many rows.
 LARGEST_SHARE, LONGEST_PARTITION = 1 / 4, 4_000_000
+# A row group is decoded from its start, so in batches of one row its last row would take seconds to reach.
+FEWEST_DECODED_CELLS = 100_000
 
 
 class Table(Shared, ABC):
@@ -226,11 +228,12 @@ def _stream(file: Path | IO[bytes], columns: list[str], size: int, start: int, s
             elif first < stop:
                 groups.append(group)
             first += height
+        decoded_rows = max(size, FEWEST_DECODED_CELLS // max(len(columns), 1))
         runs = [groups] if is_local else [[group] for group in groups]
-        for batch in chain.from_iterable(source.iter_batches(size, run, columns) for run in runs):
+        for batch in chain.from_iterable(source.iter_batches(decoded_rows, run, columns) for run in runs):
             low, high = max(start - at, 0), min(stop - at, batch.num_rows)
             at += batch.num_rows
             if low < high:
-                yield pl.DataFrame(batch.select(columns).slice(low, high - low))
+                yield from pl.DataFrame(batch.select(columns).slice(low, high - low)).iter_slices(size)
             if at >= stop:
                 return
