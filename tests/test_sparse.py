@@ -112,7 +112,7 @@ def test_another_method_is_refused_until_a_filter_makes_room(monkeypatch):
 def test_repeated_sparse_rows_are_found():
     x = sparse.csr_array(X)
     for rows, expected in (np.arange(200), False), (np.arange(260) % 200, True):
-        warnings = Selector([{"method": "variance"}]).fit(x[rows], NUMBER[rows]).manifest_.warnings
+        warnings = Selector([{"method": "pearson", "k": 5}]).fit(x[rows], NUMBER[rows]).manifest_.warnings
         assert any(warning.code == "repeated_rows" for warning in warnings) == expected
 
 

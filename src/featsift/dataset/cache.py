@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+import scipy.sparse
 
 from featsift.execution.memory import memory_limit
 
@@ -76,6 +77,8 @@ def _size_of(value: object) -> int:
     """The bytes of the arrays and tables within a value. The rest is too small to count."""
     if isinstance(value, np.ndarray):
         return value.nbytes
+    if isinstance(value, scipy.sparse.csc_array):
+        return int(value.data.nbytes + value.indices.nbytes)
     if isinstance(value, pl.DataFrame):
         return int(value.estimated_size())
     if is_dataclass(value):

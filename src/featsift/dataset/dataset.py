@@ -320,10 +320,18 @@ class Dataset(Shared):
         size = len(self.rows) * len(self.columns)
         if not self.table.is_sparse or size < FEWEST_SPARSE_VALUES or not self.categorical.isdisjoint(self.columns):
             return None
-        if (whole := self.table.sparse(self.columns)) is None:
+
+        def read() -> Sparse | None:
+            whole = self.table.sparse(self.columns)
+            return None if whole is None else whole[self.rows.index]
+
+        def narrow(held: Sparse | None, wider: Layout) -> Sparse | None:
+            return read() if held is None else held[:, wider.encoded_indices_of(self.columns)]
+
+        matrix = self.remember("sparse", read, narrow)
+        if matrix is None or matrix.nnz > MOST_STORED_SHARE * size:
             return None
-        matrix = whole[self.rows.index]
-        return matrix if matrix.nnz <= MOST_STORED_SHARE * size and (np.abs(matrix.data) < LARGEST).all() else None
+        return matrix if (np.abs(matrix.data) < LARGEST).all() else None
 
 
 def require_memory(rows: int, encoded_columns: int, form: str = "") -> None:
