@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain, pairwise
-from typing import Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -103,6 +103,24 @@ def gather(
             most = PARTITIONS_FOR_A_THREAD * len(workers.worker_threads())
             remote = workers.map(partial(_partition_summary, work), partitions(table, rows, most))
         return _merged(remote or work(rows, 0), advance)
+
+
+def collect(
+    table: Table, columns: Sequence[str], rows: RowSource, work: Callable[[Batch], Result], label: str, width: int
+) -> list[Result]:
+    """As `gather`, for small results that do not merge."""
+    return gather(table, columns, rows, partial(_Results.of, work), label, width).items
+
+
+class _Results(NamedTuple):
+    items: list[Any]
+
+    @staticmethod
+    def of(work: Callable[[Batch], Any], batch: Batch) -> "_Results":
+        return _Results([work(batch)])
+
+    def merge(self, other: "_Results") -> "_Results":
+        return _Results(self.items + other.items)
 
 
 def for_each_batch(

@@ -115,11 +115,11 @@ def _load(request: ReadRequest, scratch: Path) -> Loaded:
     root, files = find_files(Path(options.path))
     kind = options.format or _shared_format(files, request.earlier)
     for file in files:
-        if first_bytes(file) == b"SQLite for":
+        if (start := first_bytes(file)) == b"SQLite for":
             raise InputError(
                 f"{quoted_file(file)} is an SQLite database. Give it as sqlite:///FILE, with `input.query`."
             )
-        if not first_bytes(file):
+        if not start:
             raise InputError(f"{quoted_file(file)} is empty. Check that it was written in full.")
     if options.transpose and "transpose" not in _OPTIONS[kind]:
         raise InputError(f"input.transpose is for CSV files and workbooks, but {quoted_file(options.path)} is {kind}.")

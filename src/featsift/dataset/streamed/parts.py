@@ -7,7 +7,7 @@ import numpy as np
 
 from featsift.arrays import Ints
 from featsift.dataset.folds import hashed_parts, time_blocks
-from featsift.dataset.gather import Batch, gather
+from featsift.dataset.gather import Batch, collect
 from featsift.dataset.rows import RowRange, Rows
 from featsift.dataset.streamed.roles import Roles
 from featsift.reading.table import Table
@@ -29,8 +29,8 @@ class PartRule:
     def of(table: Table, accepted: RowRange, roles: Roles, folds: int, seed: int) -> "PartRule":
         if roles.time is None:
             return PartRule(folds, seed, folds, None)
-        draw = partial(_Times.of, roles, -(-len(accepted) // SAMPLED_TIMES))
-        times = np.sort(gather(table, roles.columns, accepted, draw, "dividing the time", 8).values)
+        draw = partial(_sampled_times, roles, -(-len(accepted) // SAMPLED_TIMES))
+        times = np.sort(np.concatenate(collect(table, roles.columns, accepted, draw, "dividing the time", 8)))
         starts = times[1:][np.diff(time_blocks(times, folds + 1)) > 0] if len(times) else times
         return PartRule(folds, seed, 1 if roles.group is None else folds, starts)
 
@@ -45,17 +45,9 @@ class PartRule:
         return np.searchsorted(self.starts, rows.time, side="right") * self.hashes + hashed
 
 
-@dataclass(frozen=True)
-class _Times:
-    values: Ints
-
-    @staticmethod
-    def of(roles: Roles, step: int, batch: Batch) -> "_Times":
-        """About one row in `step`."""
-        drawn = np.flatnonzero(hashed_parts(batch.rows, step, seed=1) == 0)
-        time = roles.usable(batch.frame[drawn], batch.rows.index[drawn])[1].time
-        assert time is not None
-        return _Times(time)
-
-    def merge(self, other: "_Times") -> "_Times":
-        return _Times(np.concatenate([self.values, other.values]))
+def _sampled_times(roles: Roles, step: int, batch: Batch) -> Ints:
+    """Of about one row in `step`."""
+    drawn = np.flatnonzero(hashed_parts(batch.rows, step, seed=1) == 0)
+    time = roles.usable(batch.frame[drawn], batch.rows.index[drawn])[1].time
+    assert time is not None
+    return time

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from featsift.arrays import Floats, Ints
 from featsift.dataset.folds import Folds, forward_in_time, leave_each_out
-from featsift.dataset.gather import Batch, gather
+from featsift.dataset.gather import Batch, collect
 from featsift.dataset.rows import RowRange, Rows
 from featsift.dataset.streamed.census import Census
 from featsift.dataset.streamed.parts import PartRule
@@ -58,19 +58,12 @@ class _Reader:
         return self.roles.with_target(roles, rows)
 
 
-@dataclass(frozen=True)
-class _Fetched:
-    parts: list[Rows]
-
-    @staticmethod
-    def of(indices: Ints | None, batch: Batch) -> "_Fetched":
-        if indices is None:
-            return _Fetched([batch.rows])
-        start, stop = np.searchsorted(indices, [batch.indices.start, batch.indices.stop])
-        return _Fetched([batch.rows.take(indices[start:stop] - batch.indices.start)])
-
-    def merge(self, other: "_Fetched") -> "_Fetched":
-        return _Fetched(self.parts + other.parts)
+def _rows_at(indices: Ints | None, batch: Batch) -> Rows:
+    """The batch's rows that stand at these indices among all the rows, or else all of them."""
+    if indices is None:
+        return batch.rows
+    start, stop = np.searchsorted(indices, [batch.indices.start, batch.indices.stop])
+    return batch.rows.take(indices[start:stop] - batch.indices.start)
 
 
 class StreamedRows(Rows):
@@ -95,8 +88,8 @@ class StreamedRows(Rows):
     def _fetch(self, indices: Ints | None) -> Rows:
         # A pass has to read some column.
         columns = self.role_columns or list(self._table.schema)[:1]
-        found = gather(self._table, columns, self._reader, partial(_Fetched.of, indices), "reading the target", 8)
-        return Rows.joined(found.parts)
+        parts = collect(self._table, columns, self._reader, partial(_rows_at, indices), "reading the target", 8)
+        return Rows.joined(parts)
 
     def take(self, indices: Ints | slice) -> Rows:
         if "held" in vars(self) or isinstance(indices, slice) or len(indices) > MOST_FETCHED:

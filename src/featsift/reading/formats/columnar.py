@@ -161,9 +161,9 @@ def _need_no_copy(root: Path, files: Sequence[Path], opened: Sequence[_File]) ->
 
 
 def _joined(root: Path, files: Sequence[Path], opened: Sequence[_File], request: ReadRequest, target: Path) -> Table:
-    partitions = [_partitions(file.relative_to(root)) for file in files]
     if _need_no_copy(root, files, opened):
         return ParquetTable(files, request.objects, [one.scan for one in opened])
+    partitions = [_partitions(file.relative_to(root)) for file in files]
     keys = _typed_partitions(partitions, request) if any(partitions) else pl.DataFrame()
     merged = _merged_schema(files, [one.schema for one in opened])
     for name, dtype in merged.items():
