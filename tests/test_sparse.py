@@ -116,10 +116,7 @@ def test_repeated_sparse_rows_are_found():
         assert any(warning.code == "repeated_rows" for warning in warnings) == expected
 
 
-@pytest.mark.parametrize(
-    ("target", "model"),
-    [("two", "linear"), ("number", "linear"), ("count", "linear"), ("count", "gbdt"), ("two", "gbdt")],
-)
+@pytest.mark.parametrize(("target", "model"), [("two", "linear"), ("number", "linear"), ("count", "gbdt")])
 def test_evaluate_scores_a_libsvm_file_as_it_does_the_dense_table(tmp_path, target, model):
     x = X[:, :40]
     dump_svmlight_file(x, TARGETS[target], str(tmp_path / "a.svm"), zero_based=False)

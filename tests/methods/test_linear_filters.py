@@ -53,7 +53,7 @@ def test_anova_of_a_text_column_is_one_way_with_missing_as_a_level():
 def test_a_perfect_separator_ranks_first_and_is_stored_as_null_when_dropped(run):
     frame = messy("classification").with_columns(exact=pl.col("y").rank("dense") * 0.1)
     frame = frame.with_columns(twin=pl.col("exact") * 3)
-    manifest = run(frame, {"method": "anova", "k": 1})
+    manifest = run(frame, {"method": "anova", "k": 1}, columns={"known": ["exact", "twin"]})
     assert manifest.selected == ["exact"]
     assert manifest.dropped["twin"].score is None
 
