@@ -12,7 +12,7 @@ from featsift.methods.combined.auto.inner_folds import InnerFolds
 from featsift.methods.combined.auto.narrowing import AS_GOOD, CLEARLY, FEW_COLUMNS, Elimination
 from featsift.methods.combined.auto.recovery import Recovery, recover
 from featsift.methods.combined.auto.score_tests import ScoreTests, screen
-from featsift.methods.combined.auto.trials import MARGIN, MARGIN_FOR_A_COLUMN, Trials
+from featsift.methods.combined.auto.trials import MARGIN, MARGIN_FOR_A_COLUMN, MARGIN_IN_DOUBT, Trials
 from featsift.models.boosted_trees import Boosting
 from featsift.scoring.paired import Difference
 from featsift.statistics.ties import best_first
@@ -20,7 +20,7 @@ from featsift.statistics.ties import best_first
 # The chance that the evidence on any useless column of the whole table seems firm.
 FIRM_RISK = 0.02
 # One useless column may get the benefit of the doubt for this many real ones. Where fewer are real, far less.
-REAL_FOR_EACH_LUCKY = 12
+REAL_FOR_EACH_LUCKY = 9
 # Columns that lag behind a larger set by this share of what it explains are too few, however noisy the comparison.
 WIDE_LAG = 0.1
 # The p-value, uncorrected, from which a column is taken to have something to do with the target.
@@ -95,13 +95,13 @@ def choose(study: Study, among: Ints | None = None) -> Choice:
         rest = [
             one for one in ranked if one in order[: elimination.fewest_within(0.0)] and one not in [*sure, *grounds]
         ]
-        likely = [one for one in rest if z[one] > 0 and found[one].alone < SOME_RELATION]
-        for more, errors in (rest[:1], CLEARLY), (likely, 0.0), (rest, AS_GOOD):
+        likely = [one for one in rest if p_values[one] < 2 * SOME_RELATION]
+        for more, errors in (rest[:1], CLEARLY), (likely, 0.0), (rest, CLEARLY):
             if _lags(study, [*sure, *firm, *doubtful], errors):
-                doubtful = [one for one in ranked if one in doubtful or one in more]
+                doubtful += [one for one in more if one not in doubtful]
                 grounds |= dict.fromkeys(more, "that may be chance, but a set without it and its like does worse")
 
-    kept = trials.shortest_as_good([*sure, *firm], doubtful, MARGIN)
+    kept = trials.shortest_as_good([*sure, *firm], sorted(doubtful, key=p_values.__getitem__), MARGIN_IN_DOUBT)
     if len(kept) == len(sure) + len(firm) and len(firm) >= SEVERAL:
         kept = trials.shortest_as_good(sure, firm, MARGIN_FOR_A_COLUMN)
     grounds |= dict.fromkeys(set(grounds) - set(kept), "the kept columns were shown to do as well without it")
@@ -126,6 +126,6 @@ def _bar_for_doubt(p_values: dict[int, float], width: int) -> float:
     """The p-value under which a column gets the benefit of the doubt. The fewer columns are noise, the higher it is."""
     values = np.array(list(p_values.values()))
     # Half of all useless columns have a p-value above a half (Storey's estimate).
-    useless = width - len(values) + 2 * ((values > 0.5).sum() + 1)
+    useless = width - len(values) + 2 * min((values > 0.5).sum(), (values > SOME_RELATION).sum() / 2) + 2
     lucky = max((values < SOME_RELATION).sum() - SOME_RELATION * useless, 0) / REAL_FOR_EACH_LUCKY
     return float(max(min(lucky, lucky**2), FIRM_RISK) / useless)

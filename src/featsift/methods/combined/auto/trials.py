@@ -11,8 +11,8 @@ from featsift.scoring.paired import Difference, Pairing
 # Columns are shown not to help where the loss without them, plus this many standard errors, is higher by less than
 # this share of what all of them explain.
 ERRORS, MARGIN = 1.0, 0.005
-# The same share for each single column, where the columns are known to be more than noise.
-MARGIN_FOR_A_COLUMN = 0.0002
+# Nor may it be higher by more than this for each column that goes: one that may be noise, or one that is not.
+MARGIN_IN_DOUBT, MARGIN_FOR_A_COLUMN = 0.001, 0.0002
 # How many smaller sets are fitted in search of one that is as good: with none of the others, and with half of them.
 TRIES = 2
 
