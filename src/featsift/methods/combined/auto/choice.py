@@ -96,7 +96,7 @@ def choose(study: Study, among: Ints | None = None) -> Choice:
             one for one in ranked if one in order[: elimination.fewest_within(0.0)] and one not in [*sure, *grounds]
         ]
         likely = [one for one in rest if p_values[one] < 2 * SOME_RELATION]
-        for more, errors in (rest[:1], CLEARLY), (likely, 0.0), (rest, CLEARLY):
+        for more, errors in (rest[:1], CLEARLY), (likely, 0.0), (rest[:3], CLEARLY), (rest, CLEARLY):
             if _lags(study, [*sure, *firm, *doubtful], errors):
                 doubtful += [one for one in more if one not in doubtful]
                 grounds |= dict.fromkeys(more, "that may be chance, but a set without it and its like does worse")
