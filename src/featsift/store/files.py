@@ -4,9 +4,10 @@ import errno
 import os
 import re
 import secrets
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -79,14 +80,15 @@ def write_file(path: Path, content: bytes, durably: bool = False) -> None:
 def write_batches(path: Path, batches: Iterable[pl.DataFrame]) -> None:
     """One Parquet file, with only a batch or two in memory at a time."""
     rest = iter(batches)
-    first, second = next(rest), next(rest, None)
-    if second is None:
-        first.write_parquet(path, compression="lz4")
+    ahead = deque(islice(rest, 2))
+    if len(ahead) == 1:
+        ahead[0].write_parquet(path, compression="lz4")
         return
 
-    text = [name for name, dtype in first.schema.items() if not dtype.is_float()]
-    with pyarrow.parquet.ParquetWriter(
-        path, first.head(0).to_arrow().schema, compression="lz4", use_dictionary=text
-    ) as writer:
-        for batch in chain([first, second], rest):
+    schema = ahead[0].head(0).to_arrow().schema
+    text = [name for name, dtype in ahead[0].schema.items() if not dtype.is_float()]
+    with pyarrow.parquet.ParquetWriter(path, schema, compression="lz4", use_dictionary=text) as writer:
+        while ahead:
+            writer.write_table(ahead.popleft().to_arrow())
+        for batch in rest:
             writer.write_table(batch.to_arrow())

@@ -105,12 +105,15 @@ class LossSums:
 class _Block:
     """Rows with a loss of their own, which each fold trains on, holds out or ignores as a whole."""
 
-    span: slice
-    within: Ints | None  # which rows of the span, if not all
+    x: Floats  # a run of the chunk's rows, which is cut out once because that copies a sparse matrix
+    within: Ints | None  # which rows of the run, if not all
     loss: Loss
     weight: float
     trains: Mask
     holds_out: Mask
+
+    def columns(self, indices: Ints) -> Floats:
+        return self.x if len(indices) == self.x.shape[0] else self.x[indices]
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,8 @@ class Chunk:
 
     def sums(self, request: PassRequest) -> LossSums:
         models, outputs, _ = request.coefficients.shape
-        work = len(self.rows) * models * outputs * (100 + 4 * len(request.wanted))
+        # The size of a sparse matrix counts only its stored values.
+        work = models * outputs * (100 * len(self.rows) + 4 * self.x.size * len(request.wanted) / self.x.shape[0])
         runs = np.array_split(np.arange(len(self._blocks)), 8 if work > THREADED_WORK else 1)
         shares = [[self._blocks[index] for index in run] for run in runs if run.size]
         return merged(stream(partial(self._sums_over, request), shares, len(shares)))
@@ -146,7 +150,7 @@ class Chunk:
             for low, high in pairwise(np.linspace(start, start + size, -(-size // most) + 1).round().astype(int)):
                 rows = self.rows.take(slice(low, high))
                 roles = self.plan.trains[:, part], self.plan.holds_out[:, part]
-                yield _Block(slice(low, high), None, self.plan.loss_of(rows), rows.weight, *roles)
+                yield _Block(self.x[:, low:high], None, self.plan.loss_of(rows), rows.weight, *roles)
 
     def _sides_of_folds(self) -> Iterator[_Block]:
         """A loss that compares rows with each other, as Cox's does, takes a side of a fold whole."""
@@ -154,7 +158,7 @@ class Chunk:
             for parts, roles in (self.plan.trains, (only, only & False)), (self.plan.holds_out, (only & False, only)):
                 if (within := np.flatnonzero(parts[fold, self.parts])).size:
                     rows, span = self.rows.take(within), slice(within[0], within[-1] + 1)
-                    yield _Block(span, within - within[0], self.plan.loss_of(rows), rows.weight, *roles)
+                    yield _Block(self.x[:, span], within - within[0], self.plan.loss_of(rows), rows.weight, *roles)
 
     def _sums_over(self, request: PassRequest, blocks: list[_Block]) -> LossSums:
         models, outputs, _ = request.coefficients.shape
@@ -165,8 +169,8 @@ class Chunk:
                 training, scored = (np.flatnonzero(role[request.folds]) for role in (block.trains, block.holds_out))
                 if not (training.size or scored.size):
                     continue
-                used, weights = self._columns(request.used, block), block.weight * block.loss.shares
-                wanted = used if len(request.wanted) == len(request.used) else self._columns(request.wanted, block)
+                used, weights = block.columns(request.used), block.weight * block.loss.shares
+                wanted = used if len(request.wanted) == len(request.used) else block.columns(request.wanted)
                 at_once = max(CACHED_PREDICTORS // (outputs * len(weights)), 1)
                 for some in _in_batches(scored, at_once):
                     losses = block.loss.by_row(_predictor(request.coefficients[some], used, block))
@@ -179,9 +183,6 @@ class Chunk:
                     sums.gradient_squares[some] += np.vecdot(*[gradient.reshape(len(some), -1)] * 2)
                     sums.gradient[some] += _by_column(gradient, wanted, block)
         return sums
-
-    def _columns(self, columns: Ints, block: _Block) -> Floats:
-        return self.x[:, block.span] if len(columns) == self.x.shape[0] else self.x[columns, block.span]
 
 
 def sums_of_batch(plan: Plan, folds: Folds | None, request: PassRequest, batch: Batch) -> LossSums:
