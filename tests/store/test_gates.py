@@ -13,7 +13,7 @@ import pytest
 
 import featsift
 from featsift import GateError, InputError
-from featsift.schemas.manifest import Evaluation
+from featsift.schemas.evaluation import Evaluation
 from featsift.spec.finding_codes import FINDINGS
 
 

@@ -24,7 +24,7 @@ from featsift.report.figures import (
     size_axis,
 )
 from featsift.report.searches import band_and_line
-from featsift.schemas.manifest import Evaluation
+from featsift.schemas.evaluation import Evaluation
 
 MOST_BARS = 15
 

@@ -12,11 +12,17 @@ from featsift.passwords import without_passwords
 from featsift.reading.database_url import is_database
 from featsift.reading.options import InputOptions
 from featsift.schemas.spec import Columns, CrossValidation, Evaluate, Gates, Spec, step_ids, with_default_steps
-from featsift.settings import as_list
+from featsift.settings import Settings, as_list
 from featsift.spec.yaml_loader import parse_yaml
 
 Overrides = Mapping[str, Any] | Sequence[str]
-SECTIONS = {"columns": Columns, "cv": CrossValidation, "evaluate": Evaluate, "gates": Gates, "input": InputOptions}
+SECTIONS: dict[str, type[Settings]] = {
+    "columns": Columns,
+    "cv": CrossValidation,
+    "evaluate": Evaluate,
+    "gates": Gates,
+    "input": InputOptions,
+}
 
 
 def with_overrides(document: dict[str, Any], overrides: Overrides | None) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from featsift.errors import counted, listed, quoted
 from featsift.findings import Finding, questions
 from featsift.inspection.summary import jaccard_distance
-from featsift.schemas.manifest import Evaluation, Manifest
+from featsift.schemas.evaluation import Evaluation
+from featsift.schemas.manifest import Manifest
 from featsift.schemas.spec import Gates
 from featsift.spec.finding_codes import HELD_BY_DEFAULT
 
