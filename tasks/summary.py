@@ -28,7 +28,7 @@ def summary(manifest: Manifest, outcome: str) -> str:
         f"# {_text(manifest.name)}",
         _text(outcome),
         "\n".join(["| step | in | out | seconds |", "|---|--:|--:|--:|", *rows]),
-        _text(verdict(manifest.evaluation) if manifest.evaluation else ""),
+        _text(verdict(manifest.evaluation, manifest.warnings) if manifest.evaluation else ""),
         f"**Selected {counted(len(manifest.selected), 'column')}** {_text(listed(manifest.selected, MOST_COLUMNS))}",
         "\n".join(_findings(manifest.warnings)),
     ]
