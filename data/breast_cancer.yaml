@@ -10,6 +10,6 @@ steps:
   - {method: variance}
   - {method: correlation, threshold: 0.95}
   - {method: logistic}
-  - {method: pca, components: 0.95, standardize: true}
+  - {method: pca, components: 0.99, standardize: true}
 evaluate: true
 report: true

@@ -39,9 +39,15 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+# `auto` bins by rows and shuffles them, so a weight of 2 need not give just the columns that a repeated row does.
+WEIGHTS_AS_REPEATS = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "bins and shuffles" for kind in ("dense", "sparse")
+}
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No features were selected")
-@checks.parametrize_with_checks([Selector()])
+@checks.parametrize_with_checks([Selector()], expected_failed_checks=lambda _: WEIGHTS_AS_REPEATS)
 def test_estimator_checks_on_the_default_steps(estimator, check):
     check(estimator)
 

@@ -8,7 +8,8 @@ SCRIPT = """
 import csv, logging, os, signal, sys, warnings
 
 # What these do to the process as they are imported is their own affair.
-import lightgbm, pandera.polars, polars, prefect.main, scipy.stats, sklearn.ensemble, sklearn.linear_model
+import lightgbm, pandera.polars, plotly.offline, polars, prefect.main
+import scipy.stats, sklearn.ensemble, sklearn.linear_model
 from prefect._internal.analytics.service import AnalyticsService
 
 # Prefect sends telemetry only from a terminal outside CI. Record what it would send, and send nothing.

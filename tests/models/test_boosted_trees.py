@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import lightgbm
 import numpy as np
 import pytest
@@ -72,3 +75,24 @@ def test_the_limit_on_openmp_ends_with_the_fit():
         assert 1 in counts()
     assert boost(x, SquaredError(y, None), 0, Boosting(2)).booster.params["num_threads"] == 1
     assert counts() == before
+
+
+THREADS = """
+import lightgbm, numpy as np, psutil
+from featsift.dataset.targets.number import SquaredError
+from featsift.models.boosted_trees import Boosting, boost
+from featsift.models.own_estimator import OwnEstimator
+
+x = np.random.default_rng(0).normal(size=(3000, 4))
+loss, before = SquaredError(x[:, 0], None), psutil.Process().num_threads()
+boost(x, loss, 0, Boosting(), (x, loss), bins_from=x[:99]).predictor(x)
+OwnEstimator(estimator=lightgbm.LGBMRegressor(n_jobs=4)).build(0).fit(x, x[:, 0]).predict(x)
+print(psutil.Process().num_threads() - before)
+"""
+
+
+@pytest.mark.slow
+def test_lightgbm_starts_no_thread():
+    """Its count of threads is the whole process's. A fit that raised it could crash another that runs beside it."""
+    done = subprocess.run([sys.executable, "-c", THREADS], capture_output=True, text=True)
+    assert done.stdout.split() == ["0"], done.stderr

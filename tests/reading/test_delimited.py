@@ -95,10 +95,12 @@ def test_given_encoding(read):
     assert read("é,b\nü,1\n".encode("utf-16"), encoding="utf-16").columns == {"é": ["ü"], "b": [1]}
 
 
-def test_long_cells_are_read_and_the_limit_of_the_csv_module_is_put_back(read):
-    cell, limit = "x" * 200_000, csv.field_size_limit()
+def test_long_cells_are_read_and_the_limit_of_the_csv_module_is_put_back(read, request):
+    cell, limit = "x" * 200_000, 100_000
+    earlier = csv.field_size_limit(limit)
+    request.addfinalizer(lambda: csv.field_size_limit(earlier))
     assert read(f'a,b\n1,"{cell}\ny"\n').columns["b"] == [cell + "\ny"]
-    assert csv.field_size_limit() == limit < len(cell)
+    assert csv.field_size_limit() == limit
 
 
 @pytest.mark.parametrize("row", ["0.5,7,x", "NA,,", '0.5,"7","x, ""y"""'])

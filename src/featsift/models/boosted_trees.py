@@ -2,6 +2,9 @@
 
 A fit uses one thread. With more, OpenMP's threads spin while they wait for each other, which on a busy machine
 multiplies the cost. Callers use the other cores by running fits side by side.
+
+LightGBM keeps one count of threads for the whole process, and each call that takes parameters sets it anew. So every
+such call must say `num_threads`: if the count rose during another fit, that fit would overrun its buffers and crash.
 """
 
 from collections.abc import Sequence
@@ -151,7 +154,7 @@ class BoostedTrees:
         self.rounds = min(self.checks, key=lambda check: check.loss).rounds
 
     def _watch(self, x: Floats | Sparse) -> None:
-        self.booster.add_valid(self._table.create_valid(x, params=self._table.get_params()), "held out")
+        self.booster.add_valid(self._table.create_valid(x, params=self._table.params), "held out")
 
     def _watched_predictor(self) -> Floats:
         """LightGBM keeps these scores up to date, but shows them only to a metric."""

@@ -21,10 +21,13 @@ IMPORT_PATH = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 EXAMPLE = '{estimator: "sklearn.svm:SVR", params: {kernel: linear}}'
 # What is set where the user has left all its names unset: one thread, as fits run side by side; categories; no output.
 LIBRARY_DEFAULTS: dict[str, dict[tuple[str, ...], object]] = {
-    "lightgbm": {("n_jobs", "num_threads"): 1, ("verbosity", "verbose"): -1},
+    "lightgbm": {("num_threads",): 1, ("verbosity", "verbose"): -1},
     "xgboost": {("n_jobs", "nthread"): 1, ("enable_categorical",): True},
     "catboost": {("thread_count",): 1, ("allow_writing_files",): False, ("silent", "verbose", "logging_level"): True},
 }
+# These are set in any case. XGBoost shows the first as False where it was not given. LightGBM's count of threads holds
+# for the whole process, and fits that run side by side crash if they disagree on it.
+ALWAYS_SET = {"enable_categorical", "num_threads"}
 
 
 def is_estimator(given: object) -> bool:
@@ -142,8 +145,7 @@ class OwnEstimator(Settings):
                 defaults = LIBRARY_DEFAULTS.get(library_of(part), {})
                 defaults = defaults | ({("random_state",): seed} if "random_state" in given else {})
                 for aliases, value in defaults.items():
-                    # XGBoost shows `enable_categorical` as False where it was not given.
-                    if all(given.get(name) is None for name in aliases) or aliases == ("enable_categorical",):
+                    if aliases[0] in ALWAYS_SET or all(given.get(name) is None for name in aliases):
                         part.set_params(**{aliases[0]: value})
         return estimator
 
