@@ -328,6 +328,18 @@ def test_a_column_that_only_some_of_one_class_have_is_a_leak(plain, leak, column
     assert found(frame) == [("leak", "fee")] * leak
 
 
+def test_a_flag_that_narrows_down_a_rare_class_is_no_leak(rng):
+    rows = np.arange(10_000)
+    assert found(table(rng.normal(size=(len(rows), 2)), rows % 500 == 0).with_columns(hint=rows % 50 == 0)) == []
+
+
+def test_a_main_cause_is_no_leak_and_a_copy_that_predicts_as_well_is_one(rng):
+    x = rng.normal(size=(ROWS, 4))
+    y = x[:, :3] @ [12, 1, 1] + rng.normal(0, 0.1, ROWS)
+    assert found(table(x, y)) == []
+    assert found(table(x[:, 1:], y).with_columns(copy=y + rng.normal(0, 1.4, ROWS))) == [("leak", "copy")]
+
+
 def test_a_date_that_ends_the_target_is_a_leak(plain, rng):
     start, stay = rng.integers(0, 3000, ROWS), rng.integers(1, 90, ROWS)
     assert found(plain.with_columns(came=days(start), a_left=days(start + stay), y=stay + 0.5)) == [("leak", "a_left")]

@@ -17,9 +17,9 @@ from featsift.replay.date_parts import as_moments
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.validation.answers import giving_a_role
-from featsift.validation.findings.leaks_alone import Leak, by_absence, by_value, in_one_class, share_by_absence
+from featsift.validation.findings.leaks_alone import by_absence, by_value, in_one_class, share_by_absence
 from featsift.validation.findings.leaks_summed import summed
-from featsift.validation.findings.suspects import excerpt, has_calendar, read, sample, suspects
+from featsift.validation.findings.suspects import Leak, excerpt, has_calendar, read, sample, suspects
 
 
 def find_leaks(data: Dataset, spec: Spec) -> list[Finding]:

@@ -16,7 +16,8 @@ from featsift.replay.privacy import may_be_named
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ranks
 from featsift.validation.explained import means_by
-from featsift.validation.findings.suspects import excerpt, read, sample, suspects
+from featsift.validation.findings.leaks_summed import linear_combination
+from featsift.validation.findings.suspects import Leak, excerpt, read, sample, suspects
 from featsift.validation.unusable import may_be_ages_or_years
 
 NEARLY_ALL = 0.98
@@ -33,8 +34,10 @@ MOST_COUNTS = 30
 # It marks the other classes' rows at most this often, as a share of how often it marks that class's.
 STRAY_SHARE = 0.01
 PARTIAL_COLUMNS, PARTIAL_STRENGTH = 20, 0.2
-
-Leak = tuple[str, str]  # a column, and how it gives the target away
+# A column that leaves more than the first share of a number is a cause, if the others leave under the second of that.
+LEFT_BY_A_CAUSE, LEFT_BY_THE_OTHERS = 0.005, 0.1
+# The value that stands for "no mark" must tell something: its class has at least this share of the rows that hold it.
+USUAL_SHARE = 0.25
 
 
 def by_value(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
@@ -43,6 +46,7 @@ def by_value(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
     enough = found.count >= max(FEWEST_ROWS, len(data.rows) / 10)
     # A column may single out one class of many; that is not the whole target.
     share = found.share * ratio(np.minimum(found.column_freedom, found.target_freedom), found.target_freedom)
+    enough &= ~_is_main_cause(data, share)
     leaks = enough & (share >= NEARLY_ALL)
     codes = None if data.rows.is_streamed else data.target.codes
     if codes is not None and _sorted_by_chance(np.bincount(codes), candidates):
@@ -70,6 +74,14 @@ def by_value(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
             yield values.name, f"almost gives {target} by itself: sorting by it puts {order:.1%} of that in order"
         elif not is_measure and _is_numbering(x) and len(x) * strength**2 >= 15 + 2 * data.target.width:
             yield values.name, f"numbers the rows like an id, yet has a correlation of {strength:.2f} with {target}"
+
+
+def _is_main_cause(data: Dataset, share: Floats) -> Mask:
+    """What a copy of the target gets wrong is noise. What its main cause leaves, the lesser causes explain."""
+    main = share >= NEARLY_ALL
+    if data.target.has_indicators or main.sum() != 1 or (left := 1 - share.max()) < LEFT_BY_A_CAUSE:
+        return np.zeros_like(main)
+    return main & (linear_combination(data)[1] < LEFT_BY_THE_OTHERS * left)
 
 
 def _strongest(data: Dataset, strength: Floats, count: int) -> list[str]:
@@ -190,4 +202,5 @@ def _marks(column: pl.Series, classes: Ints, may_be_plain: bool) -> Iterator[tup
     is_flag = codes.max() <= (2 if column_type(column.dtype) == "text" else MOST_COUNTS)
     for other in np.unique(classes) if may_be_plain else ():
         usual = np.bincount(codes[classes == other]).argmax()
-        yield "differs from its usual value", (codes != usual) & (codes > 0), FLAG_COVER if is_flag else OTHER_COVER
+        if (classes[codes == usual] == other).mean() >= USUAL_SHARE:
+            yield "differs from its usual value", (codes != usual) & (codes > 0), FLAG_COVER if is_flag else OTHER_COVER

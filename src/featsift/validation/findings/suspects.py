@@ -26,6 +26,8 @@ MOST_LABELS_OF_A_KIND = 25
 # An excerpt has this many runs of rows, each of about this many values and within these counts of rows.
 RUNS, RUN_VALUES, RUN_ROWS = 20, 1_000_000, (1000, 10_000)
 
+Leak = tuple[str, str]  # a column, and how it gives the target away
+
 
 def has_calendar(spec: Spec) -> bool:
     return any(step.method == "calendar" for step in spec.steps)
