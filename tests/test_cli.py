@@ -29,6 +29,7 @@ def published(folder):
     return json.loads(Path(folder, "manifest.json").read_text())
 
 
+@pytest.mark.slow
 def test_every_entrance_takes_the_same_steps_and_flags(cli, data):
     flags = ("-t", "y", "--ignore", "g*", "--ignore", "count", "--keep", "noise", "--set", "evaluate=false")
     status, out, _ = cli("run", data, *flags, "--direct")
@@ -49,6 +50,7 @@ def test_every_entrance_takes_the_same_steps_and_flags(cli, data):
         assert (other["selected"], other["dropped"]) == (first["selected"], first["dropped"])
 
 
+@pytest.mark.slow
 def test_json_is_all_that_is_on_stdout_and_quiet_prints_nothing(cli, data):
     steps = ("--set", "steps=[{method: anova, k: 5}]", "--k", 2, "--set", "report=false")
     status, out, err = cli("select", data, "-t", "y", *steps, "--metric", "accuracy", "--json")

@@ -49,6 +49,7 @@ def test_it_is_explained_and_reported(stored, cli):
     assert "Missing from this report" not in Path("report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_its_spec_still_runs_beside_it_and_it_can_be_compared_and_rolled_back_to(stored, cli):
     assert cli("run", "patients.yaml", "--direct", "--set", "evaluate=false")[0] == 0
     assert featsift.read_manifest("output").run_id != stored.name

@@ -37,6 +37,7 @@ def test_it_gives_the_commands_answer_and_writes_nothing(cli, tmp_path):
     assert isinstance(result.to_frame(), pl.DataFrame)
 
 
+@pytest.mark.slow
 def test_the_result_is_short_to_read_and_needs_no_file(found):
     again = pickle.loads(pickle.dumps(found))
     assert again.columns == ["weak", "strong", "colour", "<b>"]
@@ -49,6 +50,7 @@ def test_the_result_is_short_to_read_and_needs_no_file(found):
     assert isinstance(again.frontier, pd.DataFrame)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("convert", [pl.DataFrame, pl.DataFrame.to_pandas], ids=["polars", "pandas"])
 def test_the_transformer_feeds_lightgbm_and_never_fits_again(found, convert):
     table = FRAME.rename({"noise": "<b>"})
@@ -92,6 +94,7 @@ def test_a_finding_is_a_warning_at_the_callers_line():
     assert caught[0].filename == __file__
 
 
+@pytest.mark.slow
 def test_an_output_is_published_and_my_model_judges(tmp_path):
     result = featsift.select(FRAME, "y", model=Ridge(), output=tmp_path)
     assert featsift.read_manifest(tmp_path).selected == result.columns
@@ -104,6 +107,7 @@ def test_dir_shows_the_public_names():
     assert all(getattr(featsift, name) for name in dir(featsift))
 
 
+@pytest.mark.slow
 def test_compare_gives_the_same_figures_in_python_and_from_each_kind_of_base(cli, run):
     result = featsift.compare(FRAME, "y", base=["strong"], add="colour")
     assert 0 < result.low < result.difference < result.high

@@ -35,6 +35,7 @@ def test_the_spec_schema_takes_the_examples_and_refuses_a_typo(spec):
     assert not validator.is_valid(document)
 
 
+@pytest.mark.slow
 def test_the_manifest_schema_takes_a_real_manifest(run):
     manifest = run(messy("regression"), {"method": "lasso"}, {"method": "pca"}, evaluate=True)
     document, validator = (
@@ -59,7 +60,11 @@ def test_every_package_is_listed_for_the_wheel():
     assert found | {"featsift.flows", "featsift.tasks", "featsift.schemas"} == set(listed)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/**/*.md")], ids=lambda path: path.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda path: path.name)
 def test_links_between_pages_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], file

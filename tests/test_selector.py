@@ -33,6 +33,7 @@ def mixed():
     return frame.drop("y"), frame["y"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No features were selected")
 @checks.parametrize_with_checks([SELECTING, PROJECTING])
 def test_estimator_checks(estimator, check):
@@ -52,6 +53,7 @@ def test_estimator_checks_on_the_default_steps(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("selector", [SELECTING, PROJECTING], ids=["selecting", "projecting"])
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def run(folder, file, steps, **spec):
     return featsift.run(document | spec)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "target", "weights", "tolerance"),
     [
@@ -89,6 +90,7 @@ def test_a_missing_value_and_a_projection_are_as_in_a_dense_table():
     np.testing.assert_allclose(selector.fit_transform(sparse.csr_array(x), NUMBER), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_wide_table_takes_less_memory_than_even_its_filtered_columns_would_dense():
     x = sparse.random_array((10_000, 5000), density=0.002, rng=0, format="csr")
     selector = Selector([{"method": "chi2", "k": 1500}, {"method": "logistic", "C": 0.015}])
@@ -116,6 +118,7 @@ def test_repeated_sparse_rows_are_found():
         assert any(warning.code == "repeated_rows" for warning in warnings) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "model"), [("two", "linear"), ("number", "linear"), ("count", "gbdt")])
 def test_evaluate_scores_a_libsvm_file_as_it_does_the_dense_table(tmp_path, target, model):
     x = X[:, :40]

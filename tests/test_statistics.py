@@ -39,6 +39,7 @@ def form(request, monkeypatch):
     monkeypatch.setattr(Dataset, "full_form", request.param == "full")
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 10**6), st.integers(1, 100), st.sampled_from([0.0, 1e9]))
 def test_merged_batches_equal_numpy_on_the_whole(seed, size, offset):
@@ -138,6 +139,7 @@ def test_blocks_read_one_pair_at_a_time_give_the_same_selection(monkeypatch):
     assert found.scores["kept", "related"].equals(expected.scores["kept", "related"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lasso", "elastic_net", "ridge", "pca", "lda"])
 def test_the_dual_form_gives_what_the_full_form_gives(name, monkeypatch):
     params = {"ridge": {"k": 3}, "lda": {"shrinkage": 0.2}}.get(name, {})

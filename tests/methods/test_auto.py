@@ -62,6 +62,7 @@ def test_an_exactly_linear_target_keeps_its_smallest_effect(rng):
     assert holds(kept(table(x, x[:, :5] @ np.geomspace(3, 0.15, 5)), effort="fast"), range(5))
 
 
+@pytest.mark.slow
 def test_many_effects_that_are_each_too_small_to_prove_are_kept_together(rng):
     x = rng.normal(size=(1000, 80))
     found = np.array(kept(table(x, 0.1 * x[:, :40].sum(axis=1) + rng.normal(size=1000)), effort="fast"))
@@ -113,11 +114,13 @@ def test_near_copies_do_not_crowd_out_a_second_signal_and_listed_columns_count(r
     assert kept(data, k=3, effort="fast")[1:] == [4, 5]
 
 
+@pytest.mark.slow
 def test_a_pair_that_acts_only_together_is_found_among_many(rng):
     x = rng.normal(size=(600, 150))
     assert kept(table(x, (x[:, 2] > 0) ^ (x[:, 70] > 0)), effort="fast") == [2, 70]
 
 
+@pytest.mark.slow
 def test_signal_only_in_missingness_is_kept_and_noise_seldom_gets_the_benefit_of_the_doubt(rng):
     found = []
     for _ in range(5):

@@ -37,6 +37,7 @@ def rates(name, seeds, *shape, **params):
     return np.mean(found, axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seeds", "shape"), [(80, (500, 60, 20, 0.3)), (40, (1500, 60, 20, 0.5, True))])
 def test_knockoffs_hold_the_rate_and_find_clear_signals(seeds, shape):
     false, found = rates("knockoffs", seeds, *shape, fdr=0.1)
@@ -76,6 +77,7 @@ def test_an_exact_copy_does_not_blind_knockoffs():
     assert "linear combination" in found["reason"][30]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(600, 60, 6, 0.7), (300, 30, 5, 2.0, True), (500, 20, 15, 0.4)])
 def test_stability_finds_the_planted_columns_and_few_others(shape):
     false, found = rates("stability", 3, *shape, subsamples=20)

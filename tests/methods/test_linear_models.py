@@ -91,6 +91,7 @@ def test_the_cross_validated_path_equals_refitting_on_rows(name, model, params):
     assert fit(data, name, rule="best", **params).chosen["alpha"] == best["alpha"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lasso", "elastic_net"])
 def test_the_targets_unit_changes_no_selection(name):
     x, y = load_diabetes(return_X_y=True)

@@ -19,6 +19,7 @@ FRAME = pl.DataFrame(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "classes"),
     [

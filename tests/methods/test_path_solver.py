@@ -79,6 +79,7 @@ def stream_every_table(monkeypatch):
     monkeypatch.setattr(row_problem, "MOST_HELD_VALUES", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_final_fit_meets_the_optimality_conditions_with_a_set(kind, streamed, monkeypatch):
@@ -102,6 +103,7 @@ def test_the_final_fit_meets_the_optimality_conditions_with_a_set(kind, streamed
     assert not found.warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["two classes", "classes", "count"])
 def test_streaming_changes_no_result_and_neither_does_the_batch_size(kind, monkeypatch):
     frame, spec = planted(kind, rows=3000)
@@ -198,6 +200,7 @@ def test_a_relaxed_lasso_reports_least_squares_and_keeps_few_false_columns_of_th
     np.testing.assert_allclose(scores["coefficient"].to_numpy()[kept], expected, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["logistic", "maxent"])
 def test_many_classes_let_in_few_false_columns(name):
     rng = np.random.default_rng(0)
@@ -239,6 +242,7 @@ def test_a_fit_that_does_not_converge_gets_a_stronger_penalty(monkeypatch):
     np.testing.assert_allclose(found.scores["score"], expected.scores["score"], atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["two classes", "classes", "count", "survival"])
 def test_the_held_out_loss_equals_refitting_on_each_folds_rows(kind):
     frame, spec = planted(kind, width=5)

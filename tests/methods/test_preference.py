@@ -31,6 +31,7 @@ def churn(steps, prefer):
     return np.mean([1 - len(one & other) / len(one | other) for one, other in pairwise(nights[1:])])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps", [[("correlation", {}), ("lasso", {})], [("forward", {"k": 5})]], ids=["filter", "search"]
 )

@@ -106,6 +106,7 @@ def test_a_component_may_not_take_a_columns_name(run):
         run(messy("regression").rename({"weak": "pca_1"}), {"method": "pca"})
 
 
+@pytest.mark.slow
 def test_an_autoencoder_unrolls_a_curve_that_one_principal_component_cannot():
     t = np.random.default_rng(0).uniform(-2, 2, 500)
     x = scale(np.column_stack([t, t**2, np.cos(2 * t), np.abs(t)]))
@@ -115,6 +116,7 @@ def test_an_autoencoder_unrolls_a_curve_that_one_principal_component_cannot():
     assert LinearRegression().fit(flat, x).score(flat, x) < 0.75
 
 
+@pytest.mark.slow
 def test_neural_finds_the_xor_pair_that_lasso_misses():
     x = np.random.default_rng(0).normal(size=(800, 20))
     data = dataset(table(x, (x[:, 4] > 0) ^ (x[:, 11] > 0)))

@@ -47,6 +47,7 @@ def test_with_many_groups_the_test_is_statsmodels_cluster_robust_one():
     assert stats.norm.isf(found.item() / 2) == pytest.approx(abs(expected), rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["anova", "spearman", "chi2", "mutual_info", "information_value"])
 def test_p_values_hold_with_few_unequal_groups(name):
     found = []
@@ -64,6 +65,7 @@ def test_a_rare_trait_and_a_rare_outcome_that_never_meet_are_no_discovery():
     assert p_values(frame, columns={"group": "person"}).item() > 0.2
 
 
+@pytest.mark.slow
 def test_merging_many_groups_changes_little(monkeypatch):
     rng, person = np.random.default_rng(0), np.repeat(np.arange(2000), 2)
     x = rng.normal(size=(2000, 600))
@@ -130,6 +132,7 @@ def test_the_test_of_a_flag_against_survival_is_near_the_log_rank():
     assert stats.chi2.isf(found.item(), 1) == pytest.approx(survdiff(time, event, x)[0], rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pearson", "spearman"])
 @pytest.mark.parametrize("spec", [COUNT, SURVIVAL], ids=["count", "survival"])
 def test_columns_that_follow_only_exposure_or_censoring_are_not_significant(name, spec):

@@ -26,6 +26,7 @@ def test_extra_trees_keeps_the_petals_of_iris():
     assert fit(table(*load_iris(return_X_y=True)), "extra_trees").op.columns == ["x02", "x03"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "params"), [("random_forest", {}), ("gbdt", {}), ("permutation", {"repeats": 1})])
 def test_boston_is_led_by_rooms_and_status(name, params):
     assert leaders(fit(table(*boston_housing_data()), name, **params), 2) == {"x05", "x12"}
@@ -95,6 +96,7 @@ def test_weights_decide_which_rows_count(name):
     assert leaders(fit(dataset(frame, columns={"weight": "w"}), name, trees=20), 1) == {"x00"}
 
 
+@pytest.mark.slow
 def test_boruta_seldom_confirms_noise():
     confirming = 0
     for seed in range(8):

@@ -48,6 +48,7 @@ def reference(name):
     return x[:, :9], y, np.eye(3)[y]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["diabetes", "wine", "two wines"])
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 def test_linear_search_picks_and_scores_as_scikit_learn_does(direction, name):
@@ -83,6 +84,7 @@ def test_rfe_on_a_wide_table_equals_scikit_learn_and_warns():
     assert [warning.code for warning in found.warnings] == ["few_rows"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.parametrize("form", ["full", "dual", "kernel"])
 def test_updates_equal_refits_with_copies_text_gaps_and_weights(form, task, monkeypatch):
@@ -210,6 +212,7 @@ def test_forward_with_neighbours_equals_scikit_learn():
     assert found.tables["path"]["inner_score"][-1] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model", "k"),
     [
@@ -240,6 +243,7 @@ class Notebook(Journal):
         self.written += 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "params"),
     [

@@ -42,6 +42,7 @@ def test_rfe_eliminates_in_scikit_learns_order():
     assert fit(table(x, y > 0), "rfe", k=1, model=LinearSVC()).scores["rank"].to_list() == theirs.tolist()
 
 
+@pytest.mark.slow
 def test_forward_search_with_a_pipeline_agrees_with_scikit_learn():
     x, _ = numbers()
     y = x[:, 4] ** 2 + 0.5 * x[:, 0] ** 2

@@ -82,6 +82,7 @@ CONFIGURED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONFIGURED)
 def test_a_model_works_as_configured_on_any_subset(name, capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -40,6 +40,7 @@ def planted(kind, rows=700):
     return x, frame, dataset(frame, **spec)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["count", "survival", "several"])
 @pytest.mark.parametrize(
     ("name", "params"),

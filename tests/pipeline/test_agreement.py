@@ -76,6 +76,7 @@ def assert_same(found, expected):
     assert_frame_equal(found, expected, check_dtypes=False, rel_tol=1e-9, abs_tol=1e-9)
 
 
+@pytest.mark.slow
 def test_every_replay_in_polars_gives_the_runs_features(case, cli):
     raw, meant, path, manifest = case
     features = artifact(manifest, "features")
@@ -90,6 +91,7 @@ def test_every_replay_in_polars_gives_the_runs_features(case, cli):
         assert_frame_equal(pl.read_parquet("new.parquet"), features, check_exact=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_the_query_gives_the_runs_features_from_text_and_from_typed_columns(case, cli, request, dialect):
     raw, meant, _, manifest = case

@@ -29,6 +29,7 @@ def lost(manifest):
     return finding
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "names", "model"), [("curve", ["x01"], "auto"), ("product", ["x01", "x02"], "linear")]
 )
@@ -50,6 +51,7 @@ def test_what_a_projection_lost_is_named(run):
     assert lost(run(frame, {"method": "pca", "components": 1, "standardize": False}, evaluate=True)).columns == ["x01"]
 
 
+@pytest.mark.slow
 def test_a_date_that_the_steps_leave_out_is_named_and_the_answer_works(run):
     days = pl.Series([date(2020, 1, 1) + timedelta(int(day)) for day in np.random.default_rng(1).integers(0, 700, 600)])
     frame = rows("line").with_columns(at=days, y=pl.col("y") + days.dt.weekday())
@@ -59,6 +61,7 @@ def test_a_date_that_the_steps_leave_out_is_named_and_the_answer_works(run):
     assert ("at_weekday" in mended.outputs, mended.warnings) == (True, [])
 
 
+@pytest.mark.slow
 def test_a_lost_column_of_many_levels_is_named(run):
     rng = np.random.default_rng(1)
     seller = rng.integers(0, 300, 2400)
@@ -75,6 +78,7 @@ def test_a_lost_column_of_many_levels_is_named(run):
     assert lost(manifest).columns == ["seller"]
 
 
+@pytest.mark.slow
 def test_many_small_linear_effects_are_missed_by_the_linear_judge(run):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 40))
@@ -99,6 +103,7 @@ def test_noise_has_no_signal_and_is_not_published(run):
     assert verdict(manifest.evaluation).startswith("The selection is not clearly better than predicting a constant.")
 
 
+@pytest.mark.slow
 def test_a_class_of_one_row_shows_no_signal(run):
     with pytest.raises(GateError, match="no_signal"):
         run(rows("line", count=100).with_columns(y=np.arange(100) == 7), {"method": "pearson", "k": 2}, evaluate=True)
@@ -111,11 +116,13 @@ def test_signal_that_the_named_judge_cannot_see_is_still_signal(run):
     assert "boosted trees explains" in verdict(manifest.evaluation)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "model"), [("line", "linear"), ("product", "gbdt")])
 def test_the_judge_suits_the_table(run, shape, model):
     assert run(rows(shape), {"method": "variance"}, evaluate=True).evaluation.model == model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "classes", "metric"), [("linear", 2, "roc_auc"), ("auto", 3, "roc_auc_ovr")])
 def test_a_rare_class_is_judged_by_how_it_is_ranked(run, model, classes, metric):
     frame = rows("line").with_columns(pl.col("x00") + 2 * pl.col("x06"))

@@ -37,6 +37,7 @@ def test_picking_from_noise_scores_chance(run):
     assert manifest.evaluation.score == pytest.approx(0.5, abs=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("load", "metric", "function"),
     [
@@ -156,6 +157,7 @@ def test_a_long_table_is_sampled_with_enough_of_its_rare_class(monkeypatch):
     assert np.bincount(rare.target.values).tolist() == [5700, 300]
 
 
+@pytest.mark.slow
 def test_test_rows_give_the_score_and_nothing_else(run, tmp_path):
     frame = lines([1, 1, 0], 600).with_columns(part=np.where(np.arange(600) < 400, "train", "test"))
     spoilt = frame.with_columns(y=pl.when(part="test").then(pl.col("y") + pl.col("x02")).otherwise("y"))
@@ -173,6 +175,7 @@ def test_test_rows_give_the_score_and_nothing_else(run, tmp_path):
     assert tables[0] == tables[1]
 
 
+@pytest.mark.slow
 def test_the_frontier_scores_each_folds_own_columns(run):
     manifest = run(lines([2, 1.5] + [0] * 198, 200), {"method": "pearson", "k": 2}, evaluate=LINEAR)
     found = artifact(manifest, "frontier")

@@ -129,6 +129,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     st.dictionaries(st.sampled_from(list(Spec.model_fields)), VALUES, max_size=2),
@@ -149,6 +150,7 @@ COLUMN = st.sampled_from(FRAME.columns)
 QUICK = st.sampled_from(["variance", "correlation", "anova", "lasso", "ridge", "logistic", "pca", "lda"])
 
 
+@pytest.mark.slow
 def test_any_roles_and_steps_run_or_are_refused(tmp_path):
     heights = []
 

@@ -57,6 +57,7 @@ def assert_same(found, expected):
     assert_frame_equal(found, expected, check_dtypes=False, rel_tol=1e-11, abs_tol=1e-11)
 
 
+@pytest.mark.slow
 def test_the_query_makes_the_runs_features_and_those_of_new_rows(manifest, exported):
     new = rows(1).with_columns(
         pl.col("odd").replace({"it's": "unheard of", "\\'": None}),

@@ -235,6 +235,7 @@ def visits(rng, people=40, rows=ROWS):
     return frame.with_columns(who=person, height=rng.integers(140, 200, people)[person])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [pl.Int64, pl.String, pl.Float64])
 @pytest.mark.parametrize("columns", [{}, {"ids": ["who"]}, {"ignore": ["who"]}])
 def test_subjects_are_asked_about_once_and_kept_whole_meanwhile(rng, dtype, columns):
@@ -466,6 +467,7 @@ def test_the_rows_of_a_group_count_once_towards_a_proxy(rng):
     assert found(frame, columns={"protected": ["sex"], "group": "person"}) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "spoil"),
     [

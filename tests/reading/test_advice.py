@@ -36,6 +36,7 @@ def advice(read, content):
     return answers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "when", "values"),
     [

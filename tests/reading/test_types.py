@@ -9,6 +9,7 @@ def table(*cells):
     return "x\ty\n" + "".join(f"{cell}\tz\n" for cell in cells)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cells", "values", "codes"),
     [

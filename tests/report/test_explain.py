@@ -21,6 +21,7 @@ def frame():
     )
 
 
+@pytest.mark.slow
 def test_each_kept_column_has_its_effect_its_folds_its_worth_and_its_stand_ins(run, frame):
     manifest = run(frame, {"method": "correlation"}, evaluate=True)
     facts = {column.name: column.facts for column in kept_columns(manifest)}
@@ -101,6 +102,7 @@ def test_a_date_is_explained_by_its_kept_parts(run, cli, tmp_path, frame):
     assert cli("explain", tmp_path / "out", "at_month")[1].startswith('"at_month": part')
 
 
+@pytest.mark.slow
 def test_each_family_has_its_kept_count_and_its_worth(run, cli, tmp_path, frame):
     families = {"signal": ["up", "tw*", "down"], "spare": ["idle"]}
     run(frame, {"method": "correlation"}, {"method": "anova", "k": 3}, evaluate=True, columns={"families": families})

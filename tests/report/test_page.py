@@ -49,6 +49,7 @@ def whole(manifest):
     return page
 
 
+@pytest.mark.slow
 def test_the_figures_show_the_runs_own_numbers(run):
     frame = messy("regression")
     manifest = run(frame, VARIANCE, CORRELATION, {"method": "lasso"}, PCA, evaluate=True)

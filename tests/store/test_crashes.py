@@ -20,6 +20,7 @@ def killed_copies(job, *command):
     return sorted(job.home.glob("out-*"), key=lambda copy: int(copy.name[4:]))
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_any_point_leaves_a_whole_manifest_and_a_usable_output(job):
     job.run(2, seed=1)
     copies = killed_copies(job, "run", job.spec, "--direct", "--output", "OUT", "--set", "steps.pearson.k=3")
@@ -40,6 +41,7 @@ def test_a_run_killed_at_any_point_leaves_a_whole_manifest_and_a_usable_output(j
     assert reused == {(False, False), (True, False), (True, True)}
 
 
+@pytest.mark.slow
 def test_a_prune_killed_at_any_point_leaves_no_half_of_a_run(job):
     job.run(1)
     newest = job.run(2)
@@ -52,6 +54,7 @@ def test_a_prune_killed_at_any_point_leaves_no_half_of_a_run(job):
         assert [folder.name for folder in (copy / "runs").iterdir()] == [newest.run_id]
 
 
+@pytest.mark.slow
 def test_of_four_runs_at_once_the_newest_is_published_and_prune_spares_them_all(job):
     runs = [job.start("paused.py", "run", job.spec, "--direct", "--set", f"steps.pearson.k={k}") for k in (1, 2, 3, 4)]
     ids = [process.stdout.readline().split()[1] for process in runs]
@@ -67,6 +70,7 @@ def test_of_four_runs_at_once_the_newest_is_published_and_prune_spares_them_all(
     assert job.run_ids == sorted(ids)
 
 
+@pytest.mark.slow
 def test_an_overtaken_run_says_so_and_a_killed_one_is_abandoned(job):
     slow, doomed = (job.start("paused.py", "run", job.spec, "--direct") for _ in range(2))
     slow_id, doomed_id = (process.stdout.readline().split()[1] for process in (slow, doomed))
@@ -81,6 +85,7 @@ def test_an_overtaken_run_says_so_and_a_killed_one_is_abandoned(job):
     verify(featsift.read_manifest(job.out / "runs" / slow_id))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "room"), [("data.parquet", 500), ("data.parquet", 9000), ("data.csv", 9000)])
 def test_without_room_a_run_says_so_and_the_old_manifest_stays(job, name, room):
     job.frame.write_csv(job.home / "data.csv")
@@ -93,6 +98,7 @@ def test_without_room_a_run_says_so_and_the_old_manifest_stays(job, name, room):
     verify(job.published)
 
 
+@pytest.mark.slow
 def test_publishing_can_be_retried_wherever_the_disk_fills(job, monkeypatch):
     old, fsync = job.run(1), os.fsync
     for point in range(1, 100):

@@ -45,6 +45,7 @@ NIGHTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("night", NIGHTS)
 def test_a_bad_night_is_held_unless_the_spec_changed_or_allows_it(job, night):
     code, ruin = NIGHTS[night]
@@ -59,6 +60,7 @@ def test_a_bad_night_is_held_unless_the_spec_changed_or_allows_it(job, night):
     assert code in codes(job.run(**settings, gates={"allow": sorted(codes(held.value.manifest))}))
 
 
+@pytest.mark.slow
 def test_the_spec_that_select_writes_passes_a_new_season_and_holds_a_lost_column(job, cli):
     steps = ("--set", "steps=[{method: pearson, k: 2}]", "--set", "report=false")
     assert cli("select", job.data, "-t", "y", "--ignore", "id", "-o", "o", *steps)[0] == 0
@@ -72,6 +74,7 @@ def test_the_spec_that_select_writes_passes_a_new_season_and_holds_a_lost_column
     assert (status, "column_lost" in errors) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_selection_that_predicts_nothing_is_held(job):
     job.frame.with_columns(pl.col("y").shuffle(0)).write_parquet(job.data)
     with pytest.raises(GateError, match="no_signal"):
@@ -169,6 +172,7 @@ def test_select_writes_its_spec_even_when_it_is_held(job, cli):
     assert cli("run", "o/spec.yaml", "--direct", "--set", "gates.min_features=2")[0] == 0
 
 
+@pytest.mark.slow
 def test_every_code_in_the_source_is_listed_with_its_kind():
     files = [file for package in ("", "schemas") for file in Path(featsift.__path__[0], package).rglob("*.py")]
     calls = [node for file in files for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)]

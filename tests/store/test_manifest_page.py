@@ -16,6 +16,7 @@ EXAMPLE = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
 PCA = {"method": "pca", "components": 4, "standardize": True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [

@@ -154,6 +154,7 @@ def test_a_journal_bears_a_torn_line_and_a_second_writer(tmp_path):
     assert opened().recall() == []
 
 
+@pytest.mark.slow
 def test_a_killed_search_goes_on_from_its_last_round(job, monkeypatch):
     spec = yaml.safe_load(job.spec.read_text())
     job.spec.write_text(yaml.safe_dump({**spec, "steps": [{"method": "forward", "model": "knn", "k": 4}]}))
