@@ -7,7 +7,6 @@ import numpy as np
 from featsift.errors import listed
 from featsift.evaluation.assessment import Assessment
 from featsift.evaluation.features import Features
-from featsift.evaluation.scorer import train_judge
 from featsift.evaluation.verdict import (
     HELD_OUT_ROWS,
     SMALLEST_LOSS,
@@ -67,9 +66,9 @@ def _most_missed(assessed: Assessment, kept: Features, model: Model) -> list[str
     There are none where it is only the folds' selections that lose, and not the one that was made on all rows.
     """
     scorer, offered = assessed.scorer, assessed.offered
-    seen, trees = train_judge(scorer.plan.data, offered, "gbdt", scorer.plan.folds[0])
+    seen, (trees,) = offered.of(scorer.plan.data), scorer.judge([offered], ["gbdt"])
     gains: dict[tuple[str, ...], float] = {}
-    for name, gain in zip(seen.columns, np.array([one.gains() for one in trees]).sum(axis=0), strict=True):
+    for name, gain in trees.gains.items():
         if name not in kept.names:
             gains[seen.inputs_of(name)] = gains.get(seen.inputs_of(name), 0.0) + gain
     if not gains:

@@ -39,22 +39,21 @@ class FoldPrediction:
 
     outputs: list[Floats]
     classes: list[Ints | None]  # a user's classifier need not predict its likeliest class
+    gains: dict[str, float]  # for boosted trees, by the columns that they saw
 
 
-def train_judge(data: Dataset, features: Features, model: Model, fold: Fold) -> tuple[Dataset, list[Trained]]:
-    """The columns that the judge saw, and its model of each single target."""
+def _predict(data: Dataset, job: tuple[Features, Model, Fold]) -> FoldPrediction:
+    features, model, fold = job
     data = features.of(data)
     if len(data.columns) > MOST_COLUMNS and (
         model != "linear" or len(data.rows) * data.stored_width > MOST_LINEAR_VALUES
     ):
         data = data.at(best_first(with_target(data.subset(fold[0])).strength)[:MOST_COLUMNS])
-    return data, Trained.of(data, model, np.arange(len(data.columns)), *fold, data.seed)
-
-
-def _predict(data: Dataset, job: tuple[Features, Model, Fold]) -> FoldPrediction:
-    trained, is_own = train_judge(data, *job)[1], isinstance(job[1], OwnEstimator)
+    trained = Trained.of(data, model, np.arange(len(data.columns)), *fold, data.seed)
+    is_own = isinstance(model, OwnEstimator)
     classes = [np.ravel(one.fitted.predict(one.x)) if is_own and one.classes else None for one in trained]
-    return FoldPrediction([one.predictions for one in trained], classes)
+    gains = np.array([one.gains() for one in trained]).sum(axis=0) if model == "gbdt" else ()
+    return FoldPrediction([one.predictions for one in trained], classes, dict(zip(data.columns, gains, strict=False)))
 
 
 @dataclass(frozen=True)
@@ -130,7 +129,7 @@ class Judged:
     """One model's predictions for all the held-out rows."""
 
     def __init__(self, scorer: Scorer, model: Model, folds: Sequence[FoldPrediction]) -> None:
-        self.model, self._scorer = model, scorer
+        self.model, self._scorer, self.gains = model, scorer, folds[0].gains
         self._outputs = [np.concatenate(part) for part in zip(*(one.outputs for one in folds), strict=True)]
         self._classes = [
             None if part[0] is None else np.concatenate(part)

@@ -27,7 +27,7 @@ MOST_FETCHED = 2_000_000
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _RoleReader:
     """The usable rows of a range. This is all that a worker needs to find them and their targets."""
 
     accepted: RowRange
@@ -49,8 +49,8 @@ class _Reader:
     def span(self) -> tuple[int, int]:
         return self.accepted.span
 
-    def between(self, start: int, stop: int) -> "_Reader":
-        return _Reader(self.accepted.between(start, stop), self.roles, self.edges, self.before)
+    def between(self, start: int, stop: int) -> "_RoleReader":
+        return _RoleReader(self.accepted.between(start, stop), self.roles, self.edges, self.before)
 
     def in_frame(self, frame: pl.DataFrame, first: int) -> Rows:
         index, roles = self.accepted.in_frame(frame, first).index, pick(frame, self.roles.columns)
@@ -73,7 +73,7 @@ class StreamedRows(Rows):
         before = np.concatenate([[0], np.cumsum(census.by_edge)])
         usable = accepted.between(census.first, census.last + 1)
         self._table, self._census = table, census
-        self._reader = _Reader(usable, roles, np.array(table.edges), before)
+        self._reader = _RoleReader(usable, roles, np.array(table.edges), before)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("_table", "_census", "_reader")}

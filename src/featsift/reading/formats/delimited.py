@@ -46,7 +46,7 @@ def open_delimited(file: Path, request: ReadRequest) -> TextTable:
     return TextTable(f"{name}, line", layout.names, blocks, reading, layout.unnamed)
 
 
-class _Reader(Iterator[list[str]]):
+class _CellReader(Iterator[list[str]]):
     """A `csv.reader` for cells of any length.
 
     The module's limit on a cell holds for the whole process, so it is raised only while a row is being parsed.
@@ -82,7 +82,7 @@ def _head(file: Path, request: ReadRequest, separator: str | None, skipped: int)
     if lines and (stated := _STATED_SEPARATOR.fullmatch(lines[0])):
         separator, skipped, lines = separator or stated[1], skipped + 1, lines[1:]
     head = Head(separator or _best_separator(lines), [], [skipped])
-    reader = _Reader(lines, head.separator)
+    reader = _CellReader(lines, head.separator)
     for row in reader:
         head.rows.append(trimmed(row))
         head.lines_above.append(skipped + reader.lines_read)
@@ -93,7 +93,7 @@ def _best_separator(lines: Sequence[str]) -> str:
     """The one that gives most rows the same number of cells. `csv.Sniffer` fails on titles and decimal commas."""
     fits = {}
     for mark in _SEPARATORS:
-        rows = [row for row in _Reader(lines, mark) if len(row) > 1 or any(trimmed(row))] or [[]]
+        rows = [row for row in _CellReader(lines, mark) if len(row) > 1 or any(trimmed(row))] or [[]]
         # Titles are at the top, so the lower half shows the table's width.
         widths = [len(row) for row in rows[len(rows) // 2 :]]
         if statistics.median_low(widths) > 1:
@@ -106,10 +106,10 @@ def _best_separator(lines: Sequence[str]) -> str:
     if fits:
         return max(fits, key=fits.__getitem__)
     filled = [line for line in lines if line.strip()] or [""]
-    spaced = [trimmed(row) for row in _Reader(map(str.strip, filled[len(filled) // 2 :]), " ")]
+    spaced = [trimmed(row) for row in _CellReader(map(str.strip, filled[len(filled) // 2 :]), " ")]
     if len({len(row) for row in spaced}) == 1 and all(sum(map(is_number, row)) > 1 for row in spaced):
         return " "
-    return max(_SEPARATORS, key=lambda mark: len(next(_Reader(filled, mark))))
+    return max(_SEPARATORS, key=lambda mark: len(next(_CellReader(filled, mark))))
 
 
 class _Body:
@@ -201,7 +201,7 @@ class _Body:
                 row_lines.append(text if text.endswith(("\n", "\r")) else text + "\n")
                 yield row_lines[-1]
 
-        reader = _Reader(feed(), self._separator)
+        reader = _CellReader(feed(), self._separator)
         while waiting:
             line = first + reader.lines_read
             row_lines.clear()
@@ -219,7 +219,7 @@ class _Body:
     def _check_quotes(self, lines: Sequence[str]) -> None:
         """Parse a row of several lines again, strictly, because a stray quote would silently join rows."""
         padded_quote = re.compile(f'" +(?={self._escaped}|\\r|$)' if self._separator != " " else '"$')
-        next(_Reader((padded_quote.sub('"', line) for line in lines), self._separator, strict=True))
+        next(_CellReader((padded_quote.sub('"', line) for line in lines), self._separator, strict=True))
 
     def _filled(self, rows: Iterator[NumberedRow], empty_rows: list[int]) -> Iterator[tuple[int, Sequence[str | None]]]:
         """Each row with a cell for every column. Empty rows that count wait in `empty_rows` for a filled one."""

@@ -84,8 +84,8 @@ class Auto(Method):
         if self.model is not None:
             check_weights(self.model, data.rows.weights)
         limits = Limits(self.k, self.max_k, self.budget, self.tolerance)
-        outcome = select(data, limits, self.model, *EFFORTS[self.effort], self.sample)
-        fit = scores(data, outcome)
+        decision = select(data, limits, self.model, *EFFORTS[self.effort], self.sample)
+        fit = scores(data, decision)
         size = data.column_sets.count(fit.scores["kept"].to_numpy())
-        tables = {"curve": curve(outcome), "candidates": candidates(data, outcome)}
+        tables = {"curve": curve(decision), "candidates": candidates(data, decision)}
         return fit.plus(tables, {"size": size}, size_warnings(self.name, data, self.k, size))

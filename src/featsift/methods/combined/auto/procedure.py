@@ -40,7 +40,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Decision:
     study: Study
     judge: Trials  # by the user's model, or else by the blend
     choice: Choice
@@ -51,7 +51,7 @@ class Outcome:
 
 def select(
     data: Dataset, limits: Limits, model: Model | None, boosting: Boosting, folds: int, rows: int | None
-) -> Outcome:
+) -> Decision:
     data, modelled = sample_of(data, rows)
     table = BinnedTable.of(data)
     inner = InnerFolds.of(data, table, modelled, max(folds, FOLDS_FOR_A_SHORT_TABLE * (len(modelled) < SHORT_TABLE)))
@@ -62,46 +62,46 @@ def select(
         inner.pairing,
     )
     study = Study(inner, ScoreTests(table), boosting, elimination, trials)
-    outcome = _chosen(study, trials if model is None else own_model.trials_of(model, data, modelled, inner))
+    decision = _chosen(study, trials if model is None else own_model.trials_of(model, data, modelled, inner))
     if limits.k:
-        return _filled(outcome, data, limits.k)
+        return _filled(decision, data, limits.k)
     costs = Prices.of_costs(data)
     if costs.items:
-        outcome = _within_cost(outcome, data, costs, limits)
+        decision = _within_cost(decision, data, costs, limits)
     tolerance = None if costs.items else limits.tolerance
     if limits.max_k or tolerance is not None:
-        outcome = _within_count(outcome, data, limits.max_k, tolerance)
-    return outcome
+        decision = _within_count(decision, data, limits.max_k, tolerance)
+    return decision
 
 
-def _chosen(study: Study, judge: Trials, among: Ints | None = None) -> Outcome:
+def _chosen(study: Study, judge: Trials, among: Ints | None = None) -> Decision:
     choice = choose(study, among)
     if judge is not study.trials:
         choice = own_model.revised(choice, judge, np.flatnonzero(study.inner.table.must_keep))
-    return Outcome(study, judge, choice, choice.kept)
+    return Decision(study, judge, choice, choice.kept)
 
 
-def _filled(outcome: Outcome, data: Dataset, k: int) -> Outcome:
+def _filled(decision: Decision, data: Dataset, k: int) -> Decision:
     """The columns of k sets: those that must be kept, then those that were chosen, then the rest in their order."""
-    sets, order = data.column_sets, np.array(list(dict.fromkeys([*outcome.kept, *outcome.study.elimination.order])))
+    sets, order = data.column_sets, np.array(list(dict.fromkeys([*decision.kept, *decision.study.elimination.order])))
     order = order[np.argsort(~data.must_keep[order], kind="stable")]
     kept = order[sets.ranks(order)[sets.ids[order]] < max(k, sets.count(data.must_keep))].tolist()
     overruled = dict.fromkeys(kept, f"it is kept to make up the {k} asked for")
-    overruled |= dict.fromkeys(outcome.kept, f"only {k} are kept")
-    return replace(outcome, kept=kept, overruled={one: overruled[one] for one in set(kept) ^ set(outcome.kept)})
+    overruled |= dict.fromkeys(decision.kept, f"only {k} are kept")
+    return replace(decision, kept=kept, overruled={one: overruled[one] for one in set(kept) ^ set(decision.kept)})
 
 
-def _within_cost(outcome: Outcome, data: Dataset, prices: Prices, limits: Limits) -> Outcome:
-    study, everything = outcome.study, Columns(range(len(data.columns)))
-    pool = list(outcome.kept)
+def _within_cost(decision: Decision, data: Dataset, prices: Prices, limits: Limits) -> Decision:
+    study, everything = decision.study, Columns(range(len(data.columns)))
+    pool = list(decision.kept)
     for item in [*prices.items, everything.difference(*prices.items)]:
         strongest = sorted(item, key=lambda column: (-study.strength[column], column))[:MOST_STAND_INS]
         pool += [column for column in strongest if study.strength[column] > STAND_IN_Z]
     # A stand-in for a column that acts only together with another has no relation to the target of its own.
-    rest = np.array([column for column in outcome.choice.relations if column not in pool], dtype=np.intp)
-    likeness = ScoreTests(study.inner.table).likeness(rest, np.array(outcome.kept, dtype=np.intp))
+    rest = np.array([column for column in decision.choice.relations if column not in pool], dtype=np.intp)
+    likeness = ScoreTests(study.inner.table).likeness(rest, np.array(decision.kept, dtype=np.intp))
     pool += rest[likeness.max(axis=1, initial=0.0) > STAND_IN_LIKENESS].tolist()
-    search = _search(outcome, data, prices, pool, "budget", limits.budget)
+    search = _search(decision, data, prices, pool, "budget", limits.budget)
     # Each item is measured by itself. Its columns' shuffles say nothing of what can stand in for them.
     search = replace(search, guesses={}) if len(prices.needed(search.pool)) <= ONE_BY_ONE else search
     search.descend(lambda _: False)
@@ -113,20 +113,20 @@ def _within_cost(outcome: Outcome, data: Dataset, prices: Prices, limits: Limits
         within = _cheapest_within(search, limits.tolerance, prices.total(best))
         search.combine(prices.total(within) * (1 - 1e-9))
         best, why = _cheapest_within(search, limits.tolerance, prices.total(best)), _needless(limits.tolerance)
-    outcome = replace(outcome, candidates=search.frontier())
+    decision = replace(decision, candidates=search.frontier())
     unpaid = Columns().union(*(item for item in prices.items if item.isdisjoint(best)))
-    if unpaid.isdisjoint(outcome.kept):
-        return outcome
+    if unpaid.isdisjoint(decision.kept):
+        return decision
     # What was paid for may hold columns that are needed only now, so the choice is made again.
     among = [column for column in dict.fromkeys([*pool, *study.elimination.order.tolist()]) if column not in unpaid]
-    again = _chosen(study, outcome.judge, np.array(among, dtype=np.intp))
-    choice = replace(again.choice, shuffles=outcome.choice.shuffles | again.choice.shuffles)
-    return replace(outcome, choice=choice, kept=again.kept, overruled=dict.fromkeys(unpaid & search.pool, why))
+    again = _chosen(study, decision.judge, np.array(among, dtype=np.intp))
+    choice = replace(again.choice, shuffles=decision.choice.shuffles | again.choice.shuffles)
+    return replace(decision, choice=choice, kept=again.kept, overruled=dict.fromkeys(unpaid & search.pool, why))
 
 
-def _within_count(outcome: Outcome, data: Dataset, max_k: int | None, tolerance: float | None) -> Outcome:
+def _within_count(decision: Decision, data: Dataset, max_k: int | None, tolerance: float | None) -> Decision:
     prices = Prices.of_count(data)
-    search = _search(outcome, data, prices, outcome.kept, "max_k", max_k)
+    search = _search(decision, data, prices, decision.kept, "max_k", max_k)
     best, why = search.pool, f"max_k allows only {max_k}, and others are worth more"
     if max_k is not None and prices.total(best) > max_k:
         search.descend(lambda columns: prices.total(columns) <= max_k)
@@ -136,15 +136,15 @@ def _within_count(outcome: Outcome, data: Dataset, max_k: int | None, tolerance:
         search.descend(lambda columns: search.score(columns) < enough and prices.total(columns) < prices.total(best))
         best, why = _cheapest_within(search, tolerance, prices.total(best)), _needless(tolerance)
     return replace(
-        outcome,
-        kept=[column for column in outcome.kept if column in best],
-        overruled=outcome.overruled | dict.fromkeys(set(outcome.kept) - best, why),
-        candidates=outcome.candidates or search.frontier(),
+        decision,
+        kept=[column for column in decision.kept if column in best],
+        overruled=decision.overruled | dict.fromkeys(set(decision.kept) - best, why),
+        candidates=decision.candidates or search.frontier(),
     )
 
 
 def _search(
-    outcome: Outcome, data: Dataset, prices: Prices, pool: list[int], key: str, limit: float | None
+    decision: Decision, data: Dataset, prices: Prices, pool: list[int], key: str, limit: float | None
 ) -> PriceSearch:
     fixed = Columns(np.flatnonzero(data.must_keep).tolist())
     if limit is not None and prices.total(fixed) > limit:
@@ -154,9 +154,9 @@ def _search(
         )
     whole = np.flatnonzero(data.column_sets.whole(np.isin(np.arange(len(data.columns)), pool)))
     # Shuffling a column costs about twice what doing without it does.
-    guesses = {column: found.rise.value / 2 for column, found in outcome.choice.shuffles.items()}
-    guesses |= {column: rise.value for column, rise in outcome.choice.refits.items()}
-    return PriceSearch(outcome.judge, prices, fixed.union(whole.tolist()), fixed, guesses)
+    guesses = {column: found.rise.value / 2 for column, found in decision.choice.shuffles.items()}
+    guesses |= {column: rise.value for column, rise in decision.choice.refits.items()}
+    return PriceSearch(decision.judge, prices, fixed.union(whole.tolist()), fixed, guesses)
 
 
 def _cheapest_within(search: PriceSearch, tolerance: float, budget: float) -> Columns:
