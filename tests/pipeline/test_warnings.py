@@ -354,6 +354,20 @@ def test_bookkeeping_is_a_leak_and_a_simulation_without_noise_is_none(rng, facto
     assert len(found(table(x, x[:, : len(factors)] @ factors))) == asked
 
 
+@pytest.mark.parametrize(
+    ("revenue", "asked"),
+    [
+        (lambda price, count, noise: (price * count).round(2), True),
+        (lambda price, count, noise: 100 * count / price, True),
+        (lambda price, count, noise: price * count * np.exp(0.1 * noise), False),
+    ],
+)
+def test_a_product_or_ratio_of_two_amounts_is_a_leak_unless_it_leaves_noise(rng, revenue, asked):
+    x = np.column_stack([rng.uniform(5, 50, ROWS), rng.poisson(3, ROWS), rng.exponential(size=(ROWS, 3))])
+    frame = table(x, revenue(x[:, 0], x[:, 1], rng.normal(size=ROWS)))
+    assert found(frame) == [("leak", "x00"), ("leak", "x01")] * asked
+
+
 def test_an_answer_is_for_one_column_and_never_keeps_a_leak(plain):
     frame = plain.with_columns(one="y", two=pl.col("y") * 2)
     assert [changes(one) for one in warnings(frame, columns={"known": ["one"]})] == [

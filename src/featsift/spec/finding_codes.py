@@ -7,7 +7,7 @@ FINDINGS: dict[FindingKind, dict[str, str]] = {
         "doubtful_total": "the last row is called a total, but does not hold the sums of the others",
         "far_value": "a repeated far value, which may be a code for missing, would mislead a step that runs",
         "grouped_rows": "a model does better on subjects that it has seen than on new ones",
-        "leak": "a column, a sum of a few, or the time between two dates gives the target away",
+        "leak": "a column, a sum or product of a few, or the time between two dates gives the target away",
         "precision": "a column's values differ by less than a 64-bit float can hold",
         "read_as_text": "a column of mostly numbers or dates would be read as text",
         "rule_failed": "new data breaks a rule of the spec, or has an infinite value",

@@ -18,14 +18,14 @@ from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.validation.answers import giving_a_role
 from featsift.validation.findings.leaks_alone import by_absence, by_value, in_one_class, share_by_absence
-from featsift.validation.findings.leaks_summed import summed
+from featsift.validation.findings.leaks_combined import multiplied, summed
 from featsift.validation.findings.suspects import Leak, excerpt, has_calendar, read, sample, suspects
 
 
 def find_leaks(data: Dataset, spec: Spec) -> list[Finding]:
     found: dict[str, str] = {}
     for view, target in _views(data):
-        for name, how in (*_alone(view, target, len(data.columns)), *summed(view, target)):
+        for name, how in (*_alone(view, target, len(data.columns)), *summed(view, target), *multiplied(view, target)):
             found.setdefault(name, how)
     for name, how in _through_dates(data) if has_calendar(spec) else ():
         found.setdefault(name, how)

@@ -16,7 +16,7 @@ from featsift.replay.privacy import may_be_named
 from featsift.statistics.centred import ratio
 from featsift.statistics.ties import ranks
 from featsift.validation.explained import means_by
-from featsift.validation.findings.leaks_summed import linear_combination
+from featsift.validation.findings.leaks_combined import linear_combination
 from featsift.validation.findings.suspects import Leak, excerpt, read, sample, suspects
 from featsift.validation.unusable import may_be_ages_or_years
 
@@ -81,7 +81,7 @@ def _is_main_cause(data: Dataset, share: Floats) -> Mask:
     main = share >= NEARLY_ALL
     if data.target.has_indicators or main.sum() != 1 or (left := 1 - share.max()) < LEFT_BY_A_CAUSE:
         return np.zeros_like(main)
-    return main & (linear_combination(data)[1] < LEFT_BY_THE_OTHERS * left)
+    return main if linear_combination(data)[1] < LEFT_BY_THE_OTHERS * left else np.zeros_like(main)
 
 
 def _strongest(data: Dataset, strength: Floats, count: int) -> list[str]:
