@@ -341,6 +341,36 @@ def test_a_main_cause_is_no_leak_and_a_copy_that_predicts_as_well_is_one(rng):
     assert found(table(x[:, 1:], y).with_columns(copy=y + rng.normal(0, 1.4, ROWS))) == [("leak", "copy")]
 
 
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("cuts", [[1.0], [-1.0, 0.0, 2.0]])
+def test_bands_of_the_target_are_a_leak(plain, cuts, whole):
+    frame = plain.with_columns(pl.col("y").round(0 if whole else 6))
+    frame = frame.with_columns(band=np.array(list("qazx"))[np.searchsorted(cuts, frame["y"])])
+    assert found(frame, task="regression") == [("leak", "band")]
+
+
+def test_a_flag_with_a_large_effect_is_no_band(plain, rng):
+    flag = rng.random(ROWS) < 0.3
+    assert found(plain.with_columns(y=pl.col("y") + 14 * flag, flag=flag)) == []
+
+
+@pytest.mark.parametrize(("wrong", "asked"), [(0.01, True), (0.08, False)])
+def test_a_copy_of_a_yes_or_no_target_with_a_few_slips_is_a_leak(plain, wrong, asked):
+    frame = plain.with_columns(y=pl.col("y") > 0)
+    status = np.where(frame["y"].to_numpy() ^ (np.arange(ROWS) % (1 / wrong) < 1), "closed", "open")
+    assert found(frame.with_columns(status=status)) == [("leak", "status")] * asked
+
+
+@pytest.mark.parametrize(
+    ("places", "gaps", "noise", "asked"), [(0, 0, 0, 2), (2, 0.1, 0, 2), (0, 0.1, 0, 2), (2, 0, 1, 0), (2, 0.1, 1, 0)]
+)
+def test_a_sum_is_found_through_rounding_and_gaps_but_not_through_noise(rng, places, gaps, noise, asked):
+    x = rng.gamma(3, 20, (ROWS, 5))
+    y = x[:, 0] + x[:, 1] + noise * rng.normal(size=ROWS)
+    x[rng.random(ROWS) < gaps, 0] = np.nan
+    assert found(table(x.round(places), y.round(places))) == [("leak", "x00"), ("leak", "x01")][:asked]
+
+
 def test_a_date_that_ends_the_target_is_a_leak(plain, rng):
     start, stay = rng.integers(0, 3000, ROWS), rng.integers(1, 90, ROWS)
     assert found(plain.with_columns(came=days(start), a_left=days(start + stay), y=stay + 0.5)) == [("leak", "a_left")]

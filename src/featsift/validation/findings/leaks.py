@@ -17,7 +17,7 @@ from featsift.replay.date_parts import as_moments
 from featsift.schemas.spec import Spec
 from featsift.statistics.centred import ratio
 from featsift.validation.answers import giving_a_role
-from featsift.validation.findings.leaks_alone import by_absence, by_value, in_one_class, share_by_absence
+from featsift.validation.findings.leaks_alone import as_bands, by_absence, by_value, in_one_class, share_by_absence
 from featsift.validation.findings.leaks_combined import multiplied, summed
 from featsift.validation.findings.suspects import Leak, excerpt, has_calendar, read, sample, suspects
 
@@ -47,7 +47,8 @@ def _question(spec: Spec, name: str, how: str) -> Finding:
 
 
 def _alone(data: Dataset, target: str, candidates: int) -> list[Leak]:
-    return [*by_value(data, target, candidates), *by_absence(data, target), *in_one_class(data, target)]
+    by_values = [*by_value(data, target, candidates), *as_bands(data, target, candidates)]
+    return [*by_values, *by_absence(data, target), *in_one_class(data, target)]
 
 
 def _through_dates(data: Dataset) -> Iterator[Leak]:

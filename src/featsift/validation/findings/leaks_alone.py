@@ -21,6 +21,8 @@ from featsift.validation.findings.suspects import Leak, excerpt, read, sample, s
 from featsift.validation.unusable import may_be_ages_or_years
 
 NEARLY_ALL = 0.98
+# A copy of a yes/no target that is wrong on one row in 50 explains only 92% of it.
+NEARLY_ALL_FOR_A_FLAG = 0.9
 FEWEST_ROWS = 10
 # A curved or stepped leak still shows some plain correlation, so only the strongest columns are sorted.
 SORTED_COLUMNS, SORTED_STRENGTH = 10, 0.3
@@ -36,6 +38,8 @@ STRAY_SHARE = 0.01
 PARTIAL_COLUMNS, PARTIAL_STRENGTH = 20, 0.2
 # A column that leaves more than the first share of a number is a cause, if the others leave under the second of that.
 LEFT_BY_A_CAUSE, LEFT_BY_THE_OTHERS = 0.005, 0.1
+# Neighbouring bands of a number lie at most this many of its standard deviations apart.
+BAND_GAP = 0.05
 # The value that stands for "no mark" must tell something: its class has at least this share of the rows that hold it.
 USUAL_SHARE = 0.25
 
@@ -47,7 +51,8 @@ def by_value(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
     # A column may single out one class of many; that is not the whole target.
     share = found.share * ratio(np.minimum(found.column_freedom, found.target_freedom), found.target_freedom)
     enough &= ~_is_main_cause(data, share)
-    leaks = enough & (share >= NEARLY_ALL)
+    is_yes_or_no = (data.target.classes == 2) & (found.column_freedom == 1) & (_is_flag(data) | data.layout.categorical)
+    leaks = enough & (share >= np.where(is_yes_or_no, NEARLY_ALL_FOR_A_FLAG, NEARLY_ALL))
     codes = None if data.rows.is_streamed else data.target.codes
     if codes is not None and _sorted_by_chance(np.bincount(codes), candidates):
         leaks &= ~_is_flag(data) & ~data.layout.categorical
@@ -74,6 +79,26 @@ def by_value(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
             yield values.name, f"almost gives {target} by itself: sorting by it puts {order:.1%} of that in order"
         elif not is_measure and _is_numbering(x) and len(x) * strength**2 >= 15 + 2 * data.target.width:
             yield values.name, f"numbers the rows like an id, yet has a correlation of {strength:.2f} with {target}"
+
+
+def as_bands(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
+    """Columns whose levels are ranges of a number: a price band beside the price."""
+    if data.target.has_indicators:
+        return
+    strength, seen = with_target(data).strength, excerpt(data)
+    rows = sample(seen)
+    # Shuffled, so that the file's order cannot make tied values look sorted.
+    order = np.random.default_rng(data.seed).permutation(len(rows))
+    order = order[np.argsort(seen.target.values[rows[order]], kind="stable")]
+    for column in read(seen, _strongest(data, strength * (strength >= SORTED_STRENGTH), SORTED_COLUMNS), rows):
+        codes, y = label_codes(column)[order], seen.target.values[rows[order]]
+        codes, steps = codes[codes > 0], np.diff(y[codes > 0])
+        sizes, cuts = np.unique(codes, return_counts=True)[1], np.flatnonzero(np.diff(codes))
+        if len(cuts) != len(sizes) - 1 or not 1 < len(sizes) <= MOST_COUNTS or _sorted_by_chance(sizes, candidates):
+            continue
+        # A strong cause may also keep its levels apart, but it leaves room between them.
+        if np.median(steps[cuts]) <= max(BAND_GAP * y.std(), np.min(steps, where=steps > 0, initial=np.inf)):
+            yield column.name, f"divides {target} into {len(sizes)} ranges that do not overlap, as if made from it"
 
 
 def _is_main_cause(data: Dataset, share: Floats) -> Mask:

@@ -1,11 +1,11 @@
 """Columns that add up to the target, or whose product or ratio it is."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
-from featsift.arrays import Floats
+from featsift.arrays import Floats, Ints
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
@@ -14,29 +14,64 @@ from featsift.replay.encoding import as_floats
 from featsift.statistics.centred import ratio
 from featsift.validation.findings.suspects import Leak, excerpt, read, sample, suspects
 
-EXACT = 1e-7
+# Shares of the target's variance that a linear combination may leave: outright, by rounding, and by its columns' gaps.
+EXACT, LEFT_BY_ROUNDING, LEFT_BY_GAPS = 1e-7, 0.003, 0.2
+# A sum's terms have at least this share of the largest standardised coefficient, and are at most this many.
+LEAST_TERM, MOST_TERMS = 0.003, 50
 WIDEST_COMBINATION = 2000
 # More columns than the first must count alike to be a leak, and more than the second must be amounts that add up.
 MOST_WEIGHTED, MOST_ALIKE = 2, 4
-# Products are sought among this many of the strongest amounts, on about this many rows, and never on fewer than these.
-MOST_FACTORS, PRODUCT_ROWS, FEWEST_ROWS = 25, 300, 20
+# Suspects are read on about the first count of rows, and a product is never judged on fewer than the second.
+FEW_ROWS, FEWEST_ROWS = 300, 20
+# Products are sought among this many of the strongest amounts.
+MOST_FACTORS = 25
 # As variances of logarithms: rounding may leave the first share of the target's. None of the three is under the second
 # share of the largest, or it would be a constant that merely rescales a copy.
 ROUNDED, LEAST_FACTOR = 1e-4, 1e-3
 
 
 def summed(data: Dataset, target: str) -> Iterator[Leak]:
-    """The columns of which the target is an exact linear combination, where that looks like bookkeeping."""
+    """The columns of which the target is a linear combination, up to rounding, where that looks like bookkeeping."""
     coefficients, unexplained = linear_combination(data)
-    if unexplained > EXACT:
+    sizes = data.layout.largest(np.abs(coefficients)) * ~data.layout.categorical
+    used = sizes > LEAST_TERM * sizes.max()
+    has_gaps = (data.profile.count[data.layout.starts] < len(data.rows))[used].any()
+    if unexplained > (LEFT_BY_GAPS if has_gaps else LEFT_BY_ROUNDING):
         return
-    used = np.abs(coefficients) > 1e-3 * np.abs(coefficients).max(initial=0.0)
-    parts = [data.columns[column] for column in np.unique(data.layout.owner[used])]
-    factors = ratio(coefficients, np.sqrt(data.profile.variance))[used]
-    if len(parts) > 1 and _is_bookkeeping(len(parts), factors, data.profile.low[used]):
+    # The fit to all rows only names the suspects. Whether they add up is seen on rows that have them all.
+    seen, names = excerpt(data), sorted(suspects(data, sizes * used, MOST_TERMS))
+    if len(names) < 2:
+        return
+    rows = _few_rows(seen, max(FEW_ROWS, 4 * len(names)))
+    x, y = np.column_stack([as_floats(one) for one in read(seen, names, rows)]), seen.target.values[rows]
+    y = np.array(data.target.class_names)[y] if data.target.classes > 2 else y
+    complete = np.isfinite(x).all(axis=1)
+    if complete.sum() < len(names) + FEWEST_ROWS // 2:
+        return
+    x, y = x[complete], y[complete] * 1.0
+    spread = x.std(axis=0)
+    scaled = ratio(x - x.mean(axis=0), spread)
+    terms = np.linalg.lstsq(scaled, y - y.mean())[0]
+    left = y - y.mean() - scaled @ terms
+    is_part = np.abs(terms) > max(LEAST_TERM * np.abs(terms).max(), left.std())
+    parts, factors = list(compress(names, is_part)), ratio(terms, spread)[is_part]
+    adds_up = left.var() <= EXACT * y.var() or np.abs(left).max() <= _last_place(y) * (len(parts) + 1) / 2
+    if adds_up and len(parts) > 1 and _is_bookkeeping(len(parts), factors, x.min(axis=0)[is_part]):
         for name in parts:
             others = listed((other for other in parts if other != name), 4)
             yield name, f"gives {target} exactly, in a linear combination with {others}"
+
+
+def _few_rows(data: Dataset, count: int) -> Ints:
+    rows = sample(data)
+    return rows[:: max(len(rows) // count, 1)]
+
+
+def _last_place(values: Floats) -> float:
+    """What the numbers were rounded to, or 0. A place so coarse that any fit would lie within it does not count."""
+    places = (one for one in (1.0, 0.1, 0.01) if np.allclose(values / one, np.round(values / one), rtol=0, atol=1e-4))
+    place = next(places, 0.0)
+    return place if place < values.std() / 10 else 0.0
 
 
 def linear_combination(data: Dataset) -> tuple[Floats, float]:
@@ -69,8 +104,7 @@ def multiplied(data: Dataset, target: str) -> Iterator[Leak]:
     if data.target.has_indicators or is_amount.sum() < 2:
         return
     seen, names = excerpt(data), suspects(data, with_target(data).strength * is_amount)[:MOST_FACTORS]
-    rows = sample(seen)
-    rows = rows[:: max(len(rows) // PRODUCT_ROWS, 1)]
+    rows = _few_rows(seen, FEW_ROWS)
     target_logs = _logarithms(seen.target.values[rows])
     logs = {column.name: _logarithms(as_floats(column)) for column in read(seen, names, rows)}
     for first, second in combinations(logs, 2):

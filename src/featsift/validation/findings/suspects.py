@@ -37,10 +37,11 @@ def looks_at_target(spec: Spec) -> bool:
     return bool(spec.evaluate) or any(None not in step.serves for step in spec.steps)
 
 
-def suspects(data: Dataset, suspicion: Floats) -> list[str]:
-    """The columns whose suspicion is above 0, highest first, and no more than a check may read."""
+def suspects(data: Dataset, suspicion: Floats, most: int | None = None) -> list[str]:
+    """The columns whose suspicion is above 0, highest first, and by default no more than a check may read."""
     suspected = np.flatnonzero(suspicion > 0)
-    return [data.columns[column] for column in suspected[best_first(suspicion[suspected])[: most_suspects(data)]]]
+    highest = suspected[best_first(suspicion[suspected])]
+    return [data.columns[column] for column in highest[: most or most_suspects(data)]]
 
 
 def most_suspects(data: Dataset) -> int:
