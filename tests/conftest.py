@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -23,6 +24,11 @@ def pytest_collection_modifyitems(items):
         names = [*item.fixturenames, *(value for value in parameters if isinstance(value, str))]
         if "postgres" in names and not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group("prefect"))
+
+
+def pytest_collection_finish():
+    """The imports have made a million objects that stay. Each full garbage collection would visit them all."""
+    gc.freeze()
 
 
 @pytest.fixture

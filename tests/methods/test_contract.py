@@ -57,6 +57,17 @@ def assert_same(one, other, frame):
 
 
 @every_case
+def test_every_column_has_a_rank_and_a_reason(name, task):
+    scores = plain(name, task).scores
+    assert sorted(scores["rank"]) == list(range(1, scores.height + 1))
+    assert all(scores["reason"])
+
+
+# A whole run is slow, so only a few methods make one for every kind of target.
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [(name, task) for name, task in CASES if task == ONE_EACH[name] or name in ("anova", "lasso", "auto", "pca")],
+)
 def test_every_column_has_a_reason_and_replay_equals_the_run(name, task, run):
     frame = table_for(name, task)
     manifest = run(frame, {"method": name, **example(name)}, **TARGET_SPECS[task])

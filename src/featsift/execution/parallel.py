@@ -1,16 +1,17 @@
 """One budget of cores, and one way to spread independent pieces of work over it."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from featsift.execution.progress import working
 
@@ -53,16 +54,25 @@ def threads() -> int:
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
 
 
-@cache
-def _openmp() -> ThreadpoolController:
-    """Looked up once, as that takes milliseconds."""
-    return ThreadpoolController().select(user_api="openmp")
+@lru_cache(maxsize=1)
+def _native_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small fit, so it is done again only once more modules have been imported."""
+    return ThreadpoolController()
+
+
+def _one_thread(library: str) -> AbstractContextManager[object]:
+    limit: AbstractContextManager[object] = _native_pools(len(sys.modules)).select(user_api=library).limit(limits=1)
+    return limit
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For fits that run side by side, and for training a network, which magnifies how BLAS rounds by its threads."""
+    return _one_thread("blas")
 
 
 def one_openmp_thread() -> AbstractContextManager[object]:
     """OpenMP's threads spin while they wait, which is very slow on a busy machine. No other thread is affected."""
-    limit: AbstractContextManager[object] = _openmp().limit(limits=1)
-    return limit
+    return _one_thread("openmp")
 
 
 @contextmanager
@@ -102,7 +112,7 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], most: int | No
         _worker.free_cores = lambda: cores if sum(not one.done() for one in last) == 1 else 1
 
     # The limit is the whole process's, so the outermost stream sets it for all.
-    with _pool(count, start_worker) as pool, nullcontext() if is_nested else threadpool_limits(1, user_api="blas"):
+    with _pool(count, start_worker) as pool, nullcontext() if is_nested else one_blas_thread():
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > count:

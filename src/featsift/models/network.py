@@ -1,9 +1,6 @@
 """A network with one hidden layer, whose inputs are squeezed out a whole column at a time."""
 
-from contextlib import AbstractContextManager
-
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from featsift.arrays import Floats, Ints, Mask
 
@@ -82,10 +79,3 @@ class Network:
         size = self.sizes[owner, None]
         # The pull eases as a column grows, so that strong columns are not shrunk to make room for weak ones.
         self._weights[0] *= np.maximum(1 - rates[0] * penalty / (0.5 + size) / (size + 1e-300), 0.0)
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Training magnifies rounding, and BLAS rounds by its thread count."""
-
-    limit: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
-    return limit

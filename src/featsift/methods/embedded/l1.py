@@ -8,9 +8,9 @@ import numpy as np
 
 from featsift.arrays import Floats
 from featsift.dataset.dataset import Dataset
+from featsift.execution.parallel import one_blas_thread
 from featsift.findings import Finding
 from featsift.models.curve import Curve, Rule
-from featsift.models.network import one_blas_thread
 from featsift.models.solvers.fit import approach, exactly, largest_strength, refit, without_copies
 from featsift.models.solvers.newton import EXACT
 from featsift.models.solvers.path import Path

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import completed, design
+from featsift.execution.parallel import one_blas_thread
 from featsift.execution.progress import working
 from featsift.methods.ranking import Evidence, Ranker
 from featsift.models.curve import Curve
-from featsift.models.network import Network, one_blas_thread
+from featsift.models.network import Network
 from featsift.statistics.ties import best_first
 
 PENALTIES = np.geomspace(1e-3, 3.0, 40)

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import design
+from featsift.execution.parallel import one_blas_thread
 from featsift.methods.base import EVERY_TARGET
 from featsift.methods.fit import Fit
 from featsift.methods.reduction.base import Reducer, fewer_components
-from featsift.models.network import one_blas_thread
 from featsift.replay.ops import Layer
 from featsift.statistics.linear import unit_scale
 

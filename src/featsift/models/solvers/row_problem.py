@@ -13,8 +13,8 @@ from featsift.dataset.dataset import Dataset, require_memory
 from featsift.dataset.folds import Split
 from featsift.dataset.rows import Rows
 from featsift.dataset.targets.loss import Loss
+from featsift.execution.parallel import one_blas_thread
 from featsift.lazy import lazy
-from featsift.models.network import one_blas_thread
 from featsift.models.solvers.curvature import Curvature, Gram, of_rows
 from featsift.models.solvers.matrix import Matrix
 from featsift.models.solvers.passes import Chunk, LossSums, PassRequest, Plan, sums_of_batch
