@@ -371,6 +371,12 @@ def test_a_sum_is_found_through_rounding_and_gaps_but_not_through_noise(rng, pla
     assert found(table(x.round(places), y.round(places))) == [("leak", "x00"), ("leak", "x01")][:asked]
 
 
+@pytest.mark.parametrize("places", [2, 9])
+def test_a_tiny_term_does_not_hide_a_sum(rng, places):
+    x = (rng.gamma(3, 1, (ROWS, 5)) * [1000, 1000, 1.5, 1, 1]).round(places)
+    assert found(table(x, x[:, :3].sum(axis=1))) == [("leak", "x00"), ("leak", "x01")]
+
+
 def test_a_date_that_ends_the_target_is_a_leak(plain, rng):
     start, stay = rng.integers(0, 3000, ROWS), rng.integers(1, 90, ROWS)
     assert found(plain.with_columns(came=days(start), a_left=days(start + stay), y=stay + 0.5)) == [("leak", "a_left")]

@@ -34,7 +34,8 @@ def summed(data: Dataset, target: str) -> Iterator[Leak]:
     """The columns of which the target is a linear combination, up to rounding, where that looks like bookkeeping."""
     coefficients, unexplained = linear_combination(data)
     sizes = data.layout.largest(np.abs(coefficients)) * ~data.layout.categorical
-    used = sizes > LEAST_TERM * sizes.max()
+    # A term that is too small to be named is still read, if the sum would not come out without it.
+    used = sizes > np.clip(np.sqrt(max(unexplained, 0.0)), EXACT, LEAST_TERM) * sizes.max()
     has_gaps = (data.profile.count[data.layout.starts] < len(data.rows))[used].any()
     if unexplained > (LEFT_BY_GAPS if has_gaps else LEFT_BY_ROUNDING):
         return
