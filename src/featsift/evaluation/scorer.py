@@ -52,8 +52,10 @@ def _predict(data: Dataset, job: tuple[Features, Model, Fold]) -> FoldPrediction
     trained = Trained.of(data, model, np.arange(len(data.columns)), *fold, data.seed)
     is_own = isinstance(model, OwnEstimator)
     classes = [np.ravel(one.fitted.predict(one.x)) if is_own and one.classes else None for one in trained]
-    gains = np.array([one.gains() for one in trained]).sum(axis=0) if model == "gbdt" else ()
-    return FoldPrediction([one.predictions for one in trained], classes, dict(zip(data.columns, gains, strict=False)))
+    gains: dict[str, float] = {}
+    if model == "gbdt":
+        gains = dict(zip(data.columns, np.array([one.gains() for one in trained]).sum(axis=0), strict=True))
+    return FoldPrediction([one.predictions for one in trained], classes, gains)
 
 
 @dataclass(frozen=True)

@@ -85,13 +85,17 @@ def as_bands(data: Dataset, target: str, candidates: int) -> Iterator[Leak]:
     """Columns whose levels are ranges of a number: a price band beside the price."""
     if data.target.has_indicators:
         return
-    strength, seen = with_target(data).strength, excerpt(data)
+    strength = with_target(data).strength
+    if not (names := _strongest(data, strength * (strength >= SORTED_STRENGTH), SORTED_COLUMNS)):
+        return
+    seen = excerpt(data)
     rows = sample(seen)
     # Shuffled, so that the file's order cannot make tied values look sorted.
     order = np.random.default_rng(data.seed).permutation(len(rows))
     order = order[np.argsort(seen.target.values[rows[order]], kind="stable")]
-    for column in read(seen, _strongest(data, strength * (strength >= SORTED_STRENGTH), SORTED_COLUMNS), rows):
-        codes, y = label_codes(column)[order], seen.target.values[rows[order]]
+    y = seen.target.values[rows[order]]
+    for column in read(seen, names, rows):
+        codes = label_codes(column)[order]
         codes, steps = codes[codes > 0], np.diff(y[codes > 0])
         sizes, cuts = np.unique(codes, return_counts=True)[1], np.flatnonzero(np.diff(codes))
         if len(cuts) != len(sizes) - 1 or not 1 < len(sizes) <= MOST_COUNTS or _sorted_by_chance(sizes, candidates):

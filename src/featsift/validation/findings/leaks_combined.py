@@ -5,7 +5,7 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from featsift.arrays import Floats, Ints
+from featsift.arrays import Floats, Ints, Mask
 from featsift.dataset.dataset import Dataset
 from featsift.dataset.design import least_squares
 from featsift.dataset.measures.association import with_target
@@ -49,18 +49,23 @@ def summed(data: Dataset, target: str) -> Iterator[Leak]:
     complete = np.isfinite(x).all(axis=1)
     if complete.sum() < len(names) + FEWEST_ROWS // 2:
         return
-    x, y = x[complete], y[complete] * 1.0
+    parts = list(compress(names, _terms_of_sum(x[complete], y[complete] * 1.0)))
+    for name in parts:
+        others = listed((other for other in parts if other != name), 4)
+        yield name, f"gives {target} exactly, in a linear combination with {others}"
+
+
+def _terms_of_sum(x: Floats, y: Floats) -> Mask:
+    """The columns of `x` that add up to `y`. There are none unless they are several, and look like bookkeeping."""
     spread = x.std(axis=0)
     scaled = ratio(x - x.mean(axis=0), spread)
     terms = np.linalg.lstsq(scaled, y - y.mean())[0]
     left = y - y.mean() - scaled @ terms
     is_part = np.abs(terms) > max(LEAST_TERM * np.abs(terms).max(), left.std())
-    parts, factors = list(compress(names, is_part)), ratio(terms, spread)[is_part]
-    adds_up = left.var() <= EXACT * y.var() or np.abs(left).max() <= _last_place(y) * (len(parts) + 1) / 2
-    if adds_up and len(parts) > 1 and _is_bookkeeping(len(parts), factors, x.min(axis=0)[is_part]):
-        for name in parts:
-            others = listed((other for other in parts if other != name), 4)
-            yield name, f"gives {target} exactly, in a linear combination with {others}"
+    count, factors = int(is_part.sum()), ratio(terms, spread)[is_part]
+    adds_up = left.var() <= EXACT * y.var() or np.abs(left).max() <= _last_place(y) * (count + 1) / 2
+    is_sum = adds_up and count > 1 and _is_bookkeeping(count, factors, x.min(axis=0)[is_part])
+    return np.asarray(is_part & is_sum)
 
 
 def _few_rows(data: Dataset, count: int) -> Ints:
